@@ -1,0 +1,32 @@
+"""Timing and reporting for the benchmarks. Import it first: it holds the libraries to one thread."""
+
+import os
+import time
+from pathlib import Path
+
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):
+    os.environ[variable] = "1"
+
+
+def cpu_seconds(job, repeats=3):
+    """The least CPU time of several runs, summed over threads."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        job()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def report(what, ratio, *, at_least=None, at_most=None, detail=""):
+    """Print a row of the results table."""
+    target = f"≥ {at_least:g}" if at_least is not None else f"≤ {at_most:g}"
+    met = ratio >= at_least if at_least is not None else ratio <= at_most
+    shown = f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
+    print(f"| {what} | {shown} | {target} | {'met' if met else 'MISSED'} | {detail} |", flush=True)
+
+
+def reference_data():
+    if "DISFW_REFERENCE_DATA" not in os.environ:
+        raise SystemExit("this benchmark needs DISFW_REFERENCE_DATA")
+    return Path(os.environ["DISFW_REFERENCE_DATA"])

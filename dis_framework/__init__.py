@@ -1,0 +1,9 @@
+"""From deep-inelastic scattering event files to an unfolded cross section.
+
+The public names are listed in `__init__.pyi` and imported on first use, so that the command line starts quickly.
+"""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,36 @@
+"""The `disfw` command: a thin layer over the Python interface.
+
+Commands import what they need inside their functions, so that `disfw --help` stays quick.
+"""
+
+import sys
+
+import typer
+
+from ..model.errors import InputError
+
+app = typer.Typer(
+    help="From deep-inelastic scattering event files to an unfolded cross section.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _commands() -> None:
+    """Keeps `disfw` a group of commands."""
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        sys.exit(f"disfw: error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"disfw: error: {error.filename}: {error.strerror}"
+            if error.filename
+            else f"disfw: error: {error}"
+        )

@@ -1,0 +1,1 @@
+"""From histograms to numbers: resolution, unfolding studies, systematics and cross sections."""

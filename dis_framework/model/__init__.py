@@ -1,0 +1,1 @@
+"""Plain records that cross plugin boundaries. Nothing here imports the rest of the package."""

@@ -1,0 +1,147 @@
+"""Bins in one or more observables: even, uneven or ragged."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import Floats, Integers, Mask
+from .errors import InputError
+
+MAX_BINS = 10_000
+MAX_GRID_CELLS = 10_000_000
+
+
+def checked_edges(name: str, edges: ArrayLike) -> Floats:
+    array = np.asarray(edges, dtype=np.float64)
+    if array.ndim != 1 or len(array) < 2 or not np.isfinite(array).all():
+        raise InputError(f"the bins of {name} need two or more finite edges")
+    if len(falls := np.flatnonzero(np.diff(array) <= 0)):
+        raise InputError(
+            f"the bin edges of {name} must rise: {array[falls[0] + 1]:g} follows {array[falls[0]]:g}"
+        )
+    return array
+
+
+def _check_count(count: int) -> None:
+    if not 0 < count <= MAX_BINS:
+        raise InputError(f"a binning needs between 1 and {MAX_BINS:,} bins, not {count:,}")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Binning:
+    """Boxes that do not overlap, as `lower` and `upper` corners of shape (bins, dimensions).
+
+    The flat index is 0 for underflow, 1 to n for the bins and n + 1 for overflow. In a grid the first
+    axis runs fastest. With several dimensions, everything outside the bins counts as underflow.
+    """
+
+    names: tuple[str, ...]
+    lower: Floats
+    upper: Floats
+
+    def __post_init__(self) -> None:
+        _check_count(len(self.lower))
+
+    @classmethod
+    def grid(cls, **edges: ArrayLike) -> Self:
+        """`Binning.grid(x=[...], q2=[...])`"""
+        axes = [checked_edges(name, values) for name, values in edges.items()]
+        _check_count(int(np.prod([len(axis) - 1.0 for axis in axes])))
+
+        def corners(ends: list[Floats]) -> Floats:
+            return np.stack([mesh.ravel(order="F") for mesh in np.meshgrid(*ends, indexing="ij")], axis=1)
+
+        return cls(tuple(edges), corners([axis[:-1] for axis in axes]), corners([axis[1:] for axis in axes]))
+
+    @classmethod
+    def ragged(cls, inner: str, inner_edges: Sequence[ArrayLike], outer: str, outer_edges: ArrayLike) -> Self:
+        """Its own edges of `inner` (say x) for each bin of `outer` (say q2)."""
+        rows = checked_edges(outer, outer_edges)
+        if len(inner_edges) != len(rows) - 1:
+            raise InputError(
+                f"{inner} has {len(inner_edges)} lists of edges for {len(rows) - 1} bins of {outer}"
+            )
+        parts = [cls.grid(**{inner: edges, outer: rows[i : i + 2]}) for i, edges in enumerate(inner_edges)]
+        return cls((inner, outer), np.vstack([p.lower for p in parts]), np.vstack([p.upper for p in parts]))
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(tuple(stored["names"]), np.array(stored["lower"], float), np.array(stored["upper"], float))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"names": list(self.names), "lower": self.lower.tolist(), "upper": self.upper.tolist()}
+
+    def select(self, keep: Mask) -> Self:
+        return type(self)(self.names, self.lower[keep], self.upper[keep])
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Binning) and self.to_dict() == other.to_dict()
+
+    def __repr__(self) -> str:
+        return f"<Binning: {len(self)} bins in {', '.join(self.names)}>"
+
+    @property
+    def ndim(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def edges(self) -> tuple[Floats, ...]:
+        """Along each axis, every edge that any bin has."""
+        return tuple(np.union1d(low, high) for low, high in zip(self.lower.T, self.upper.T, strict=True))
+
+    @property
+    def is_grid(self) -> bool:
+        return len(self) == int(np.prod([len(axis) - 1 for axis in self.edges]))
+
+    @property
+    def sizes(self) -> Floats:
+        """Each bin's width, or area."""
+        return np.asarray(np.prod(self.upper - self.lower, axis=1))
+
+    def describe(self, index: int) -> str:
+        """The bin with this flat index, in words."""
+        if not 1 <= index <= len(self):
+            return f"{', '.join(self.names)} {'underflow' if index == 0 else 'overflow'}"
+        ranges = zip(self.names, self.lower[index - 1], self.upper[index - 1], strict=True)
+        return ", ".join(f"{low:.4g} ≤ {name} < {high:.4g}" for name, low, high in ranges)
+
+    @cached_property
+    def _cells(self) -> Integers:
+        """The flat index of each cell of the grid of all edges, flow cells included."""
+        shape = [len(axis) + 1 for axis in self.edges]
+        if np.prod(shape, dtype=float) > MAX_GRID_CELLS:
+            raise InputError(f"the edges of {self!r} cut the plane into more than {MAX_GRID_CELLS:,} cells")
+        cells = np.zeros(shape, dtype=np.int64)
+        for index, corners in enumerate(zip(self.lower, self.upper, strict=True), start=1):
+            box = zip(self.edges, *corners, strict=True)
+            cells[tuple(slice(*np.searchsorted(axis, ends, side="right")) for axis, *ends in box)] = index
+        if self.ndim == 1:
+            cells[-1] = len(self) + 1
+        return cells
+
+    @cached_property
+    def _nearest_cells(self) -> Integers:
+        if self.ndim == 1:
+            return self._cells
+        from scipy.ndimage import distance_transform_edt
+
+        nearest = distance_transform_edt(self._cells == 0, return_distances=False, return_indices=True)
+        return np.asarray(self._cells[tuple(nearest)])
+
+    def index(self, *values: Floats, nearest: bool = False) -> Integers:
+        """The flat index of each event, and −1 where a value is NaN.
+
+        With `nearest`, an event outside the bins of several dimensions gets the closest bin.
+        """
+        cell = tuple(np.searchsorted(a, v, side="right") for a, v in zip(self.edges, values, strict=True))
+        index = (self._nearest_cells if nearest else self._cells)[cell]
+        for column in values:
+            index[np.isnan(column)] = -1
+        return np.asarray(index)

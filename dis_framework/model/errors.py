@@ -1,0 +1,29 @@
+"""The one error that a user's mistake raises."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A mistake in a file or setting. The command line prints its message with no traceback."""
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among the known ones, with the nearest as a hint."""
+    names = sorted(known)
+    listing = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
+    close = get_close_matches(str(name), names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return InputError(f"unknown {what} {name!r}.{hint} Available: {listing or 'none'}")
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Start the message of any InputError raised inside with the file or key that it concerns."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(f"{subject}: "):
+            raise
+        raise InputError(f"{subject}: {error}") from error

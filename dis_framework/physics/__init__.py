@@ -1,0 +1,1 @@
+"""Formulas that the core and the plugins share: pure functions with no I/O."""

@@ -1,0 +1,24 @@
+"""Collinear radiation off the lepton beam, in the resummed leading-log approximation.
+
+The lepton keeps the fraction z of its energy, with the density β (1 − z)^(β − 1) (1 + z²)/2, normalised to one.
+"""
+
+import numpy as np
+
+from ..model.arrays import Floats
+from .structure import ALPHA
+
+
+def exponent(q2: Floats, lepton_mass: float) -> Floats:
+    """β. The floor matters only for muons near Q² = m², where the logarithm stops being large."""
+    return np.asarray(ALPHA / np.pi * np.maximum(np.log(q2 / lepton_mass**2) - 1, 0.1))
+
+
+def energy_loss(quantile: Floats, beta: Floats) -> Floats:
+    """1 − z at a quantile of the density β (1 − z)^(β − 1)."""
+    return np.asarray(quantile ** (1 / beta))
+
+
+def hard_factor(z: Floats, beta: Floats) -> Floats:
+    """The rest of the normalised density."""
+    return (1 + z * z) / 2 / (1 / (1 + beta) + beta / (4 + 2 * beta))

@@ -1,0 +1,1 @@
+"""From files to a stored result: the analysis description, the processor and its execution."""

@@ -1,0 +1,1 @@
+"""Hooks, protocols, the registry and contract checks."""

@@ -1,0 +1,69 @@
+"""What each kind of plugin does. All of them travel to workers, so they must pickle."""
+
+from collections.abc import Callable, Iterator
+from typing import Protocol, runtime_checkable
+
+from ..model.arrays import Floats
+from ..model.beams import Beams
+from ..model.event_file import EventFile
+from ..model.events import Events, Origin, Side
+from ..model.kinematics import Kinematics
+from ..model.learned import Learned
+
+Progress = Callable[[int, int], None]  # steps done, steps in all
+
+
+class Reconstruction(Protocol):
+    def __call__(self, measured: Side, /) -> Kinematics:
+        """One row per event, in order, each independent of the other events."""
+
+
+@runtime_checkable
+class Learner(Protocol):
+    """A method that learns from simulation."""
+
+    def learn(self, simulation: Events, seed: int, progress: Progress) -> Learned:
+        """Train on events that all have a valid truth."""
+
+    def restore(self, learned: Learned, beams: Beams) -> Reconstruction:
+        """The trained method, from plain data alone."""
+
+
+class Observable(Protocol):
+    def __call__(self, kinematics: Kinematics, side: Side, /) -> Floats:
+        """A value per event, from a method's result and the measured side or from the truth."""
+
+
+class Source(Protocol):
+    """An opened file. It holds no file handle."""
+
+    @property
+    def beams(self) -> Beams: ...
+
+    @property
+    def origin(self) -> Origin: ...
+
+    def split(self, size: int) -> list[tuple[int, int]]:
+        """Ranges of about `size` events, in any unit, that together hold every event once."""
+
+    def read(self, start: int, stop: int) -> Iterator[Events]:
+        """The events of one range, in order, in batches of bounded memory."""
+
+
+class Reader(Protocol):
+    def __call__(self, file: EventFile, /) -> Source | None:
+        """Open the file, or return None if it has another format."""
+
+
+class Generator(Protocol):
+    @property
+    def block_size(self) -> int:
+        """How many events share one seed."""
+
+    def __call__(self, beams: Beams, count: int, seed: int, /) -> Events:
+        """Events as the `perfect` detector sees them, with their truth and cross section."""
+
+
+class Detector(Protocol):
+    def __call__(self, events: Events, seed: int, /) -> Events:
+        """Generator-level events with a new measured side, its random numbers drawn from `events.key`."""

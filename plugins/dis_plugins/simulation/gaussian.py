@@ -1,0 +1,48 @@
+"""Detectors that act on the lepton and the hadronic sums, and so need no particles."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dis_framework import Events
+from dis_framework.model.randomness import mix, normal
+
+
+@dataclass(frozen=True)
+class Perfect:
+    """No smearing. Only what leaves down the lepton's beam pipe (η < −4) is lost."""
+
+    lepton_finder: Any = None  # generator-level events come as this detector sees them, lepton found
+
+    def __call__(self, events: Events, seed: int) -> Events:
+        return events
+
+
+@dataclass(frozen=True)
+class GaussianDetector:
+    """Gaussian smearing of E, θ, Σ and T with the ZEUS-like widths of arXiv:2206.04897."""
+
+    energy_stochastic: float = 0.1959  # σ/E = a/√E ⊕ c
+    energy_constant: float = 0.00825
+    theta_stochastic: float = 0.0025  # σ = a √θ, and likewise below
+    sigma_stochastic: float = 0.35
+    pt_stochastic: float = 0.35
+    lepton_finder: Any = None  # has acted on the generator-level events already
+
+    def __call__(self, events: Events, seed: int) -> Events:
+        exact, keys = events.measured, mix(events.key, seed)
+        energy = exact["lepton_energy"]
+        variances = {
+            "lepton_energy": self.energy_stochastic**2 * energy + (self.energy_constant * energy) ** 2,
+            "lepton_theta": self.theta_stochastic**2 * exact["lepton_theta"],
+            "hfs_sigma": self.sigma_stochastic**2 * np.abs(exact["hfs_sigma"]),
+            "hfs_pt": self.pt_stochastic**2 * exact["hfs_pt"],
+        }
+        smeared = {
+            name: exact[name] + np.sqrt(variance) * normal(keys, stream)
+            for stream, (name, variance) in enumerate(variances.items())
+        }
+        # Any other unsmeared column would leak the truth to a network.
+        unmeasured = dict.fromkeys({*exact, "particles"} - {"lepton_phi", "hfs_phi"})
+        return events.with_columns(**(unmeasured | smeared))

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")  # tests run side by side
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+import hypothesis  # noqa: E402
+import pytest  # noqa: E402
+
+hypothesis.settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of reference files. Where it is named, a missing file fails and never skips."""
+    if not (folder := os.environ.get("DISFW_REFERENCE_DATA")):
+        pytest.skip("DISFW_REFERENCE_DATA is not set")
+    return Path(folder).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def repository():
+    return Path(__file__).parent.parent
