@@ -12,6 +12,7 @@ from .model.kinematics import Kinematics as Kinematics
 from .model.learned import Learned as Learned
 from .model.response import Counts as Counts
 from .model.response import Response as Response
+from .output.event_file import write as write
 from .pipeline.reconstruction import reconstruct as reconstruct
 from .pipeline.simulation import simulate as simulate
 from .pipeline.sources import iterate as iterate

@@ -8,6 +8,8 @@ import sys
 import typer
 
 from ..model.errors import InputError
+from .reconstruct import reconstruct
+from .simulate import simulate
 
 app = typer.Typer(
     help="From deep-inelastic scattering event files to an unfolded cross section.",
@@ -21,6 +23,10 @@ app = typer.Typer(
 @app.callback()
 def _commands() -> None:
     """Keeps `disfw` a group of commands."""
+
+
+app.command()(reconstruct)
+app.command()(simulate)
 
 
 def main() -> None:

@@ -1,0 +1,93 @@
+"""`disfw reconstruct`"""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from ..model.errors import InputError, unknown
+from . import options
+
+if TYPE_CHECKING:
+    from ..model.events import Events
+
+
+def reconstruct(
+    files: options.Files,
+    output: Annotated[Path, Option("--output", "-o", help="A .parquet, .root or .csv file.")],
+    methods: Annotated[str, Option(metavar="el,da,...", help="The methods, with commas between.")] = "",
+    beams: options.BeamsOption = None,
+    column: options.ColumnOption = None,
+    tree: options.TreeOption = None,
+    frame: options.FrameOption = None,
+    assume_detector: Annotated[
+        str | None, Option(metavar="NAME", help="The resolutions that kf assumes, as zeus-gaussian.")
+    ] = None,
+    model: Annotated[list[Path] | None, Option(help="A model from disfw train; repeatable.")] = None,
+    option: options.MethodSettingOption = None,
+    detector: options.DetectorOption = None,
+    seed: options.SeedOption = 0,
+    lepton_finder: options.LeptonFinderOption = None,
+) -> None:
+    """Write x, y and Q² of every event, by each method, to a table."""
+    from ..output.tables import write_table
+    from ..pipeline.sources import expand, iterate
+
+    settings = options.method_settings(option)
+    if assume_detector is not None:
+        settings.setdefault("kf", {})["detector"] = assume_detector
+    chosen = _methods([name.strip() for name in methods.split(",") if name.strip()], model or [], settings)
+    paths = expand(files)
+    options.refuse_overwriting(output, [*paths, *(model or []), detector])
+    reading = options.read_options(beams, column, tree, frame, lepton_finder)
+    total, invalid = 0, dict.fromkeys(chosen, 0)
+
+    def batches() -> Iterator[dict[str, Any]]:
+        nonlocal total
+        for events in iterate(paths, detector=detector, seed=seed, **reading):
+            rows = _rows(events, chosen)
+            for name in chosen:
+                invalid[name] += len(events) - int(rows[f"{name}_valid"].sum())
+            total += len(events)
+            show(total, None)
+            yield rows
+
+    with options.progress_bar("Reconstructing") as show:
+        write_table(output, batches())
+    print(f"Wrote {total:,} events to {output}")
+    for name, count in invalid.items():
+        print(f"  {name:<{max(map(len, invalid))}}  {count:,} invalid ({count / total:.1%})")
+
+
+def _methods(names: list[str], models: list[Path], settings: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The methods by label. A model stands for its method, or goes by its file's name if there are several."""
+    from ..pipeline.reconstruction import ready_method
+    from ..pipeline.training import load_model
+
+    loaded = [(path, load_model(path)) for path in models]
+    kinds = Counter(trained.name for _, trained in loaded)
+    by_file = [(path.stem if kinds[trained.name] > 1 else trained.name) for path, trained in loaded]
+    plain = [name for name in names if name not in kinds and name not in by_file]
+    if not (labels := plain + by_file):
+        raise InputError("name the methods, as in --methods el,da, or give a --model")
+    if repeated := [label for label, count in Counter(labels).items() if count > 1]:
+        raise InputError(f"{repeated[0]} is given twice")
+    for label in settings.keys() - set(labels):
+        raise InputError(f"there are options for an {unknown('method', label, labels)}")
+    chosen = {name: ready_method(name, settings.get(name, {})) for name in plain}
+    for label, (path, trained) in zip(by_file, loaded, strict=True):
+        chosen[label] = load_model(path, **settings[label]) if label in settings else trained
+    return {label: chosen[label] for label in [*names, *labels] if label in chosen}
+
+
+def _rows(events: "Events", methods: dict[str, Any]) -> dict[str, Any]:
+    from ..pipeline.reconstruction import reconstruct
+
+    rows: dict[str, Any] = {"event": events.event, "weight": events.weight}
+    for label, method in methods.items():
+        found = reconstruct(events, method)
+        columns = {"x": found.x, "y": found.y, "q2": found.q2, "valid": found.valid, **found.extras}
+        rows |= {f"{label}_{name}": column for name, column in columns.items()}
+    return rows | {f"true_{name}": column for name, column in (events.truth or {}).items()}

@@ -1,0 +1,68 @@
+"""Writing a table of numbers to Parquet, ROOT or CSV, a batch at a time."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from numpy.typing import NDArray
+
+from ..model.errors import InputError
+from ..model.files import PathLike, atomic
+
+FORMAT = 1
+HEADER = "disfw_table"
+
+Rows = Mapping[str, NDArray[Any]]
+Append = Callable[[Rows], object]
+
+
+@contextmanager
+def _root(stream: BinaryIO, first: Rows) -> Iterator[Append]:
+    import uproot
+
+    with uproot.recreate(stream) as file:
+        file[HEADER] = json.dumps({"format": FORMAT})
+        yield file.mktree("events", {name: column.dtype for name, column in first.items()}).extend
+
+
+def _arrow(rows: Rows) -> Any:
+    import pyarrow as pa
+
+    return pa.table(dict(rows), metadata={HEADER: json.dumps({"format": FORMAT})})
+
+
+@contextmanager
+def _parquet(stream: BinaryIO, first: Rows) -> Iterator[Append]:
+    from pyarrow.parquet import ParquetWriter
+
+    with ParquetWriter(stream, _arrow(first).schema, use_dictionary=False) as writer:
+        yield lambda rows: writer.write_table(_arrow(rows))
+
+
+@contextmanager
+def _csv(stream: BinaryIO, first: Rows) -> Iterator[Append]:
+    from pyarrow.csv import CSVWriter
+
+    with CSVWriter(stream, _arrow(first).schema) as writer:
+        yield lambda rows: writer.write_table(_arrow(rows))
+
+
+WRITERS = {".parquet": _parquet, ".root": _root, ".csv": _csv}
+
+
+def write_table(path: PathLike, batches: Iterable[Rows]) -> None:
+    """Write batches of equal-length columns in the format that the file's suffix names."""
+    if (writer := WRITERS.get(Path(path).suffix.lower())) is None:
+        raise InputError(f"{path}: give a name that ends in {', '.join(WRITERS)}")
+    with atomic(path) as partial, partial.open("w+b") as stream:
+        remaining = iter(batches)
+        if (first := next(remaining, None)) is None:
+            raise InputError(f"{path}: there are no rows to write")
+        with writer(stream, first) as append:
+            append(first)
+            for rows in remaining:
+                if odd := rows.keys() ^ first.keys():
+                    raise InputError(f"{path}: only some of the events have {', '.join(sorted(odd))}")
+                append({name: rows[name] for name in first})

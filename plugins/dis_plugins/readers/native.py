@@ -1,0 +1,55 @@
+"""The files that `disfw simulate` and `disfw.write` make."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import awkward as ak
+
+from dis_framework import Beams, EventFile, Events, InputError, Origin
+from dis_framework.output.event_file import BASKET_EVENTS_WITH_PARTICLES, FORMAT, HEADER, TREE
+
+from .tables import BATCH_ROWS, RootTable
+
+
+@dataclass(frozen=True)
+class NativeSource:
+    beams: Beams
+    origin: Origin
+    table: RootTable
+    lists: Mapping[str, list[str]]  # the fields of each list of particles
+
+    def split(self, size: int) -> list[tuple[int, int]]:
+        return self.table.split(size)
+
+    def read(self, start: int, stop: int) -> Iterator[Events]:
+        for columns in self.table.read(
+            start, stop, BASKET_EVENTS_WITH_PARTICLES if self.lists else BATCH_ROWS
+        ):
+            for name, fields in self.lists.items():
+                columns[name] = ak.zip({field: columns.pop(f"{name}_{field}") for field in fields})
+            yield Events.from_columns(self.beams, self.origin, **columns)
+
+
+class NativeReader:
+    """Our own ROOT files, which state their beams and cross section."""
+
+    def __call__(self, file: EventFile) -> NativeSource | None:
+        if file.root is None or HEADER not in file.root:
+            return None
+        header = json.loads(file.root[HEADER])
+        if header["format"] > FORMAT:
+            raise InputError(f"it has event format {header['format']}; upgrade dis-framework to read it")
+        if len(file.root.keys(filter_name=HEADER, recursive=False)) > 1:
+            raise InputError("it was merged from several files, as by hadd; list those files instead")
+        if file.options.columns:
+            raise InputError("its columns have the standard names already; leave out the column map")
+        low, high = header["origin"]["q2_range"]
+        origin = Origin(**header["origin"] | {"q2_range": (low, math.inf if high is None else high)})
+        if file.options.truth_definition not in (Origin.truth_definition, origin.truth_definition):
+            raise InputError(f"its truth was stored with the definition {origin.truth_definition!r}")
+        lists = header["lists"]
+        branches = header["columns"] + [f"{name}_{field}" for name in lists for field in lists[name]]
+        table = RootTable.of(file.path, TREE, file.root[TREE], {name: (name, None) for name in branches})
+        return NativeSource(file.beams(Beams(**header["beams"])), origin, table, lists)

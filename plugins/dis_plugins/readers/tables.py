@@ -1,0 +1,206 @@
+"""Named columns from a ROOT TTree or RNTuple, a Parquet file or a CSV file."""
+
+import csv
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any, Protocol, Self
+
+import awkward as ak
+import fsspec
+
+from dis_framework import EventFile, InputError
+from dis_framework.model.errors import unknown
+
+BATCH_ROWS = 250_000
+CSV_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+MAX_HEADER_BYTES = 2**20
+
+Batch = dict[str, Any]  # NumPy arrays, or awkward ones where a row holds a list
+
+
+class Table(Protocol):
+    """It pickles, and holds no file handle."""
+
+    def split(self, size: int) -> list[tuple[int, int]]: ...
+
+    def read(self, start: int, stop: int) -> Iterator[Batch]: ...
+
+
+def spans(edges: Sequence[int], size: int) -> list[tuple[int, int]]:
+    """Ranges of at most `size` rows that start and stop on edges, or of one block where that is larger."""
+    stops = list(edges[:1])
+    for before, edge in pairwise(edges):
+        if edge - stops[-1] > size and before > stops[-1]:
+            stops.append(before)
+    return [(start, stop) for start, stop in pairwise([*stops, edges[-1]]) if stop > start]
+
+
+@dataclass(frozen=True)
+class RootTable:
+    path: str
+    tree: str
+    columns: Mapping[str, tuple[str, str | None]]  # the branch, and the leaf if it holds a list of leaves
+    edges: tuple[int, ...]
+
+    @staticmethod
+    def offered(tree: Any) -> dict[str, tuple[str, str | None]]:
+        """Each column under its own name, or under its path where that name occurs twice."""
+        if _is_rntuple(tree):
+            return {name: (name, None) for name in tree.keys()}  # noqa: SIM118
+        found: list[tuple[str, str, tuple[str, str | None]]] = []
+        for path, branch in tree.iteritems():
+            if len(leaves := [leaf.member("fName") for leaf in branch.member("fLeaves")]) > 1:
+                found += [(leaf, f"{path}/{leaf}", (path, leaf)) for leaf in leaves]
+            elif not branch.branches:
+                found.append((branch.name, path, (path, None)))
+        last = {name: path for name, path, _ in found}
+        repeated = {name for name, path, _ in found if last[name] != path}
+        return {path if name in repeated else name: place for name, path, place in found}
+
+    @classmethod
+    def of(cls, path: str, name: str, tree: Any, columns: Mapping[str, tuple[str, str | None]]) -> Self:
+        if _is_rntuple(tree):
+            edges = [cluster.num_first_entry for cluster in tree.cluster_summaries]
+        else:
+            # The largest baskets end where the clusters do, and cost the most to read twice.
+            edges = min((tree[branch].entry_offsets for branch, _ in columns.values()), key=len)
+        return cls(path, name, columns, tuple(sorted({0, *map(int, edges), int(tree.num_entries)})))
+
+    def split(self, size: int) -> list[tuple[int, int]]:
+        return spans(self.edges, size)
+
+    def read(self, start: int, stop: int, size: int = BATCH_ROWS) -> Iterator[Batch]:
+        import uproot
+
+        inner = self.edges[bisect_right(self.edges, start) : bisect_left(self.edges, stop)]
+        needed = {branch for branch, _ in self.columns.values()}
+        with uproot.open({self.path: None}, array_cache=None) as file:
+            tree = file[self.tree]
+            for first, last in spans([start, *inner, stop], size):
+                arrays = {branch: _root_array(tree, branch, first, last) for branch in needed}
+                for row in range(0, last - first, size):
+                    yield {
+                        name: (arrays[branch][leaf] if leaf else arrays[branch])[row : row + size]
+                        for name, (branch, leaf) in self.columns.items()
+                    }
+
+
+def _is_rntuple(tree: Any) -> bool:
+    return bool(tree.classname == "ROOT::RNTuple")
+
+
+def _root_array(tree: Any, name: str, start: int, stop: int) -> Any:
+    from uproot import AsDtype
+
+    regular = not _is_rntuple(tree) and isinstance(tree[name].interpretation, AsDtype)
+    return tree[name].array(entry_start=start, entry_stop=stop, library="np" if regular else "ak")
+
+
+def tree_name(file: EventFile) -> str:
+    """The tree that the user names, or the only one."""
+    classes = file.root.classnames(cycle=False)
+    trees = [
+        name for name, kind in classes.items() if kind in ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
+    ]
+    if (chosen := file.options.tree) is not None:
+        if chosen not in trees:
+            raise unknown("tree", chosen, trees)
+        return chosen
+    if not trees:
+        raise InputError(f"it holds no TTree or RNTuple, only: {', '.join(list(classes)[:40]) or 'nothing'}")
+    if len(trees) > 1:
+        raise InputError(f"it holds several trees ({', '.join(trees)}); name one with tree or --tree")
+    return str(trees[0])
+
+
+@dataclass(frozen=True)
+class ParquetTable:
+    path: str
+    columns: tuple[str, ...]
+    edges: tuple[int, ...]
+
+    @staticmethod
+    def survey(path: str) -> tuple[list[str], tuple[int, ...]]:
+        """The names of the columns, and the edges of the row groups."""
+        from pyarrow.parquet import ParquetFile
+
+        with fsspec.open(path, "rb", expand=False) as stream:
+            file = ParquetFile(stream)
+            sizes = (file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))
+            return file.schema_arrow.names, (0, *accumulate(sizes))
+
+    def split(self, size: int) -> list[tuple[int, int]]:
+        return spans(self.edges, size)
+
+    def read(self, start: int, stop: int) -> Iterator[Batch]:
+        from pyarrow.parquet import ParquetFile
+
+        groups = range(bisect_right(self.edges, start) - 1, bisect_left(self.edges, stop))
+        row = self.edges[groups.start]
+        with fsspec.open(self.path, "rb", expand=False) as stream:
+            file = ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+            for rows in file.iter_batches(BATCH_ROWS, list(groups), list(self.columns), use_threads=False):
+                if (wanted := rows[max(start - row, 0) : max(stop - row, 0)]).num_rows:
+                    yield {name: _from_arrow(wanted[name]) for name in self.columns}
+                row += rows.num_rows
+
+
+def _from_arrow(column: Any) -> Any:
+    """NumPy if there is one number in every row. `to_numpy` would import pandas, which takes a while."""
+    import numpy as np
+    from pyarrow import types
+
+    if not column.null_count and (types.is_floating(column.type) or types.is_integer(column.type)):
+        return np.from_dlpack(column)
+    return ak.from_arrow(column)
+
+
+@dataclass(frozen=True)
+class CsvTable:
+    """Text cannot be entered in the middle, so it is one range, read in blocks."""
+
+    path: str
+    header: tuple[str, ...]
+    delimiter: str
+    columns: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, path: str) -> Self:
+        with fsspec.open(path, "rb", compression="infer", expand=False) as stream:
+            line = next(iter(stream.read(MAX_HEADER_BYTES).splitlines()), b"")
+        try:
+            text = line.decode("utf-8-sig")
+            delimiter = csv.Sniffer().sniff(text[:1000], delimiters=",;\t").delimiter
+        except UnicodeDecodeError as error:
+            raise InputError("its first line is not UTF-8 text; save the file as UTF-8") from error
+        except csv.Error as error:
+            raise InputError(
+                f"its first line, {text[:60]!r}, must name the columns, with commas, semicolons or tabs between"
+            ) from error
+        names = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+        return cls(path, tuple(name.strip() for name in names), delimiter)
+
+    def split(self, size: int) -> list[tuple[int, int]]:
+        return [(0, 1)]
+
+    def read(self, start: int, stop: int) -> Iterator[Batch]:
+        import pyarrow as pa
+        import pyarrow.csv as text
+
+        options = (
+            text.ReadOptions(use_threads=False, block_size=2**22, column_names=self.header, skip_rows=1),
+            text.ParseOptions(delimiter=self.delimiter),
+            text.ConvertOptions(
+                include_columns=self.columns, column_types=dict.fromkeys(self.columns, pa.float64())
+            ),
+        )
+        with fsspec.open(self.path, "rb", compression="infer", expand=False) as stream:
+            try:
+                for rows in text.open_csv(stream, *options):
+                    yield {name: _from_arrow(rows[name]) for name in self.columns}
+            except pa.ArrowInvalid as error:
+                raise InputError(
+                    f"{error}. Each row needs every column, and numbers need a decimal point and no grouping"
+                ) from error
