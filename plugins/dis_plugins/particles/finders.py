@@ -1,0 +1,87 @@
+"""Lepton finders. Each marks candidates; the one of highest p_T in an event is its lepton."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from dis_framework import Beams, Floats, InputError, Integers, Mask
+from dis_framework.model.errors import unknown
+
+from .frame import angles, in_cone
+from .lists import PHOTON, Particles
+
+LeptonFinder = Callable[[Particles, Beams], Mask]  # its particles are in the head-on frame
+
+MISSING_SHARE = 1 / 3  # of the missing p_T, which in charged current dwarfs any stray lepton
+LEADING_SHARE = 0.5  # of the hardest particle's p_T
+ISOLATION = 0.1  # hadronic energy in the cone over the lepton's
+MATCH_DISTANCE = 0.1  # ΔR to the true lepton
+
+
+def highest_pt(particles: Particles, beams: Beams) -> Mask:
+    """Any track of the beam's charge that is not known to be something else."""
+    lepton = beams.lepton_type
+    possible = (particles.pdg == 0) | (np.abs(particles.pdg) == abs(lepton.pdg))
+    return np.asarray(possible & (particles.charge * lepton.charge > 0))
+
+
+def isolated(particles: Particles, beams: Beams) -> Mask:
+    """As `highest_pt`, but hard enough to balance the event, and isolated unless identified."""
+    candidates = highest_pt(particles, beams)
+    _drop_unlikely(particles.offsets, particles.momentum, particles.pdg, candidates)
+    return candidates
+
+
+@numba.njit(cache=True)
+def _drop_unlikely(offsets: Integers, p: Floats, pdg: Integers, candidates: Mask) -> None:
+    for event in range(len(offsets) - 1):
+        start, stop = offsets[event], offsets[event + 1]
+        px = py = hardest = 0.0
+        for i in range(start, stop):
+            px, py, hardest = px + p[0, i], py + p[1, i], max(hardest, p[0, i] ** 2 + p[1, i] ** 2)
+        for i in range(start, stop):
+            if not candidates[i]:
+                continue
+            energy, hadrons = p[3, i], 0.0
+            for j in range(start, stop):
+                if j != i and in_cone(p, i, j):
+                    if pdg[j] == PHOTON:
+                        energy += p[3, j]
+                    else:
+                        hadrons += p[3, j]
+            pt = math.sqrt(p[0, i] ** 2 + p[1, i] ** 2) * energy / max(p[3, i], 1e-300)
+            alone = hadrons < ISOLATION * energy and pt > LEADING_SHARE * math.sqrt(hardest)
+            candidates[i] = pt > MISSING_SHARE * math.sqrt(px * px + py * py) and (pdg[i] != 0 or alone)
+
+
+def truth_matched(particles: Particles, theta: Floats, phi: Floats) -> Mask:
+    """Tracks that point along the true lepton."""
+    own_theta, own_phi = angles(particles.momentum)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        eta = np.log(np.tan(own_theta / 2) / particles.spread(np.tan(theta / 2)))
+    azimuth = (own_phi - particles.spread(phi) + np.pi) % (2 * np.pi) - np.pi
+    return np.asarray((particles.charge != 0) & (np.hypot(eta, azimuth) < MATCH_DISTANCE))
+
+
+FINDERS: dict[str, LeptonFinder] = {"isolated": isolated, "highest-pt": highest_pt}
+
+
+def checked_finder(finder: Any) -> Any:
+    """A finder's name, a function or None, refused early if it is none of them."""
+    if finder is not None and not callable(finder) and finder not in (*FINDERS, "truth"):
+        raise unknown("lepton finder", finder, [*FINDERS, "truth"])
+    return finder
+
+
+def lepton_candidates(particles: Particles, beams: Beams, finder: Any, truth: Any) -> Mask:
+    if checked_finder(finder) == "truth":
+        if truth is None or "lepton_theta" not in truth:
+            raise InputError("the lepton finder 'truth' needs the generator's particles; use 'isolated'")
+        return truth_matched(particles, truth["lepton_theta"], truth["lepton_phi"])
+    marks = np.array((finder if callable(finder) else FINDERS[finder or "isolated"])(particles, beams))
+    if marks.dtype != bool or marks.shape != particles.pdg.shape:
+        raise InputError("a lepton finder must return one true or false for each particle")
+    return marks

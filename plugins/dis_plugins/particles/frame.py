@@ -1,0 +1,44 @@
+"""The head-on frame, and distances in it."""
+
+import math
+
+import numba
+import numpy as np
+
+from dis_framework import Beams, Floats
+
+CONE = 0.4  # ΔR around the lepton
+COS_CONE = math.cos(CONE)
+
+
+def to_head_on(momentum: Floats, beams: Beams) -> Floats:
+    """Laboratory four-momenta (px, py, pz, E along the first axis) in the head-on frame.
+
+    The boost to the centre of mass, the rotation and the boost back leave the lepton beam as it was.
+    Together they are therefore a null rotation about it, which keeps every E + p_z and p_y.
+    """
+    if not beams.crossing_angle:
+        return momentum
+    beam = math.sqrt(beams.hadron**2 - beams.hadron_type.mass**2)
+    slope = beam * math.sin(beams.crossing_angle) / (beams.hadron + beam * math.cos(beams.crossing_angle))
+    px, py, pz, energy = momentum
+    kick = slope * (energy + pz)
+    shift = slope * (px - kick / 2)
+    return np.stack([px - kick, py, pz + shift, energy - shift])
+
+
+def angles(momentum: Floats) -> tuple[Floats, Floats]:
+    """θ and φ."""
+    px, py, pz = momentum[:3]
+    return np.arctan2(np.sqrt(px * px + py * py), pz), np.arctan2(py, px)
+
+
+@numba.njit(cache=True, error_model="numpy")
+def in_cone(p: Floats, i: int, j: int) -> bool:
+    """Whether two particles are within ΔR < 0.4 in (η, φ)."""
+    pt_i, pt_j = math.sqrt(p[0, i] ** 2 + p[1, i] ** 2), math.sqrt(p[0, j] ** 2 + p[1, j] ** 2)
+    cosine = (p[0, i] * p[0, j] + p[1, i] * p[1, j]) / (pt_i * pt_j)
+    if not cosine > COS_CONE:
+        return False
+    eta = math.asinh(p[2, i] / pt_i) - math.asinh(p[2, j] / pt_j)
+    return eta**2 + math.acos(min(cosine, 1.0)) ** 2 < CONE**2

@@ -1,0 +1,139 @@
+"""Particles of many events as flat arrays."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+import awkward as ak
+import numpy as np
+
+from dis_framework import Floats, Integers, Mask
+
+COMPONENTS = ("px", "py", "pz", "energy")
+PHOTON = 22
+NUCLEI = 10**9  # their codes are 10LZZZAAAI
+FINAL, BEAM = 1, 4  # HepMC's status codes
+
+
+def _convert(owner: object, **types: type) -> None:
+    """One type for each array, so that each kernel compiles once."""
+    for name, dtype in types.items():
+        if (array := getattr(owner, name)) is not None:
+            object.__setattr__(owner, name, np.require(array, dtype, ["C", "W", "E"]))
+
+
+@dataclass(frozen=True)
+class Record:
+    """A generator's event record.
+
+    `status` is HepMC's: 4 for the two beams, 1 for the final state, anything else in between. The mothers
+    count from the event's first particle and are negative where there is none.
+
+    The record needs the lepton's line: the beam, any initial-state photon as its daughter, the outgoing
+    lepton with two mothers (the incoming lepton and parton), and that lepton's descendants. Hadrons need
+    no mothers.
+    """
+
+    offsets: Integers
+    momentum: Floats
+    pdg: Integers
+    status: Integers
+    mother1: Integers
+    mother2: Integers
+
+    def __post_init__(self) -> None:
+        integers = dict.fromkeys(("offsets", "pdg", "status", "mother1", "mother2"), np.int64)
+        _convert(self, momentum=np.float64, **integers)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def particles(self, which: Mask) -> "Particles":
+        rows = np.flatnonzero(which)
+        pdg = self.pdg[rows]
+        return Particles(np.searchsorted(rows, self.offsets), self.momentum.take(rows, 1), charges(pdg), pdg)
+
+
+@dataclass(frozen=True)
+class Particles:
+    """Stable or detected particles.
+
+    For detected ones `pdg` is the detector's own opinion: 22 for an electromagnetic cluster without a
+    track, ±11 or ±13 for an identified lepton, 0 for a track of unknown kind, and any hadron's code for
+    what is known not to be a lepton. `has_cluster` is for reconstructions that may fail to join a track
+    to its calorimeter cluster.
+    """
+
+    offsets: Integers
+    momentum: Floats
+    charge: Floats
+    pdg: Integers
+    has_cluster: Mask | None = None
+
+    def __post_init__(self) -> None:
+        _convert(
+            self, offsets=np.int64, momentum=np.float64, charge=np.float64, pdg=np.int64, has_cluster=np.bool_
+        )
+
+    @classmethod
+    def from_awkward(cls, particles: ak.Array) -> Self:
+        offsets, fields = unpacked(particles, (*COMPONENTS, "charge", "pdg"))
+        return cls(offsets, np.stack(fields[:4]), *fields[4:])
+
+    def to_awkward(self) -> ak.Array:
+        return jagged(self.offsets, self.momentum, pdg=self.pdg, charge=self.charge)
+
+    def select(self, which: Mask) -> Self:
+        rows = np.flatnonzero(which)
+        return type(self)(
+            np.searchsorted(rows, self.offsets),
+            self.momentum.take(rows, 1),
+            self.charge[rows],
+            self.pdg[rows],
+            None if self.has_cluster is None else self.has_cluster[rows],
+        )
+
+    def spread(self, per_event: Any) -> Any:
+        """Each event's value once for each of its particles."""
+        return np.repeat(per_event, np.diff(self.offsets), axis=-1)
+
+
+def offsets_of(counts: Any) -> Integers:
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def jagged(offsets: Integers, momentum: Floats, **further: Any) -> ak.Array:
+    fields = dict(zip(COMPONENTS, momentum, strict=True)) | further
+    records = ak.contents.RecordArray([ak.contents.NumpyArray(v) for v in fields.values()], list(fields))
+    return ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(offsets), records))
+
+
+def unpacked(particles: ak.Array, fields: tuple[str, ...]) -> tuple[Integers, list[Any]]:
+    """The offsets of a list of records per event, and the named fields as flat arrays."""
+    lists = ak.to_packed(particles).layout.to_ListOffsetArray64(True)
+    return np.array(lists.offsets), [lists.content[name].to_backend_array() for name in fields]
+
+
+def with_mass(px: Any, py: Any, pz: Any, mass: Any) -> Floats:
+    """Four-momenta from three. A negative mass stands for a spacelike particle."""
+    p = np.array([px, py, pz, np.broadcast_to(mass, np.shape(px))], dtype=np.float64)
+    p[3] = np.sqrt(np.maximum(p[0] ** 2 + p[1] ** 2 + p[2] ** 2 + p[3] * np.abs(p[3]), 0))
+    return p
+
+
+def charges(pdg: Integers) -> Floats:
+    code = np.abs(pdg)
+    quarks = code % 10_000  # higher digits only say how a state is excited
+    table = np.zeros(10_000)
+    present = np.flatnonzero(np.bincount(quarks))
+    table[present] = [_charge(int(each)) for each in present]
+    charge = table[quarks]
+    charge[code >= NUCLEI] = code[code >= NUCLEI] // 10_000 % 1000
+    return np.asarray(charge * np.sign(pdg))
+
+
+@cache
+def _charge(code: int) -> float:
+    from particle.pdgid import charge
+
+    return charge(code) or 0.0

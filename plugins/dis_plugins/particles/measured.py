@@ -1,0 +1,105 @@
+"""From detected particles to the measured columns."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numba
+import numpy as np
+
+from dis_framework import Beams, Floats, Integers, Mask
+
+from .finders import lepton_candidates
+from .frame import angles, in_cone, to_head_on
+from .lists import PHOTON, Particles, jagged
+
+OWN_CLUSTER = (0.8, 1.2)  # E/p of the lepton's own shower
+
+
+def measured_columns(
+    detected: Particles, beams: Beams, lepton_finder: Any = None, truth: Mapping[str, Floats] | None = None
+) -> dict[str, Any]:
+    """Every measured column, in the head-on frame, from particles in the laboratory frame.
+
+    `lepton_finder` is a name, a `LeptonFinder` or None. Only the finder named "truth" sees `truth`.
+    The lepton's energy is that of its momentum, whatever mass the detector gave it.
+    """
+    particles = replace(detected, momentum=to_head_on(detected.momentum, beams))
+    return split_off_lepton(particles, beams, lepton_candidates(particles, beams, lepton_finder, truth))
+
+
+def split_off_lepton(particles: Particles, beams: Beams, candidates: Mask) -> dict[str, Any]:
+    """The measured columns from particles in the head-on frame and their lepton candidates."""
+    count = len(particles.offsets) - 1
+    lepton, photon = np.full((2, 4, count), np.nan)
+    cone, hadrons = np.zeros((2, count)), np.zeros((4, count))
+    hadronic = np.ones(len(candidates), dtype=bool)
+    has_cluster = hadronic.copy() if particles.has_cluster is None else particles.has_cluster
+    inputs = (particles.offsets, particles.momentum, particles.pdg, has_cluster, candidates)
+    _split(*inputs, lepton, cone, photon, hadrons, hadronic)
+    theta, phi = angles(lepton)
+    photon_theta, photon_phi = angles(photon)
+    rows = np.flatnonzero(hadronic)
+    offsets = np.searchsorted(rows, particles.offsets)
+    return {
+        "lepton_energy": np.sqrt((lepton[:3] ** 2).sum(axis=0) + beams.lepton_type.mass**2) + cone[0],
+        "lepton_theta": theta,
+        "lepton_phi": phi,
+        "hfs_sigma": hadrons[3] - hadrons[2],
+        "hfs_pt": np.hypot(hadrons[0], hadrons[1]),
+        "hfs_phi": np.arctan2(hadrons[1], hadrons[0]),
+        "hfs_energy": hadrons[3],
+        "hfs_count": np.diff(offsets),
+        "cone_energy": cone[0],
+        "cone_count": cone[1],
+        "photon_energy": np.nan_to_num(photon[3]),
+        "photon_eta": -np.log(np.tan(photon_theta / 2)),
+        "photon_phi": photon_phi,
+        "particles": jagged(offsets, particles.momentum.take(rows, 1)),
+    }
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _split(
+    offsets: Integers,
+    p: Floats,
+    pdg: Integers,
+    has_cluster: Mask,
+    candidates: Mask,
+    lepton: Floats,
+    cone: Floats,
+    photon: Floats,
+    hadrons: Floats,
+    hadronic: Mask,
+) -> None:
+    """Fill the last five arrays."""
+    for event in range(len(offsets) - 1):
+        start, stop = offsets[event], offsets[event + 1]
+        track, hardest = -1, 0.0
+        for i in range(start, stop):
+            if candidates[i] and p[0, i] ** 2 + p[1, i] ** 2 > hardest:
+                track, hardest = i, p[0, i] ** 2 + p[1, i] ** 2
+        lacks_cluster = track >= 0 and not has_cluster[track]
+        lowest = math.inf
+        for i in range(start, stop):
+            if i == track:
+                hadronic[i] = False
+                for c in range(4):
+                    lepton[c, event] = p[c, i]
+            elif track >= 0 and pdg[i] == PHOTON and in_cone(p, i, track):
+                hadronic[i] = False
+                share = p[3, i] / p[3, track]
+                if lacks_cluster and has_cluster[i] and OWN_CLUSTER[0] < share < OWN_CLUSTER[1]:
+                    lacks_cluster = False  # the track has counted this energy already
+                else:
+                    cone[0, event] += p[3, i]
+                    cone[1, event] += 1
+            else:
+                for c in range(4):
+                    hadrons[c, event] += p[c, i]
+                slope = p[2, i] / math.sqrt(p[0, i] ** 2 + p[1, i] ** 2)
+                if pdg[i] == PHOTON and slope < lowest:
+                    lowest = slope
+                    for c in range(4):
+                        photon[c, event] = p[c, i]

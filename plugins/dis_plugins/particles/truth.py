@@ -1,0 +1,110 @@
+"""The true kinematics of a generator's record."""
+
+from dataclasses import replace
+
+import numba
+import numpy as np
+
+from dis_framework import Beams, Floats, Integers, Mask
+from dis_framework.model.errors import unknown
+
+from . import history as h
+from .frame import angles, to_head_on
+from .history import History, trace
+from .lists import NUCLEI, Record, unpacked
+from .measured import split_off_lepton
+
+DEFINITIONS = ("hadronic", "lepton", "isigma")
+BEAM_PIPE = np.tanh(-4.0)  # cos θ at η = −4
+
+
+def checked_definition(name: str) -> str:
+    if name not in DEFINITIONS:
+        raise unknown("truth definition", name, DEFINITIONS)
+    return name
+
+
+def truth_columns(record: Record, beams: Beams, definition: str = "hadronic") -> dict[str, Floats]:
+    """The truth by column name, without the prefix `true_`. It is NaN where an event lacks a lepton."""
+    return truth_of(trace(record), beams, definition)
+
+
+def dot(a: Floats, b: Floats) -> Floats:
+    return np.asarray(a[3] * b[3] - a[2] * b[2] - a[1] * b[1] - a[0] * b[0])
+
+
+def hadron_beam(history: History) -> Floats:
+    """Per nucleon. Generators write an ion's momentum whole or per nucleon, and its mass tells which."""
+    momentum, pdg = history.momentum(h.HADRON_BEAM), history.pdg(h.HADRON_BEAM)
+    nucleons = np.where(pdg > NUCLEI, pdg // 10 % 1000, 1)
+    return np.asarray(momentum / np.where(dot(momentum, momentum) > (0.7 * nucleons) ** 2, nucleons, 1))
+
+
+def outside_beam_pipe(p: Floats) -> Mask:
+    return np.asarray(p[2] >= BEAM_PIPE * np.sqrt(p[0] ** 2 + p[1] ** 2 + p[2] ** 2))
+
+
+def truth_of(history: History, beams: Beams, definition: str) -> dict[str, Floats]:
+    beam, target, lepton = (
+        history.momentum(h.LEPTON_BEAM),
+        hadron_beam(history),
+        history.momentum(h.SCATTERED),
+    )
+    isr = np.where(history.has(h.LEPTON_BEAM), history.total(h.ISR), np.nan)
+    vertex = beam - isr - lepton - history.total(h.FSR)
+    hard = history.momentum(h.HARD_IN) - history.momentum(h.HARD_OUT)
+    hard = np.where(history.has(h.HARD_OUT), hard, vertex)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if checked_definition(definition) == "isigma":
+            kinematics = _isigma(history, beams, to_head_on(target, beams))
+        else:
+            k, q = (beam - isr, vertex) if definition == "hadronic" else (beam, beam - lepton)
+            hadrons = history.role == h.HADRON
+            kinematics = _invariants(k, q, target, history.record.offsets, history.record.momentum, hadrons)
+    charged = np.where(history.pdg(h.SCATTERED) % 2 == 1, to_head_on(lepton, beams), np.nan)
+    theta, phi = angles(charged)
+    return kinematics | {
+        "e_gamma": to_head_on(isr, beams)[3],
+        "e_gamma_lab": isr[3],
+        "q2_generated": -dot(hard, hard),
+        "lepton_energy": charged[3],
+        "lepton_theta": theta,
+        "lepton_phi": phi,
+    }
+
+
+def _invariants(
+    k: Floats, q: Floats, target: Floats, offsets: Integers, momentum: Floats, hadrons: Mask
+) -> dict[str, Floats]:
+    q2 = -dot(q, q)
+    x = q2 / (2 * dot(target, q))
+    sums = np.zeros(len(x))
+    _sum_nearer_axis(offsets, momentum, hadrons, *np.ascontiguousarray([x * target, q + x * target]), sums)
+    return {"x": x, "y": dot(target, q) / dot(target, k), "q2": q2, "tau1b": 2 * sums / q2}
+
+
+def _isigma(history: History, beams: Beams, target: Floats) -> dict[str, Floats]:
+    """IΣ on the stable particles outside the beam pipe, with nearby photons joined to the true lepton."""
+    record = history.record
+    seen = (history.role != h.INTERNAL) & outside_beam_pipe(record.momentum)
+    stable = record.particles(seen)
+    stable = replace(stable, momentum=to_head_on(stable.momentum, beams))
+    sums = split_off_lepton(stable, beams, history.role[seen] == h.LEPTON)
+    energy, theta, phi = sums["lepton_energy"], sums["lepton_theta"], sums["lepton_phi"]
+    lepton = energy * np.array(
+        [np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta), theta**0]
+    )
+    k = np.outer([0, 0, -1, 1], (sums["hfs_sigma"] + lepton[3] - lepton[2]) / 2)
+    offsets, hadrons = unpacked(sums["particles"], ("px", "py", "pz", "energy"))
+    return _invariants(k, k - lepton, target, offsets, np.stack(hadrons), np.ones(offsets[-1], dtype=bool))
+
+
+@numba.njit(cache=True)
+def _sum_nearer_axis(offsets: Integers, p: Floats, which: Mask, a: Floats, b: Floats, sums: Floats) -> None:
+    for e in range(len(sums)):
+        for i in range(offsets[e], offsets[e + 1]):
+            if which[i]:
+                sums[e] += min(
+                    a[3, e] * p[3, i] - a[2, e] * p[2, i] - a[1, e] * p[1, i] - a[0, e] * p[0, i],
+                    b[3, e] * p[3, i] - b[2, e] * p[2, i] - b[1, e] * p[1, i] - b[0, e] * p[0, i],
+                )
