@@ -1,0 +1,28 @@
+"""The forward pass, for NumPy when predicting and exporting and for JAX when training."""
+
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+Layers = Sequence[tuple[Any, Any]]  # weights of shape (inputs, outputs), and biases
+
+SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+
+
+def relu(xp: ModuleType, values: Any) -> Any:
+    return xp.maximum(values, 0.0)
+
+
+def selu(xp: ModuleType, values: Any) -> Any:
+    return SELU_SCALE * (xp.maximum(values, 0.0) + SELU_ALPHA * (xp.exp(xp.minimum(values, 0.0)) - 1))
+
+
+ACTIVATIONS = {"relu": relu, "selu": selu}
+
+
+def forward(xp: ModuleType, layers: Layers, activations: Sequence[str], values: Any) -> Any:
+    """The outputs for standardised inputs of shape (events, features)."""
+    for (weights, biases), activation in zip(layers[:-1], activations, strict=True):
+        values = ACTIVATIONS[activation](xp, values @ weights + biases)
+    weights, biases = layers[-1]
+    return values @ weights + biases

@@ -1,0 +1,102 @@
+"""An ONNX graph made by recording NumPy code, so that the network is written once."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from dis_framework import InputError, __version__
+
+try:
+    from onnx import TensorProto, helper, numpy_helper
+except ImportError as error:
+    raise InputError("exporting needs the onnx extra: pip install 'dis-framework[onnx]'") from error
+
+OPSET, IR_VERSION = 17, 8
+OPERATORS = {
+    "absolute": "Abs",
+    "add": "Add",
+    "bitwise_and": "And",
+    "divide": "Div",
+    "exp": "Exp",
+    "floor": "Floor",
+    "greater": "Greater",
+    "less": "Less",
+    "log": "Log",
+    "matmul": "MatMul",
+    "maximum": "Max",
+    "minimum": "Min",
+    "multiply": "Mul",
+    "negative": "Neg",
+    "sign": "Sign",
+    "sin": "Sin",
+    "subtract": "Sub",
+    "where": "Where",
+}
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def name(self, value: Any) -> str:
+        if isinstance(value, Tensor):
+            return value.name
+        array = np.asarray(value, dtype=np.int64 if isinstance(value, np.int64) else np.float64)
+        self.constants.append(numpy_helper.from_array(array, f"constant/{len(self.constants)}"))
+        return str(self.constants[-1].name)
+
+    def apply(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> "Tensor":
+        output = output or f"{operator}/{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, [self.name(i) for i in inputs], [output], **attributes))
+        return Tensor(self, output)
+
+
+class Tensor(NDArrayOperatorsMixin):
+    """Stands in for an array, and adds a node for everything that NumPy is asked to do with it."""
+
+    def __init__(self, graph: Graph, name: str) -> None:
+        self.graph, self.name = graph, name
+
+    def __array_ufunc__(self, function: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        return self.__array_function__(function, (), inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
+        match function.__name__:
+            case "cos":  # older runtimes have no double-precision Cos
+                return np.sin(inputs[0] + np.pi / 2)
+            case "clip":
+                return np.minimum(np.maximum(inputs[0], inputs[1]), inputs[2])
+            case "stack":
+                rows = [self.graph.apply("Flatten", row, axis=0) for row in inputs[0]]
+                return self.graph.apply("Concat", *rows, axis=0)
+            case name:
+                return self.graph.apply(OPERATORS[name], *inputs)
+
+    def __getitem__(self, rows_and_column: tuple[slice, int]) -> "Tensor":
+        return self.graph.apply("Gather", self, np.int64(rows_and_column[1]), axis=1)
+
+    @property
+    def T(self) -> "Tensor":
+        return self.graph.apply("Transpose", self)
+
+
+def recorded(function: Callable[[Mapping[str, Any]], Mapping[str, Any]], inputs: Sequence[str]) -> Any:
+    """The ONNX model of a function from named float64 columns to named float64 columns."""
+    graph = Graph()
+    outputs = function({name: Tensor(graph, name) for name in inputs})
+    for name, tensor in outputs.items():
+        graph.apply("Identity", tensor, output=name)
+
+    def columns(names: Any) -> list[Any]:
+        return [helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["events"]) for name in names]
+
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "dnn", columns(inputs), columns(outputs), graph.constants),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="dis-framework",
+        producer_version=__version__,
+    )
