@@ -10,8 +10,13 @@ from .model.events import Origin as Origin
 from .model.events import Side as Side
 from .model.kinematics import Kinematics as Kinematics
 from .model.learned import Learned as Learned
+from .model.problem import Background as Background
+from .model.problem import Problem as Problem
 from .model.response import Counts as Counts
 from .model.response import Response as Response
+from .model.solution import Scan as Scan
+from .model.solution import Solution as Solution
+from .model.unfolded import Unfolded as Unfolded
 from .output.event_file import write as write
 from .pipeline.reconstruction import reconstruct as reconstruct
 from .pipeline.simulation import simulate as simulate
@@ -20,8 +25,10 @@ from .pipeline.sources import read as read
 from .pipeline.training import Trained as Trained
 from .pipeline.training import load_model as load_model
 from .pipeline.training import train as train
+from .pipeline.unfolding import unfold as unfold
 from .plugin.hookspecs import Factories as Factories
 from .plugin.hookspecs import Lazy as Lazy
 from .plugin.hookspecs import hookimpl as hookimpl
+from .plugin.unfolder import check_unfolder as check_unfolder
 
 __version__: str

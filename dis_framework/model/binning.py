@@ -1,15 +1,18 @@
 """Bins in one or more observables: even, uneven or ragged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Floats, Integers, Mask
 from .errors import InputError
+
+if TYPE_CHECKING:
+    import hist
 
 MAX_BINS = 10_000
 MAX_GRID_CELLS = 10_000_000
@@ -112,6 +115,41 @@ class Binning:
         ranges = zip(self.names, self.lower[index - 1], self.upper[index - 1], strict=True)
         return ", ".join(f"{low:.4g} ≤ {name} < {high:.4g}" for name, low, high in ranges)
 
+    def listing(self, indices: Iterable[int]) -> str:
+        """The first few of these bins, in words, for a message."""
+        chosen = list(indices)
+        rest = f" and {len(chosen) - 6} more" if len(chosen) > 6 else ""
+        return ", ".join(f"[{self.describe(index)}]" for index in chosen[:6]) + rest
+
+    @property
+    def centres(self) -> Floats:
+        return (self.lower + self.upper) / 2
+
+    def neighbours(self, axis: int) -> tuple[Integers, Integers]:
+        """The flat index of what lies before and after the middle of each bin's sides along an axis."""
+        before, after = self.centres, self.centres
+        before[:, axis] = np.nextafter(self.lower[:, axis], -np.inf)
+        after[:, axis] = self.upper[:, axis]
+        return self.index(*before.T), self.index(*after.T)
+
+    def axes(self, prefix: str = "") -> list[Any]:
+        """The hist axes: one per observable for a grid, and otherwise one that counts the bins from 1."""
+        import hist
+
+        if not self.is_grid:
+            return [hist.axis.Integer(1, len(self) + 1, name=f"{prefix}bin")]
+        pairs = zip(self.names, self.edges, strict=True)
+        return [hist.axis.Variable(edges, name=prefix + name) for name, edges in pairs]
+
+    def to_hist(self, values: ArrayLike, variances: ArrayLike) -> "hist.Hist[Any]":
+        """A histogram of one number per bin, or per flat index if the flow bins are included."""
+        from .histograms import unflatten
+
+        contents = [np.asarray(array, dtype=np.float64) for array in (values, variances)]
+        if any(array.shape not in ((len(self),), (len(self) + 2,)) for array in contents):
+            raise InputError(f"{self!r} takes {len(self)} numbers, or {len(self) + 2} with the flow bins")
+        return unflatten([self.axes()], *(np.pad(a, 1) if len(a) == len(self) else a for a in contents))
+
     @cached_property
     def _cells(self) -> Integers:
         """The flat index of each cell of the grid of all edges, flow cells included."""
@@ -119,9 +157,15 @@ class Binning:
         if np.prod(shape, dtype=float) > MAX_GRID_CELLS:
             raise InputError(f"the edges of {self!r} cut the plane into more than {MAX_GRID_CELLS:,} cells")
         cells = np.zeros(shape, dtype=np.int64)
-        for index, corners in enumerate(zip(self.lower, self.upper, strict=True), start=1):
-            box = zip(self.edges, *corners, strict=True)
-            cells[tuple(slice(*np.searchsorted(axis, ends, side="right")) for axis, *ends in box)] = index
+        first, last = (
+            np.array(
+                [np.searchsorted(a, ends, side="right") for a, ends in zip(self.edges, c.T, strict=True)]
+            )
+            for c in (self.lower, self.upper)
+        )
+        cells[tuple(first)] = np.arange(1, len(self) + 1)
+        for wide in np.flatnonzero((last - first > 1).any(axis=0)):
+            cells[tuple(map(slice, first[:, wide], last[:, wide]))] = wide + 1
         if self.ndim == 1:
             cells[-1] = len(self) + 1
         return cells

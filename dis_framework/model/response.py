@@ -1,10 +1,21 @@
 """How particle-level bins map to detector-level bins."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from .arrays import Floats
+import numpy as np
+
+from .arrays import Floats, Integers, Mask
 from .binning import Binning
+from .errors import InputError, about
+
+if TYPE_CHECKING:
+    import hist
+
+Axes = str | int | Sequence[str | int]
+MAX_TRUTH_BINS = 2_500
 
 
 class Counts(NamedTuple):
@@ -12,6 +23,38 @@ class Counts(NamedTuple):
 
     values: Floats
     variances: Floats
+
+
+def flat_counts(spectrum: "Counts | hist.Hist[Any]", binning: Binning) -> Counts:
+    """A histogram or Counts, checked against a binning, over that binning's flat index."""
+    if isinstance(spectrum, Counts):
+        counts = Counts(*(np.asarray(array, dtype=np.float64) for array in spectrum))
+    else:
+        from . import histograms
+
+        histogram = histograms.checked(spectrum)
+        counts = Counts(*histograms.flatten(histogram, [histograms.matching(histogram, binning)]))
+    _check(counts, binning)
+    return counts
+
+
+def _check(counts: Counts, *binnings: Binning) -> None:
+    shape = tuple(len(binning) + 2 for binning in binnings)
+    if counts.values.shape != shape or counts.variances.shape != shape:
+        raise InputError(f"expected the shape {shape}, flow bins included, not {counts.values.shape}")
+    values, variances = counts
+    if np.isfinite([values.min(), values.max(), variances.max()]).all() and variances.min() >= 0:
+        return
+    bad = np.nonzero(~(np.isfinite(values) & np.isfinite(variances) & (variances >= 0)))
+    where = " from ".join(b.listing(np.unique(index)) for b, index in zip(binnings, bad, strict=True))
+    raise InputError(f"NaN, infinity or a negative variance in {where}; check the event weights")
+
+
+def _check_size(truth: Binning) -> None:
+    if len(truth) > MAX_TRUTH_BINS:
+        raise InputError(
+            f"unfolding takes at most {MAX_TRUTH_BINS:,} particle-level bins, not {len(truth):,}"
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +74,166 @@ class Response:
     fakes: Counts | None = None
     measure_flow: bool = False
 
+    @classmethod
+    def from_hist(
+        cls,
+        histogram: "hist.Hist[Any]",
+        reco: Axes = "reco",
+        truth: Axes = "truth",
+        *,
+        generated: "hist.Hist[Any] | None" = None,
+        reconstructed: "hist.Hist[Any] | None" = None,
+        measure_flow: bool = False,
+    ) -> Self:
+        """From a histogram of migrations, given the name or number of each level's axis or axes.
+
+        As in TUnfold, the detector-level flow bins hold the misses and the particle-level ones the fakes.
+        As in RooUnfold, whatever `generated` or `reconstructed` holds beyond the migrations is more of them.
+        """
+        from . import histograms
+
+        with about("response"):
+            histogram = histograms.checked(histogram)
+            places = [histograms.positions(histogram, axes) for axes in (reco, truth)]
+            if sorted(places[0] + places[1]) != list(range(histogram.ndim)) or not all(places):
+                raise InputError(f"reco= and truth= must name each of its {histogram.ndim} axes once")
+            reco_bins = histograms.binning_of(histogram, places[0], "reco")
+            truth_bins = histograms.binning_of(histogram, places[1], "truth")
+            _check_size(truth_bins)
+            migrations = Counts(*histograms.flatten(histogram, places))
+            _check(migrations, reco_bins, truth_bins)
+        with about("generated"):
+            misses = _beyond(generated, truth_bins, Counts(*(cells.sum(axis=0) for cells in migrations)))
+        with about("reconstructed"):
+            fakes = _beyond(reconstructed, reco_bins, Counts(*(cells.sum(axis=1) for cells in migrations)))
+        for cells, column in zip(migrations, fakes, strict=True):
+            cells[:, 0] += column
+        return cls(reco_bins, truth_bins, migrations, misses, measure_flow=measure_flow)
+
     @property
+    def hist(self) -> "hist.Hist[Any]":
+        """The migrations, on axes reco_* and truth_*. Unless it is measured, the underflow has the misses."""
+        from .histograms import unflatten
+
+        values, variances = (np.array(cells, dtype=np.float64) for cells in self.migrations)
+        if not self.measure_flow:
+            values[0] += self.misses.values
+            variances[0] += self.misses.variances
+        return unflatten([self.reco.axes("reco_"), self.truth.axes("truth_")], values, variances)
+
+    def __repr__(self) -> str:
+        return f"<Response: {len(self.reco)} detector-level × {len(self.truth)} particle-level bins>"
+
+    @cached_property
     def generated(self) -> Floats:
         """The simulation's particle-level spectrum."""
         return self.misses.values + self.migrations.values.sum(axis=0)
+
+    @cached_property
+    def selected(self) -> Counts:
+        """Migrations and fakes together: everything that the detector level sees."""
+        if self.fakes is None:
+            return self.migrations
+        return Counts(*(own + fake for own, fake in zip(self.migrations, self.fakes, strict=True)))
+
+    @cached_property
+    def normalisation(self) -> Floats:
+        """What each column is divided by: `generated`, or the column's sum where it holds only fakes."""
+        if self.fakes is None:
+            return self.generated
+        return np.where(self.generated != 0, self.generated, self.fakes.values.sum(axis=0))
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """A[i, j], the selected events in bin i per event generated in bin j, over both flat indices."""
+        return self.selected.values / np.where(self.normalisation != 0, self.normalisation, np.inf)
+
+    def fold(self, spectrum: Floats) -> Floats:
+        """The detector-level spectrum that a particle-level one gives, both over their flat index."""
+        return self.probabilities @ spectrum
+
+    @cached_property
+    def rows(self) -> Integers:
+        """The flat indices of the measured bins: the regular ones, and filled flow bins if asked for."""
+        measured = np.ones(len(self.reco) + 2, dtype=bool)
+        measured[[0, -1]] = self.measure_flow & self.selected.values[[0, -1]].any(axis=1)
+        return np.flatnonzero(measured)
+
+    @property
+    def _row_range(self) -> slice:
+        return slice(self.rows[0], self.rows[-1] + 1)
+
+    @cached_property
+    def columns(self) -> Integers:
+        """The flat indices of the unknowns: the particle-level bins that reach a measured bin."""
+        return np.flatnonzero(self.probabilities[self._row_range].any(axis=0))
+
+    @cached_property
+    def measurable(self) -> Mask:
+        """By flat index, the unknowns whose own events are seen, and not only their fakes."""
+        seen = self.migrations.values[self._row_range].any(axis=0)
+        return np.asarray(seen & (self.generated != 0))
+
+    def restrict(self, cells: Floats) -> Floats:
+        """The measured rows and unknown columns of an array over both flat indices."""
+        return cells[self._row_range].take(self.columns, axis=1)
+
+    def check(self) -> None:
+        """Refuse wrong shapes, NaN, emptiness and too many bins."""
+        _check_size(self.truth)
+        _check(self.migrations, self.reco, self.truth)
+        _check(self.misses, self.truth)
+        if self.fakes is not None:
+            _check(self.fakes, self.reco, self.truth)
+        if not self.measurable[1:-1].any():
+            everything = self.truth.listing(range(1, len(self.truth) + 1))
+            raise InputError(f"it is empty: no event of {everything} reaches a detector-level bin")
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """`probabilities` for the measured bins and the unknowns, checked to be fit for unfolding."""
+        with about("response"):
+            self.check()
+            matrix = self.restrict(self.probabilities)
+            regular = np.flatnonzero((self.columns > 0) & (self.columns <= len(self.truth)))
+            gram = (matrix.T @ matrix)[np.ix_(regular, regular)]
+            if len(alike := self.columns[regular][_dependent(gram)]):
+                raise InputError(
+                    f"it is singular: the detector-level bins cannot tell apart {self.truth.listing(alike)}; "
+                    "merge these particle-level bins or use finer detector-level bins"
+                )
+        return matrix
+
+
+def _beyond(total: "hist.Hist[Any] | None", binning: Binning, part: Counts) -> Counts:
+    """What a histogram of all events holds on top of a part of them."""
+    if total is None:
+        return Counts(np.zeros_like(part.values), np.zeros_like(part.values))
+    whole = flat_counts(total, binning)
+    values, variances = whole.values - part.values, whole.variances - part.variances
+    rounding = 1e-6  # of single-precision histograms
+    # Negative weights may lower a sum of weights, but never a sum of their squares.
+    short = (variances < -rounding * part.variances) & (values < 0)
+    if short[1:-1].any():
+        where = binning.listing(np.flatnonzero(short[1:-1]) + 1)
+        raise InputError(f"it has fewer events than the migrations in {where}; fill it with every event")
+    more = ~short & (abs(values) > rounding * abs(part.values))
+    return Counts(values * more, np.maximum(variances, 0) * more)
+
+
+def _dependent(gram: Floats) -> Mask:
+    """The columns that are exact combinations of others, from their products with each other."""
+    norms = np.sqrt(np.diag(gram))
+    cosines = gram / np.outer(norms, norms)
+    none = np.zeros(len(gram), dtype=bool)
+    try:
+        if np.diag(np.linalg.cholesky(cosines)).min() > 1e-5:
+            return none
+    except np.linalg.LinAlgError:
+        pass
+    strengths, modes = np.linalg.eigh(cosines)
+    null = strengths < 1e-14 * strengths[-1]
+    # Strong smearing fades to zero step by step; an exact dependence stands apart from the other modes.
+    if not null.any() or strengths[~null][0] < 1e-9 * strengths[-1]:
+        return none
+    return np.asarray((modes[:, null] ** 2).sum(axis=1) > 1e-6)

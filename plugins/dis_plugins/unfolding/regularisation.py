@@ -1,0 +1,77 @@
+"""Penalties |L (x − x₀)|²: TUnfold's, and the one that only damps what the data cannot see."""
+
+from typing import Literal
+
+import numpy as np
+
+from dis_framework import Floats, InputError, Integers, Problem
+
+Kind = Literal["size", "derivative", "curvature"]
+
+
+def neighbours(problem: Problem, axis: int) -> tuple[Integers, Integers, Integers]:
+    """The regular unknowns as places in x, and what precedes and follows them; len(x) where nothing does."""
+    place = np.full(len(problem.truth) + 2, len(problem.columns))
+    here = np.flatnonzero(problem.regular)
+    place[problem.columns[here]] = here
+    before, after = (place[index[problem.columns[here] - 1]] for index in problem.truth.neighbours(axis))
+    return before, here, after
+
+
+def operator(problem: Problem, kind: Kind, density: bool, spacing: bool) -> Floats:
+    """TUnfoldDensity's L. Flow bins stay free, and a row that needs a missing bin is left out."""
+    truth, count = problem.truth, len(problem.columns)
+    bins = np.clip(problem.columns - 1, 0, len(truth) - 1)
+    if kind == "size":
+        rows = np.eye(count)[problem.regular]
+    else:
+        rows = np.vstack([_differences(problem, axis, bins, kind, spacing) for axis in range(truth.ndim)])
+    return rows / truth.sizes[bins] if density else rows
+
+
+def _differences(problem: Problem, axis: int, bins: Integers, kind: Kind, spacing: bool) -> Floats:
+    truth, count = problem.truth, len(problem.columns)
+    before, here, after = neighbours(problem, axis)
+    complete = (after < count) & ((before < count) | (kind == "derivative"))
+    before, here, after = before[complete], here[complete], after[complete]
+    centres, widths = truth.centres[bins, axis], (truth.upper - truth.lower)[:, axis]
+    # In one dimension TUnfold counts the flow bins, as wide as their neighbours, in the mean width.
+    mean = np.r_[widths, widths[0], widths[-1]].mean() if truth.ndim == 1 else widths.mean()
+    ahead = centres[after] - centres[here]
+    rows, row = np.zeros((len(here), count)), np.arange(len(here))
+    if kind == "derivative":
+        rows[row, after] = mean / ahead if spacing else 1
+    else:
+        behind = centres[here] - centres[before]
+        rows[row, after] = mean**2 / (ahead + behind) / ahead if spacing else 1
+        rows[row, before] = mean**2 / (ahead + behind) / behind if spacing else 1
+    rows[row, here] = -rows.sum(axis=1)
+    return rows
+
+
+def damping(problem: Problem, information: Floats) -> Floats:
+    """The L that tops up each mode's information until its error is no larger than `problem.doubt`.
+
+    Modes that the data measure better than that get no row, and so no bias.
+    """
+    strengths, modes = np.linalg.eigh(information * np.outer(problem.doubt, problem.doubt))
+    weak = strengths < 1 - 1e-9
+    return np.asarray((modes[:, weak] * np.sqrt(1 - strengths[weak])).T / problem.doubt)
+
+
+def inverse(problem: Problem, hessian: Floats) -> Floats:
+    """The inverse of a fit's second derivatives, or an error that names the bins which it leaves open."""
+    from scipy.linalg import lapack
+
+    factor, failed = lapack.dpotrf(hessian, lower=True)
+    if not failed and (factor.diagonal() ** 2 > 1e-14 * hessian.diagonal()).all():
+        lower = lapack.dpotri(factor, lower=True)[0]
+        return np.asarray(lower + lower.T - np.diag(lower.diagonal()))
+    norms = np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), 1))
+    strengths, modes = np.linalg.eigh(hessian / np.outer(norms, norms))
+    share = (modes[: len(problem.columns), strengths <= max(strengths[0], 1e-13)] ** 2).sum(axis=1)
+    where = problem.truth.listing(problem.columns[share > 1e-3 * share.max()])
+    raise InputError(
+        f"the fit is singular: the filled detector-level bins do not determine {where}; "
+        "leave tau out, use finer detector-level bins, or merge these"
+    )

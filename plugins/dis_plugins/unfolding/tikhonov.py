@@ -1,0 +1,81 @@
+"""Tikhonov-regularised least squares."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from dis_framework import InputError, Problem, Solution
+
+from .least_squares import Fit, Normal
+from .regularisation import Kind, damping, operator
+
+MAX_POINTS = 1_000
+
+
+def check_tau(tau: float | str) -> None:
+    if not isinstance(tau, str) and not 0 <= tau < 1e100:
+        raise InputError(f"tau must be finite and not negative, not {tau}")
+
+
+@dataclass(frozen=True)
+class Tikhonov:
+    """Least squares. With a tau, or a way to choose one, the defaults are those of TUnfoldDensity.
+
+    With tau="auto", only modes that the data cannot measure are damped, and their bias is in the error.
+    """
+
+    tau: float | Literal["auto", "lcurve", "rho_avg", "sure"] = "auto"
+    regularisation: Kind = "curvature"
+    area: bool = True
+    density: bool = True
+    spacing: bool = True
+    bias_scale: float = 0.0
+    bias: list[float] | None = None  # one value per regular bin, in place of the simulation's spectrum
+    weights: Literal["observed", "expected"] = "observed"
+    points: int = 30
+    tau_range: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        check_tau(self.tau)
+        if self.tau == "auto" and (given := [k for k, v in vars(self).items() if v != getattr(Tikhonov, k)]):
+            raise InputError(f"{given[0]} needs a tau: a number, 'lcurve', 'rho_avg' or 'sure'")
+        if not 8 <= self.points <= MAX_POINTS:
+            raise InputError(f"a scan takes 8 to {MAX_POINTS:,} points, not {self.points:,}")
+        if self.tau_range and not 0 < self.tau_range[0] < self.tau_range[1] < 1e100:
+            raise InputError(f"tau_range must be two rising, positive numbers, not {self.tau_range}")
+        if not np.isfinite([self.bias_scale, *(self.bias or [])]).all():
+            raise InputError("bias and bias_scale must be finite")
+
+    def __call__(self, problem: Problem) -> Solution:
+        if self.tau == "auto":
+            return self._damped(problem)
+        variances = problem.variances if self.weights == "observed" else problem.expected_variances
+        penalty = operator(problem, self.regularisation, self.density, self.spacing)
+        fit = Fit(Normal.of(problem, variances), penalty, self._centre(problem), self.area)
+        if isinstance(self.tau, str):
+            from .scans import choose_tau
+
+            tau, scan = choose_tau(fit, self.tau, self.points, self.tau_range)
+        else:
+            tau, scan = self.tau, None
+        return replace(fit.solve(tau), data_variances=variances, settings={"tau": tau}, scan=scan)
+
+    def _centre(self, problem: Problem) -> np.ndarray:
+        if self.bias is None:
+            return self.bias_scale * problem.generated
+        if len(self.bias) != len(problem.truth):
+            raise InputError(f"bias has {len(self.bias)} values for {len(problem.truth)} particle-level bins")
+        return (self.bias_scale or 1.0) * np.pad(self.bias, 1)[problem.columns]
+
+    @staticmethod
+    def _damped(problem: Problem) -> Solution:
+        normal = Normal.of(problem, problem.expected_variances)
+        penalty = damping(problem, normal.information)
+        return replace(
+            Fit(normal, penalty, problem.pilot, area=False).solve(1.0),
+            data_variances=problem.expected_variances,
+            carry_bias=len(penalty) > 0,
+            tau=None if len(penalty) else 0.0,
+            details={"damped_modes": len(penalty)},
+        )
