@@ -62,7 +62,7 @@ def reconstruct(
 
 
 def _methods(names: list[str], models: list[Path], settings: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """The methods by label. A model stands for its method, or goes by its file's name if there are several."""
+    """The methods by label. A model goes by its method's name, or by its file's if several share that."""
     from ..pipeline.reconstruction import ready_method
     from ..pipeline.training import load_model
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class FlatSource:
     table: Table
     picks: Mapping[str, Pick]
     laboratory: bool
-    origin: Origin = Origin("flat table")
+    origin: ClassVar[Origin] = Origin("flat table")
 
     def split(self, size: int) -> list[tuple[int, int]]:
         return self.table.split(size)
@@ -85,7 +85,7 @@ def _choose(file: EventFile, offered: Sequence[str]) -> tuple[dict[str, Pick], t
 
 def _events(beams: Beams, origin: Origin, columns: dict[str, Any], laboratory: bool) -> Events:
     if laboratory:
-        from .laboratory import to_head_on
+        from .laboratory import head_on_columns  # imports numba
 
-        columns = to_head_on(beams, columns)
+        columns = head_on_columns(beams, columns)
     return Events.from_columns(beams, origin, **columns)

@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self
 
 import awkward as ak
 import fsspec
+import numpy as np
 
 from dis_framework import EventFile, InputError
 from dis_framework.model.errors import unknown
@@ -149,7 +150,6 @@ class ParquetTable:
 
 def _from_arrow(column: Any) -> Any:
     """NumPy if there is one number in every row. `to_numpy` would import pandas, which takes a while."""
-    import numpy as np
     from pyarrow import types
 
     if not column.null_count and (types.is_floating(column.type) or types.is_integer(column.type)):
@@ -177,7 +177,7 @@ class CsvTable:
             raise InputError("its first line is not UTF-8 text; save the file as UTF-8") from error
         except csv.Error as error:
             raise InputError(
-                f"its first line, {text[:60]!r}, must name the columns, with commas, semicolons or tabs between"
+                f"its first line, {text[:60]!r}, must list the columns between commas, semicolons or tabs"
             ) from error
         names = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
         return cls(path, tuple(name.strip() for name in names), delimiter)

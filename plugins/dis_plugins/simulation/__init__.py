@@ -5,7 +5,7 @@ from dis_framework import Factories, Lazy, hookimpl
 
 @hookimpl
 def disfw_generators() -> Factories:
-    return {"lo": Lazy(f"{__name__}.leading_order:LeadingOrder")}
+    return {"lo": Lazy(f"{__name__}.leading_order:LeadingOrder"), "pythia": Lazy(f"{__name__}.pythia:Pythia")}
 
 
 @hookimpl
@@ -13,4 +13,8 @@ def disfw_detectors() -> Factories:
     return {
         "perfect": Lazy(f"{__name__}.gaussian:Perfect"),
         "zeus-gaussian": Lazy(f"{__name__}.gaussian:GaussianDetector"),
+        "h1": Lazy(f"{__name__}.detectors:h1"),
+        "zeus": Lazy(f"{__name__}.detectors:zeus"),
+        "epic": Lazy(f"{__name__}.detectors:epic"),
+        "file": Lazy(f"{__name__}.detectors:from_file"),
     }

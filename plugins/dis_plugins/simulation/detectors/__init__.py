@@ -1,0 +1,27 @@
+"""Particle-level detectors: parametrisations of acceptance, thresholds, resolution and noise."""
+
+from pathlib import Path
+from typing import Any
+
+from .description import load
+from .response import ParticleDetector
+
+
+def from_file(path: Path, lepton_finder: Any = None) -> ParticleDetector:
+    """The detector that a TOML file describes."""
+    return ParticleDetector(load(path), lepton_finder)
+
+
+def h1(lepton_finder: Any = None) -> ParticleDetector:
+    """An H1-like parametrisation, with calorimeter noise."""
+    return from_file(Path(__file__).with_name("h1.toml"), lepton_finder)
+
+
+def zeus(lepton_finder: Any = None) -> ParticleDetector:
+    """A ZEUS-like parametrisation."""
+    return from_file(Path(__file__).with_name("zeus.toml"), lepton_finder)
+
+
+def epic(lepton_finder: Any = None) -> ParticleDetector:
+    """An ePIC-like parametrisation."""
+    return from_file(Path(__file__).with_name("epic.toml"), lepton_finder)

@@ -1,0 +1,96 @@
+"""Pythia itself, set up for DIS with beam momenta that we choose event by event."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from dis_framework import Beams, Floats, InputError
+
+MAX_SEED = 900_000_000
+PICOBARN_PER_MILLIBARN = 1e9
+
+COMMON = (
+    "Print:quiet = on",
+    "Print:verbosity = 0",
+    "Stat:showProcessLevel = off",
+    "Stat:showErrors = off",
+    "Stat:reset = on",
+    "Random:setSeed = on",
+    "Beams:frameType = 3",
+    "Beams:allowMomentumSpread = on",
+    "PDF:lepton = off",  # in DIS it radiates nothing, and spoils the cross section
+    "PhaseSpace:mHatMin = 1",
+    "PhaseSpace:pTHatMinDiverge force= 0.05",  # its usual 0.5 GeV cuts off y > 1 − 0.25 GeV²/Q²
+    "SpaceShower:dipoleRecoil = on",  # so that QCD radiation leaves the lepton alone
+    "SpaceShower:pTmaxMatch = 2",
+    "BeamRemnants:primordialKT = off",  # it would boost photons away from the lepton that radiated them
+    "SpaceShower:QEDshowerByL = off",
+    "SpaceShower:QEDshowerByQ = off",
+    "TimeShower:QEDshowerByQ = off",
+    "TimeShower:QEDshowerByGamma = off",
+    "Vincia:nGammaToLepton = 0",
+    "Vincia:nGammaToQuark = 0",
+    "ParticleDecays:limitTau0 = on",
+    "ParticleDecays:tau0Max = 10",  # mm, so that K⁰S and Λ are stable
+)
+
+
+def bindings() -> Any:
+    try:
+        import pythia8mc
+    except ImportError as error:
+        raise InputError('Pythia is not installed; run: pip install "dis-framework[pythia]"') from error
+    return pythia8mc
+
+
+def nominal_momenta(beams: Beams) -> tuple[Floats, Floats]:
+    """px, py, pz and E of the hadron and of the lepton in the laboratory."""
+    p = math.sqrt(beams.hadron**2 - beams.hadron_type.mass**2)
+    k = math.sqrt(beams.lepton**2 - beams.lepton_type.mass**2)
+    hadron = [p * math.sin(beams.crossing_angle), 0, p * math.cos(beams.crossing_angle), beams.hadron]
+    return np.array(hadron), np.array([0, 0, -k, beams.lepton])
+
+
+class Engine:
+    """A `shift` is six numbers, added to px, py and pz of the hadron beam and of the lepton beam."""
+
+    def __init__(self, beams: Beams, settings: Sequence[str], seed: int) -> None:
+        module = bindings()
+
+        class Shape(module.BeamShape):  # type: ignore[misc,name-defined]
+            shifts: Iterator[Sequence[float]] = repeat([0.0] * 6)
+
+            def pick(self) -> None:
+                shift = next(self.shifts)
+                self.deltaPxA, self.deltaPyA, self.deltaPzA, self.deltaPxB, self.deltaPyB, self.deltaPzB = (
+                    shift
+                )
+
+        self._shape, self._pythia = Shape(), module.Pythia("", False)
+        lines = [*COMMON, *settings, f"Random:seed = {seed % MAX_SEED + 1}"]
+        species = (beams.hadron_type, beams.lepton_type)
+        for side, kind, momentum in zip("AB", species, nominal_momenta(beams), strict=True):
+            lines.append(f"Beams:id{side} = {kind.pdg}")
+            lines += [f"Beams:p{axis}{side} = {float(p)!r}" for axis, p in zip("xyz", momentum, strict=False)]
+        if refused := [line for line in lines if not self._pythia.readString(line)]:
+            raise InputError(f"this version of Pythia does not know the settings {refused}")
+        self._pythia.setBeamShapePtr(self._shape)
+        if not self._pythia.init():
+            raise InputError(f"Pythia cannot start at {beams} with this range in Q²")
+
+    def generate(self, shifts: Floats) -> ak.Array:
+        """One event for each row of shifts, or None where Pythia gives up."""
+        self._shape.shifts = iter(shifts.tolist())
+        return self._pythia.nextBatch(len(shifts), "none")
+
+    def cross_section(self, shift: Sequence[float], count: int) -> float:
+        """In pb, from so many events."""
+        self._pythia.stat()  # forgets the earlier events
+        self._shape.shifts = repeat(shift)
+        for _ in range(count):
+            self._pythia.next()
+        return float(self._pythia.infoPython().sigmaGen()) * PICOBARN_PER_MILLIBARN
