@@ -46,12 +46,32 @@ class History:
         return np.array(sums, dtype=np.float64)
 
 
-def trace(record: Record) -> History:
-    role, line = np.zeros((2, len(record.pdg)), dtype=np.int64)
+def find_beams(record: Record) -> History:
+    """A history that knows only the beams."""
     rows = np.full((5, len(record)), -1)
+    _find_beams(record.offsets, record.pdg, record.status, record.mother1, rows)
+    return History(record, np.where(record.status == FINAL, HADRON, INTERNAL), rows)
+
+
+def trace(record: Record) -> History:
+    history = find_beams(record)
     arrays = (record.offsets, record.momentum, record.pdg, record.status, record.mother1, record.mother2)
-    _trace(*arrays, role, line, rows)
-    return History(record, role, rows)
+    _trace(*arrays, history.role, np.zeros_like(history.role), history.rows)
+    return history
+
+
+@numba.njit(cache=True)
+def _find_beams(offsets: Integers, pdg: Integers, status: Integers, mother: Integers, rows: Integers) -> None:
+    for event in range(len(offsets) - 1):
+        # Backwards, so that the first beams count: backgrounds are merged in later.
+        for i in range(offsets[event + 1] - 1, offsets[event] - 1, -1):
+            is_lepton = abs(pdg[i]) == 11 or abs(pdg[i]) == 13
+            if is_lepton or pdg[i] == 2212 or pdg[i] == 2112 or pdg[i] > NUCLEI:
+                beam = LEPTON_BEAM if is_lepton else HADRON_BEAM
+                # Fortran generators have no status for beams, but list them first.
+                opens = i < offsets[event] + 2 and status[i] > FINAL and mother[i] < 0
+                if status[i] == BEAM or (opens and rows[beam, event] < 0):
+                    rows[beam, event] = i
 
 
 @numba.njit(cache=True)
@@ -68,17 +88,9 @@ def _trace(
 ) -> None:
     for event in range(len(offsets) - 1):
         start, stop = offsets[event], offsets[event + 1]
-        beam = -1
-        for i in range(stop - 1, start - 1, -1):  # the first beams count: backgrounds are merged in later
-            if status[i] == FINAL:
-                role[i] = HADRON
-            elif status[i] == BEAM and (abs(pdg[i]) == 11 or abs(pdg[i]) == 13):
-                beam = i
-            elif status[i] == BEAM and (pdg[i] == 2212 or pdg[i] == 2112 or pdg[i] > NUCLEI):
-                rows[HADRON_BEAM, event] = i
+        beam = rows[LEPTON_BEAM, event]
         if beam < 0:
             continue
-        rows[LEPTON_BEAM, event] = beam
         neutrino = pdg[beam] + (1 if pdg[beam] > 0 else -1)
 
         # The scattered lepton descends from the beam; failing that, it is the hardest of its kind.

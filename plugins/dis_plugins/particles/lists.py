@@ -11,6 +11,7 @@ from dis_framework import Floats, Integers, Mask
 
 COMPONENTS = ("px", "py", "pz", "energy")
 PHOTON = 22
+PION_MASS = 0.13957039  # for tracks of unknown kind
 NUCLEI = 10**9  # their codes are 10LZZZAAAI
 FINAL, BEAM = 1, 4  # HepMC's status codes
 

@@ -5,4 +5,11 @@ from dis_framework import Factories, Lazy, hookimpl
 
 @hookimpl
 def disfw_readers() -> Factories:
-    return {"native": Lazy(f"{__name__}.native:NativeReader"), "flat": Lazy(f"{__name__}.flat:FlatReader")}
+    return {
+        "hepmc": Lazy(f"{__name__}.formats:HepMCReader"),
+        "hepmc-tree": Lazy(f"{__name__}.formats:HepMCTreeReader"),
+        "delphes": Lazy(f"{__name__}.formats:DelphesReader"),
+        "edm4eic": Lazy(f"{__name__}.formats:EDM4eicReader"),
+        "native": Lazy(f"{__name__}.native:NativeReader"),
+        "flat": Lazy(f"{__name__}.flat:FlatReader"),
+    }

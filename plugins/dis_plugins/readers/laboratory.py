@@ -95,8 +95,9 @@ class Laboratory:
         if other.any():
             first = np.argmax(other)
             raise InputError(
-                f"event {event[first]} has other beams ({energies[0][first]:.4g} × {energies[1][first]:.4g} GeV, "
-                f"lepton {species[first]}) than the first events ({self.beams}); keep one setting in each file"
+                f"event {event[first]} has other beams (lepton {species[first]}, {energies[0][first]:.4g} × "
+                f"{energies[1][first]:.4g} GeV) than the first events ({self.beams}); "
+                "keep one setting in each file"
             )
 
 

@@ -1,0 +1,68 @@
+"""Recognising the particle formats. Every file passes here, so nothing heavy is imported until one fits."""
+
+import zlib
+
+from dis_framework import EventFile
+from dis_framework.plugin.protocols import Source
+
+GZIP = b"\x1f\x8b"
+
+
+def _own_tree(file: EventFile, name: str) -> bool:
+    """A user who names columns or another tree wants the file read as a flat table."""
+    return (
+        not file.options.columns
+        and file.options.tree in (None, name)
+        and file.root is not None
+        and name in file.root
+    )
+
+
+class HepMCReader:
+    """HepMC2 and HepMC3 text, plain or gzipped."""
+
+    def __call__(self, file: EventFile) -> Source | None:
+        gzipped = file.head.startswith(GZIP)
+        head = zlib.decompressobj(zlib.MAX_WBITS + 16).decompress(file.head, 4096) if gzipped else file.head
+        for version, marker in ((2, b"HepMC::IO_GenEvent-START"), (3, b"HepMC::Asciiv3-START")):
+            if marker in head:
+                from .hepmc import open_text
+
+                return open_text(file, version, gzipped)
+        return None
+
+
+class HepMCTreeReader:
+    """The ROOT tree that HepMC3 writes."""
+
+    def __call__(self, file: EventFile) -> Source | None:
+        if not _own_tree(file, "hepmc3_tree"):
+            return None
+        from .hepmc_tree import HepMCTree
+
+        return HepMCTree.open(file)
+
+
+class DelphesReader:
+    """Delphes output with energy flow."""
+
+    def __call__(self, file: EventFile) -> Source | None:
+        if not _own_tree(file, "Delphes"):
+            return None
+        from .delphes import Delphes
+
+        return Delphes.open(file)
+
+
+class EDM4eicReader:
+    """The output of ePIC's simulation and reconstruction, as a TTree or an RNTuple."""
+
+    def __call__(self, file: EventFile) -> Source | None:
+        if not _own_tree(file, "events"):
+            return None
+        names = file.root["events"].keys(recursive=False)
+        if not any(name.startswith(("MCParticles", "ReconstructedParticles")) for name in names):
+            return None
+        from .edm4eic import EDM4eic
+
+        return EDM4eic.open(file)

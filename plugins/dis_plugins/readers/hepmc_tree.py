@@ -1,0 +1,50 @@
+"""The ROOT tree of HepMC3's WriterRootTree."""
+
+from typing import Any
+
+import numpy as np
+
+from dis_framework import InputError, Origin
+
+from ..particles import Record
+from .laboratory import cross_section
+from .trees import Layout, Window
+from .vertices import mothers, vertex_key
+
+MEV, GEV = 0, 1  # HepMC3::Units::MomentumUnit
+
+
+class HepMCTree(Layout):
+    tree, number, bulk = "hepmc3_tree", "event_number", ("particles.momentum.m_v1",)
+
+    def origin(self, whole: Window) -> Origin:
+        stated = whole.parameter("attribute_name", "attribute_string", "GenCrossSection")
+        return Origin("HepMC3 generator events in a ROOT tree", cross_section(stated), generator_level=True)
+
+    def record(self, window: Window) -> Record:
+        components = [f"momentum.m_v{c}" for c in "1234"]
+        offsets, (pdg, status, *parts) = window.lists("particles.", "pid", "status", *components)
+        momentum = np.array(parts, dtype=np.float64)
+        momentum[:, np.repeat(window.firsts("momentum_unit", GEV) == MEV, np.diff(offsets))] /= 1000
+
+        # A link leads from a particle (counted from 1) to a vertex (from −1), or from a vertex to a particle.
+        link_offsets, (source, target) = window.lists("links", "1", "2")
+        event = np.repeat(np.arange(len(window)), np.diff(link_offsets))
+        particle = np.maximum(source, target).astype(np.int64) - 1
+        if ((particle < 0) | (particle >= np.diff(offsets)[event])).any():
+            raise InputError("the branches links1 and links2 name particles that do not exist")
+        rows, vertex, ends = (
+            offsets[event] + particle,
+            vertex_key(event, np.minimum(source, target)),
+            source > 0,
+        )
+        made_at = np.zeros(len(pdg), dtype=np.int64)
+        made_at[rows[~ends]] = vertex[~ends]
+        ancestry = mothers(made_at, vertex[ends], particle[ends], pdg[rows[ends]])
+        return Record(offsets, momentum, pdg, status, *ancestry)
+
+    def detected(self, window: Window) -> None:
+        return None
+
+    def weight(self, window: Window) -> Any:
+        return window.firsts("weights", 1.0)

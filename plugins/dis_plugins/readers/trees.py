@@ -1,0 +1,162 @@
+"""What the readers of particles in ROOT files share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+import awkward as ak
+import numpy as np
+import uproot
+
+from dis_framework import Beams, EventFile, Events, InputError, Integers, Origin
+
+from ..particles import Particles, Record
+from .laboratory import SURVEY, Laboratory, are_labels
+
+BATCH = (1_000, 20_000)  # events; between these, batches follow the file's baskets or clusters
+
+
+@dataclass(frozen=True)
+class Window:
+    """A range of entries of a TTree or RNTuple, whose branches are read one by one as they are needed."""
+
+    tree: Any
+    paths: dict[str, str]
+    start: int
+    stop: int
+
+    @classmethod
+    def whole(cls, tree: Any) -> "Window":
+        return cls(tree, {path.rpartition("/")[2]: path for path in tree.keys()}, 0, tree.num_entries)  # noqa: SIM118
+
+    def between(self, start: int, stop: int) -> "Window":
+        return replace(self, start=max(start, 0), stop=min(stop, self.tree.num_entries))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.paths
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    def branch(self, name: str) -> Any:
+        if name not in self:
+            raise InputError(f"the tree {self.tree.name!r} lacks the branch {name}; write the file with it")
+        return self.tree[self.paths[name]]
+
+    def array(self, name: str) -> ak.Array:
+        return self.branch(name).array(entry_start=self.start, entry_stop=self.stop)
+
+    def lists(self, prefix: str, *names: str) -> tuple[Integers, list[Any]]:
+        """The offsets of a collection, and its members as flat arrays."""
+        layouts = [self.array(prefix + name).layout.to_ListOffsetArray64(True) for name in names]
+        offsets = np.array(layouts[0].offsets)
+        if not all(np.array_equal(layout.offsets, offsets) for layout in layouts[1:]):
+            raise InputError(f"the branches {prefix}* differ in length")
+        return offsets, [layout.content.to_backend_array()[: offsets[-1]] for layout in layouts]
+
+    def firsts(self, name: str, default: Any) -> Any:
+        """Each event's first or only value in a branch, and the default where there is none."""
+        found = np.full(len(self), default)
+        if name in self and (array := self.array(name)).ndim == 1:
+            found[:] = array.to_numpy()
+        elif name in self:
+            lists = array.layout.to_ListOffsetArray64(True)
+            filled = np.diff(lists.offsets) > 0
+            found[filled] = lists.content.to_backend_array()[lists.offsets.data[:-1][filled]]
+        return found
+
+    def parameter(self, keys: str, values: str, name: str) -> Any:
+        """The last entry's value for a name, from a branch of names and a branch of values."""
+        if keys not in self or values not in self:
+            return None
+        last = self.between(self.stop - 1, self.stop)
+        return dict(zip(*(last.array(branch)[0].tolist() for branch in (keys, values)), strict=True)).get(
+            name
+        )
+
+    def edges(self, name: str) -> list[int]:
+        """Where to cut batches so that the named branch is unpacked once."""
+        if isinstance(self.tree, uproot.TTree):
+            stored = self.branch(name).entry_offsets
+        else:
+            stored = [cluster.num_first_entry for cluster in self.tree.cluster_summaries]
+        edges = [0]
+        for edge in [*stored, self.stop]:
+            edges += range(edges[-1] + BATCH[1], edge, BATCH[1])
+            if edge - edges[-1] >= BATCH[0] or edges[-1] < edge == self.stop:
+                edges.append(int(edge))
+        return edges
+
+
+class Layout(ABC):
+    """Where a format keeps its particles."""
+
+    tree: ClassVar[str]
+    number: ClassVar[str]  # the branch of event numbers
+    bulk: ClassVar[tuple[str, ...]]  # large branches, of which the file has at least one
+
+    @abstractmethod
+    def origin(self, whole: Window) -> Origin: ...
+
+    @abstractmethod
+    def record(self, window: Window) -> Record | None: ...
+
+    @abstractmethod
+    def detected(self, window: Window) -> Particles | None: ...
+
+    @abstractmethod
+    def weight(self, window: Window) -> Any: ...
+
+    @classmethod
+    def of(cls, whole: Window) -> Self:
+        return cls()
+
+    @classmethod
+    def open(cls, file: EventFile) -> "TreeSource":
+        whole = Window.whole(file.root[cls.tree])
+        if not len(whole):
+            raise InputError("the file holds no events")
+        layout = cls.of(whole)
+        edges = whole.edges(next((name for name in cls.bulk if name in whole), cls.bulk[-1]))
+        laboratory = Laboratory.survey(file, layout.record(whole.between(0, SURVEY)), layout.origin(whole))
+        own_numbers = cls.number in whole and are_labels(whole.firsts(cls.number, 0))
+        return TreeSource(file.path, layout, laboratory, edges, own_numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class TreeSource:
+    """Its ranges count entries."""
+
+    path: str
+    layout: Layout
+    laboratory: Laboratory
+    edges: list[int]
+    own_numbers: bool
+
+    @property
+    def beams(self) -> Beams:
+        return self.laboratory.beams
+
+    @property
+    def origin(self) -> Origin:
+        return self.laboratory.origin
+
+    def split(self, size: int) -> list[tuple[int, int]]:
+        cuts = [0]
+        for low, high in pairwise(self.edges):
+            if high - low > 2 * size:
+                cuts += range(low + size, high, size)
+            if high - cuts[-1] >= size or high == self.edges[-1]:
+                cuts.append(high)
+        return list(pairwise(cuts))
+
+    def read(self, start: int, stop: int) -> Iterator[Events]:
+        with uproot.open({self.path: None}, array_cache=None) as directory:
+            whole, layout = Window.whole(directory[self.layout.tree]), self.layout
+            for low, high in pairwise([start, *(edge for edge in self.edges if start < edge < stop), stop]):
+                window = whole.between(low, high)
+                event = window.firsts(layout.number, 0) if self.own_numbers else np.arange(low, high)
+                record, detected = layout.record(window), layout.detected(window)
+                yield self.laboratory.events(record, detected, layout.weight(window), event)
