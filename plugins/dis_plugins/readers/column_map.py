@@ -38,7 +38,7 @@ class Pick(NamedTuple):
         if isinstance(array, ak.Array) or array.dtype.kind not in "biuf":
             raise InputError(f"column {self.column!r} does not hold numbers")
         if isinstance(array, np.ma.MaskedArray):
-            return array.astype(np.float64).filled(np.nan) if array.mask.any() else array.data
+            return np.where(array.mask, np.nan, array.data) if array.mask.any() else array.data
         return array
 
 

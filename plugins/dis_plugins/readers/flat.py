@@ -85,7 +85,7 @@ def _choose(file: EventFile, offered: Sequence[str]) -> tuple[dict[str, Pick], t
 
 def _events(beams: Beams, origin: Origin, columns: dict[str, Any], laboratory: bool) -> Events:
     if laboratory:
-        from .laboratory import head_on_columns  # imports numba
+        from .flat_frame import head_on_columns  # imports numba
 
         columns = head_on_columns(beams, columns)
     return Events.from_columns(beams, origin, **columns)
