@@ -8,7 +8,7 @@ from dis_framework import Floats, Origin
 
 from ..particles import Particles, Record
 from ..particles.lists import PHOTON, PION_MASS, with_mass
-from .laboratory import cross_section
+from .collider import cross_section
 from .trees import Layout, Window
 
 NEUTRAL_HADRON = 130

@@ -9,7 +9,7 @@ from dis_framework import InputError, Origin
 
 from ..particles import Particles, Record
 from ..particles.lists import PHOTON, PION_MASS, with_mass
-from .laboratory import cross_section
+from .collider import cross_section
 from .trees import Layout, Window
 
 MOMENTUM = ("momentum.x", "momentum.y", "momentum.z")

@@ -14,8 +14,8 @@ import numpy as np
 from dis_framework import Beams, EventFile, Events, InputError, Integers, Origin
 
 from ..particles.lists import offsets_of
+from .collider import Collider, are_labels, cross_section
 from .hepmc_text import parse
-from .laboratory import Laboratory, are_labels, cross_section
 
 BLOCK = 4 * 2**20  # bytes
 LARGEST_EVENT = 64 * 2**20
@@ -31,18 +31,18 @@ class TextSource:
     path: str
     version: int
     gzipped: bool
-    laboratory: Laboratory
+    collider: Collider
     positions: Integers  # where each block starts, in bytes after unpacking
     entries: Integers  # and how many events come before it
     own_numbers: bool
 
     @property
     def beams(self) -> Beams:
-        return self.laboratory.beams
+        return self.collider.beams
 
     @property
     def origin(self) -> Origin:
-        return self.laboratory.origin
+        return self.collider.origin
 
     def split(self, size: int) -> list[tuple[int, int]]:
         # A gzip stream can only be unpacked from its start.
@@ -58,7 +58,7 @@ class TextSource:
                 entries = np.arange(self.entries[block], self.entries[block + 1])
                 if len(record) != len(entries):
                     raise InputError("the file has changed since it was opened, or an E line is damaged")
-                yield self.laboratory.events(record, None, weight, numbers if self.own_numbers else entries)
+                yield self.collider.events(record, None, weight, numbers if self.own_numbers else entries)
 
 
 def open_text(file: EventFile, version: int, gzipped: bool) -> TextSource:
@@ -80,10 +80,10 @@ def open_text(file: EventFile, version: int, gzipped: bool) -> TextSource:
     tool = TOOL.search(first, 0, 4096)
     maker = f" from {b' '.join(tool.groups()).decode(errors='replace').strip()}" if tool else ""
     origin = Origin(f"HepMC{version} generator events{maker}", cross_section(stated), generator_level=True)
-    laboratory = Laboratory.survey(file, parse(first, version)[0], origin)
+    collider = Collider.survey(file, parse(first, version)[0], origin)
     positions, entries = offsets_of(sizes), offsets_of([len(block) for block in numbers])
     own_numbers = are_labels(np.concatenate(numbers))
-    return TextSource(file.path, version, gzipped, laboratory, positions, entries, own_numbers)
+    return TextSource(file.path, version, gzipped, collider, positions, entries, own_numbers)
 
 
 @contextmanager

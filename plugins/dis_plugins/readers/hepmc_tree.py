@@ -7,7 +7,7 @@ import numpy as np
 from dis_framework import InputError, Origin
 
 from ..particles import Record
-from .laboratory import cross_section
+from .collider import cross_section
 from .trees import Layout, Window
 from .vertices import mothers, vertex_key
 

@@ -13,7 +13,7 @@ import uproot
 from dis_framework import Beams, EventFile, Events, InputError, Integers, Origin
 
 from ..particles import Particles, Record
-from .laboratory import SURVEY, Laboratory, are_labels
+from .collider import SURVEY, Collider, are_labels
 
 BATCH = (1_000, 20_000)  # events; between these, batches follow the file's baskets or clusters
 
@@ -120,9 +120,9 @@ class Layout(ABC):
             raise InputError("the file holds no events")
         layout = cls.of(whole)
         edges = whole.edges(next((name for name in cls.bulk if name in whole), cls.bulk[-1]))
-        laboratory = Laboratory.survey(file, layout.record(whole.between(0, SURVEY)), layout.origin(whole))
+        collider = Collider.survey(file, layout.record(whole.between(0, SURVEY)), layout.origin(whole))
         own_numbers = cls.number in whole and are_labels(whole.firsts(cls.number, 0))
-        return TreeSource(file.path, layout, laboratory, edges, own_numbers)
+        return TreeSource(file.path, layout, collider, edges, own_numbers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,17 +131,17 @@ class TreeSource:
 
     path: str
     layout: Layout
-    laboratory: Laboratory
+    collider: Collider
     edges: list[int]
     own_numbers: bool
 
     @property
     def beams(self) -> Beams:
-        return self.laboratory.beams
+        return self.collider.beams
 
     @property
     def origin(self) -> Origin:
-        return self.laboratory.origin
+        return self.collider.origin
 
     def split(self, size: int) -> list[tuple[int, int]]:
         cuts = [0]
@@ -159,4 +159,4 @@ class TreeSource:
                 window = whole.between(low, high)
                 event = window.firsts(layout.number, 0) if self.own_numbers else np.arange(low, high)
                 record, detected = layout.record(window), layout.detected(window)
-                yield self.laboratory.events(record, detected, layout.weight(window), event)
+                yield self.collider.events(record, detected, layout.weight(window), event)
