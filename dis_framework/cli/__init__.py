@@ -10,6 +10,7 @@ import typer
 from ..model.errors import InputError
 from .reconstruct import reconstruct
 from .simulate import simulate
+from .train import train
 
 app = typer.Typer(
     help="From deep-inelastic scattering event files to an unfolded cross section.",
@@ -27,6 +28,7 @@ def _commands() -> None:
 
 app.command()(reconstruct)
 app.command()(simulate)
+app.command()(train)
 
 
 def main() -> None:

@@ -1,19 +1,22 @@
 """The `dnn` method: its options, and the way from simulated events to a calibrated network."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
-from dis_framework import Beams, Events, Floats, InputError, Learned
+from dis_framework import Beams, Events, Floats, InputError, Learned, Side
+from dis_framework.model.errors import about
 from dis_framework.model.randomness import mix
+from dis_framework.plugin.registry import create
 
 from .encoding import Encoding, complete
 from .features import REQUIRED, STANDARD
-from .inputs import input_columns
+from .inputs import HEMISPHERE, input_columns
 from .layers import forward
+from .lists import Names, Sizes
 from .network import KINEMATICS, Network, standardised
 from .presets import PRESETS, Preset
 from .weighting import effective_count, levelled, quantile
@@ -30,9 +33,9 @@ class NetworkLearner:
     """A neural network for x, y, Q² and further observables, each with a width per event."""
 
     preset: Literal["small", "paper"] = "small"
-    inputs: Sequence[str] | None = None
-    observables: Sequence[str] = ()
-    hidden: Sequence[int] | None = None
+    inputs: Names | None = None
+    observables: Names = ()
+    hidden: Sizes | None = None
     epochs: int | None = None
     patience: int | None = None
     learning_rate: float | None = None
@@ -72,17 +75,34 @@ class NetworkLearner:
             )
         return sizes
 
+    def _input_names(self, measured: Side) -> list[str]:
+        """By default the standard columns that the sample has, and its particles for further observables."""
+        available = measured.record.fields
+        if missing := [name for name in self.inputs or REQUIRED if name not in available]:
+            raise InputError(
+                f"the network needs {', '.join(missing)}; the events have {', '.join(available)}"
+            )
+        offered = (*STANDARD, "particles") if self.observables else STANDARD
+        names = list(self.inputs or (name for name in offered if name in available))
+        return [name for name in names if name != "particles"] + list(
+            HEMISPHERE if "particles" in names else ()
+        )
+
     def _targets(self, events: Events) -> Floats:
-        assert events.truth is not None
-        logarithms = [np.log(events.truth[name]) for name in KINEMATICS]
-        return np.stack(logarithms + [events.truth[name] for name in self.observables], axis=1)
+        truth, kinematics = events.truth, events.true_kinematics
+        assert truth is not None
+        columns = [np.log(truth[name]) for name in KINEMATICS]
+        for name in self.observables:
+            if name in truth:
+                columns.append(truth[name])
+            else:
+                with about(f"the events have no true_{name}"):
+                    columns.append(create("observable", name)(kinematics, truth))
+        return np.stack(columns, axis=1)
 
     def learn(self, simulation: Events, seed: int, progress: Callable[[int, int], None]) -> Learned:
-        measured = simulation.measured
-        if missing := [name for name in self.inputs or REQUIRED if name not in measured.record.fields]:
-            raise InputError(f"the network needs {', '.join(missing)}, which the events lack")
-        names = self.inputs or [name for name in STANDARD if name in measured]
-        columns = input_columns(measured, names)
+        targets = self._targets(simulation)
+        columns = input_columns(simulation.measured, self._input_names(simulation.measured))
         # Sorting by a hash shuffles, and makes the result independent of the order of the files.
         order = np.argsort(mix(simulation.key, seed), kind="stable")
         order = order[complete(columns)[order]]
@@ -92,11 +112,12 @@ class NetworkLearner:
         q2 = 4 * simulation.beams.e0 * columns["lepton_energy"] * np.cos(0.5 * columns["lepton_theta"]) ** 2
         weights = levelled(simulation.weight[order], q2)
         features, estimates = encoding(columns)
-        targets = self._targets(simulation)[order]
+        targets = targets[order]
         for index, estimate in enumerate(estimates):
             targets[:, index] -= estimate
         network, history = self._fit(encoding, np.stack(features, axis=1), targets, weights, seed, progress)
-        return Learned(tuple(encoding.typical), *network.stored(), history)
+        needs = dict.fromkeys("particles" if name in HEMISPHERE else name for name in encoding.typical)
+        return Learned(tuple(needs), *network.stored(), history)
 
     def _fit(
         self,

@@ -1,0 +1,1 @@
+"""Plot functions. Each draws on a matplotlib Axes."""
