@@ -132,14 +132,17 @@ class Binning:
         after[:, axis] = self.upper[:, axis]
         return self.index(*before.T), self.index(*after.T)
 
-    def axes(self, prefix: str = "") -> list[Any]:
+    def axes(self, level: str = "") -> list[Any]:
         """The hist axes: one per observable for a grid, and otherwise one that counts the bins from 1."""
         import hist
 
+        def named(name: str) -> str:
+            return name if level in ("", name) else f"{level}_{name}"
+
         if not self.is_grid:
-            return [hist.axis.Integer(1, len(self) + 1, name=f"{prefix}bin")]
+            return [hist.axis.Integer(1, len(self) + 1, name=named("bin"))]
         pairs = zip(self.names, self.edges, strict=True)
-        return [hist.axis.Variable(edges, name=prefix + name) for name, edges in pairs]
+        return [hist.axis.Variable(edges, name=named(name)) for name, edges in pairs]
 
     def to_hist(self, values: ArrayLike, variances: ArrayLike) -> "hist.Hist[Any]":
         """A histogram of one number per bin, or per flat index if the flow bins are included."""

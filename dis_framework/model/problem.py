@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 PILOT_ITERATIONS = 20
 SHAPE_DOUBT = 0.5
+FEWEST_EVENTS = 0.05  # a bin that expects fewer is weighted as if it expected this many
 
 
 class Background(NamedTuple):
@@ -81,14 +82,17 @@ class Problem:
             x *= shares @ (measured / (matrix @ x + background))
         return np.asarray(x)
 
-    def variances_at(self, expected: Floats) -> Floats:
-        """The data's variances if these are their means, but at least that of one event."""
-        return np.asarray(self.event_weights * np.maximum(expected, self.event_weights))
+    def variances_at(self, x: Floats) -> Floats:
+        """The data's variances if x is true. Each unknown holds at least one event, so that no error is 0."""
+        sizes = abs(self.matrix)
+        one_event = (self.event_weights @ sizes) / sizes.sum(axis=0) ** 2
+        expected = self.matrix @ np.maximum(x, one_event) + self.background
+        return np.asarray(self.event_weights * np.maximum(expected, FEWEST_EVENTS * self.event_weights))
 
     @cached_property
     def expected_variances(self) -> Floats:
         """Variances that do not follow each bin's own fluctuation, so that weighting by them is unbiased."""
-        return self.variances_at(self.matrix @ self.pilot + self.background)
+        return self.variances_at(self.pilot)
 
     @cached_property
     def doubt(self) -> Floats:

@@ -1,6 +1,6 @@
 """The uncertainty of a solution by source: from its derivatives where it has them, else from toys."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -37,6 +37,7 @@ class Propagation:
     """Everything here runs over all unknowns, and is computed when first asked for."""
 
     response: Response
+    shifted: Mapping[str, Response]
     problem: Problem
     solution: Solution
     estimator: Callable[[Problem], Floats]
@@ -46,7 +47,12 @@ class Propagation:
 
     @property
     def sources(self) -> list[str]:
-        present = (True, True, self.problem.background_variances.any(), self.solution.carry_bias)
+        present = (
+            True,
+            True,
+            self.problem.background_variances.any(),
+            self.solution.pulled_towards is not None,
+        )
         named = [*self.problem.background_shifts, *self.problem.matrix_shifts]
         return [source for source, has in zip(SOURCES, present, strict=True) if has] + named
 
@@ -63,6 +69,8 @@ class Propagation:
     def influence(self) -> Floats:
         """∂ unfolded[k] / ∂ true[j]."""
         problem = self.problem
+        if self.solution.influence is not None:
+            return self.solution.influence
         if self.solution.jacobian is not None:
             return self.solution.jacobian @ problem.matrix
         steps = 1e-3 * problem.doubt
@@ -81,7 +89,11 @@ class Propagation:
             )
         for name, shift in problem.matrix_shifts.items():
             if jacobian is None or solution.stationary is None:
-                shifts[name] = self._change(matrix=problem.matrix + shift)
+                generated = self.shifted[name].normalisation[problem.columns]
+                generated = np.where(
+                    generated != 0, generated * problem.generated.sum() / generated.sum(), problem.generated
+                )
+                shifts[name] = self._change(matrix=problem.matrix + shift, generated=generated)
             else:
                 inverse, residuals = solution.stationary
                 shifts[name] = inverse @ (residuals @ shift) - jacobian @ (shift @ solution.values)
@@ -113,7 +125,9 @@ class Propagation:
         return self._scatter("background", lambda random: {"background": fluctuate(counts, random)})
 
     def _bias(self) -> Floats:
-        return _square((self.influence - np.eye(len(self.influence))) * self.problem.doubt)
+        leak = self.influence - np.eye(len(self.influence))
+        known = leak @ (self.problem.pilot - np.asarray(self.solution.pulled_towards))
+        return _square(np.column_stack([leak * self.problem.doubt, known]))
 
     @cached_property
     def cell_variances(self) -> tuple[Floats, Floats, Floats]:

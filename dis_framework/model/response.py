@@ -119,7 +119,7 @@ class Response:
         if not self.measure_flow:
             values[0] += self.misses.values
             variances[0] += self.misses.variances
-        return unflatten([self.reco.axes("reco_"), self.truth.axes("truth_")], values, variances)
+        return unflatten([self.reco.axes("reco"), self.truth.axes("truth")], values, variances)
 
     def __repr__(self) -> str:
         return f"<Response: {len(self.reco)} detector-level × {len(self.truth)} particle-level bins>"

@@ -27,7 +27,9 @@ class Solution:
     # For a fit, M and z in ∂values[k]/∂matrix[i, j] = M[k, j] z[i] − D[k, i] values[j].
     stationary: tuple[Floats, Floats] | None = None
     data_variances: Floats | None = None  # to propagate in place of the observed ones
-    carry_bias: bool = False  # add the error that `Problem.doubt` leaves through the regularisation
+    influence: Floats | None = None  # where it is not jacobian @ matrix
+    # What the regularisation pulls towards. If given, the bias that this may cause joins the error.
+    pulled_towards: Floats | None = None
     repeat: Callable[[Problem], Floats] | None = None  # a quick way to the values, regularisation frozen
     settings: Mapping[str, Any] = field(default_factory=dict)  # the options that freeze the regularisation
     tau: float | None = None

@@ -209,7 +209,7 @@ class Unfolded:
         problem, x, influence = self.problem, self.propagation.solution.values, self.propagation.influence
         expected = problem.matrix @ x + problem.background
         migrations, fakes, _ = self.propagation.cell_variances
-        of_data = problem.variances_at(expected)
+        of_data = problem.event_weights * np.maximum(expected, problem.event_weights)
         variances = of_data + problem.background_variances + (migrations + fakes) @ x**2
         shifts = [*problem.background_shifts.values(), *(s @ x for s in problem.matrix_shifts.values())]
         residuals = problem.measured - expected

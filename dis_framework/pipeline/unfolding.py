@@ -48,7 +48,9 @@ def unfold(
     estimator = solution.repeat or partial(_values, unfolder)
     settings = {**options, **solution.settings} if isinstance(method, str) else {}
     return Unfolded(
-        name_of(method), settings, Propagation(response, problem, solution, estimator, toys, seed)
+        name_of(method),
+        settings,
+        Propagation(response, dict(shifts or {}), problem, solution, estimator, toys, seed),
     )
 
 

@@ -9,6 +9,11 @@ from dis_framework import Floats, InputError, Integers, Problem
 Kind = Literal["size", "derivative", "curvature"]
 
 
+def check_tau(tau: float | str) -> None:
+    if not isinstance(tau, str) and not 0 <= tau < 1e100:
+        raise InputError(f"tau must be finite and not negative, not {tau}")
+
+
 def neighbours(problem: Problem, axis: int) -> tuple[Integers, Integers, Integers]:
     """The regular unknowns as places in x, and what precedes and follows them; len(x) where nothing does."""
     place = np.full(len(problem.truth) + 2, len(problem.columns))
@@ -57,6 +62,13 @@ def damping(problem: Problem, information: Floats) -> Floats:
     strengths, modes = np.linalg.eigh(information * np.outer(problem.doubt, problem.doubt))
     weak = strengths < 1 - 1e-9
     return np.asarray((modes[:, weak] * np.sqrt(1 - strengths[weak])).T / problem.doubt)
+
+
+def best_candidate(problem: Problem, variances: list[Floats]) -> int:
+    """Which set of total variances leaves the regular bins, on average, closest to each one's least error."""
+    errors = np.sqrt(variances)[:, problem.regular]
+    losses = (errors / errors.min(axis=0)).mean(axis=1)
+    return int(np.argmax(losses <= losses.min() * (1 + 1e-6)))
 
 
 def inverse(problem: Problem, hessian: Floats) -> Floats:

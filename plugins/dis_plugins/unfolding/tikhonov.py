@@ -5,17 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from dis_framework import InputError, Problem, Solution
+from dis_framework import Floats, InputError, Problem, Solution
 
 from .least_squares import Fit, Normal
-from .regularisation import Kind, damping, operator
+from .regularisation import Kind, check_tau, damping, operator
 
 MAX_POINTS = 1_000
-
-
-def check_tau(tau: float | str) -> None:
-    if not isinstance(tau, str) and not 0 <= tau < 1e100:
-        raise InputError(f"tau must be finite and not negative, not {tau}")
 
 
 @dataclass(frozen=True)
@@ -61,7 +56,7 @@ class Tikhonov:
             tau, scan = self.tau, None
         return replace(fit.solve(tau), data_variances=variances, settings={"tau": tau}, scan=scan)
 
-    def _centre(self, problem: Problem) -> np.ndarray:
+    def _centre(self, problem: Problem) -> Floats:
         if self.bias is None:
             return self.bias_scale * problem.generated
         if len(self.bias) != len(problem.truth):
@@ -75,7 +70,7 @@ class Tikhonov:
         return replace(
             Fit(normal, penalty, problem.pilot, area=False).solve(1.0),
             data_variances=problem.expected_variances,
-            carry_bias=len(penalty) > 0,
+            pulled_towards=problem.pilot if len(penalty) else None,
             tau=None if len(penalty) else 0.0,
             details={"damped_modes": len(penalty)},
         )

@@ -1,0 +1,213 @@
+"""How well an unfolder does on a response: closure, bias, coverage and model dependence.
+
+`events` is the expected number of measured events. The pseudo-data are folded through the very response
+that unfolds them, so its statistical error plays no part, and the errors here leave it out.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..model.arrays import Floats
+from ..model.binning import Binning
+from ..model.errors import InputError, about
+from ..model.response import Counts, Response
+from ..model.unfolded import Unfolded
+from ..pipeline.unfolding import check_toys, require_same_bins, unfold
+
+Options = Mapping[str, Any] | None
+MAX_EVENTS = 1e15
+
+
+@dataclass(frozen=True, eq=False)
+class Closure:
+    """One set of pseudo-data, unfolded. Arrays run over the regular bins, with NaN where not measured."""
+
+    binning: Binning
+    truth: Floats
+    simulation: Floats  # the spectrum that the unfolder starts from, at the same total
+    values: Floats
+    errors: Floats
+    chi2: float  # against the truth, with correlations
+    ndf: int
+    p_value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Bias:
+    """Unfolded minus true for pseudo-data without noise, beside the errors that real data would get."""
+
+    binning: Binning
+    truth: Floats
+    bias: Floats
+    errors: Floats
+    noise: Floats  # how far the bias is uncertain, from the statistics of two different simulations
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    binning: Binning
+    truth: Floats
+    coverage: Floats  # the share of toys with the truth inside value ± error; 0.683 is the aim
+    pull_mean: Floats
+    pull_width: Floats
+    mean_error: Floats
+    toys: int
+    failures: int  # toys that the method refused; they count as not covered
+
+
+@dataclass(frozen=True, eq=False)
+class ModelDependence:
+    second_by_first: Bias  # the second simulation as data, unfolded with the first one's response
+    first_by_second: Bias
+
+
+def tilted_truth(response: Response, events: float, tilt: float = 0.3) -> Floats:
+    """The simulation's spectrum, by flat index, reweighted from 1 − tilt to 1 + tilt across the bins."""
+    if not 0 < events <= MAX_EVENTS:
+        raise InputError(f"a study needs a positive number of events, at most {MAX_EVENTS:g}, not {events}")
+    if not -1 < tilt < 1:
+        raise InputError(f"tilt must be between -1 and 1, not {tilt}")
+    truth = response.truth
+    places = zip(truth.edges, truth.centres.T, strict=True)
+    ranks = np.sum(
+        [np.interp(centres, edges, np.linspace(0, 1, len(edges))) for edges, centres in places], axis=0
+    )
+    slope = np.interp(ranks, [ranks.min(), ranks.max()], [-1, 1])
+    spectrum = response.normalisation * (
+        1 + tilt * np.pad(slope, 1, "edge" if truth.ndim == 1 else "constant")
+    )
+    return np.asarray(spectrum * events / (response.matrix @ spectrum[response.columns]).sum())
+
+
+def closure(
+    response: Response,
+    method: Any = "tikhonov",
+    options: Options = None,
+    events: float = 1e5,
+    seed: int = 0,
+    *,
+    tilt: float = 0.3,
+) -> Closure:
+    """Unfold pseudo-data from a reweighted truth."""
+    from scipy.special import chdtrc
+
+    truth = tilted_truth(response, events, tilt)
+    result = unfold(_toy(response.fold(truth), _generator(seed)), response, method, **(options or {}))
+    covariance = _covariance(result)
+    used = covariance.diagonal() > 0
+    errors = np.sqrt(covariance.diagonal())
+    pulls = (result.values - truth[1:-1])[used] / errors[used]
+    strengths, modes = np.linalg.eigh(covariance[np.ix_(used, used)] / np.outer(errors[used], errors[used]))
+    chi2, ndf = float((pulls @ modes) ** 2 @ (1 / np.maximum(strengths, 1e-12))), int(used.sum())
+    simulation = tilted_truth(response, events, 0)[1:-1]
+    return Closure(
+        response.truth, truth[1:-1], simulation, result.values, errors, chi2, ndf, float(chdtrc(ndf, chi2))
+    )
+
+
+def regularisation_bias(
+    response: Response,
+    method: Any = "tikhonov",
+    options: Options = None,
+    events: float = 1e5,
+    seed: int = 0,
+    *,
+    tilt: float = 0.3,
+) -> Bias:
+    """The bias on a reweighted truth, at the regularisation that the method picks for pseudo-data."""
+    truth = tilted_truth(response, events, tilt)
+    typical, exact = _typical_and_exact(response.fold(truth), response, method, options, seed)
+    bias = exact.values - truth[1:-1]
+    return Bias(response.truth, truth[1:-1], bias, _errors(typical), 0 * bias)
+
+
+def coverage(
+    response: Response,
+    method: Any = "tikhonov",
+    options: Options = None,
+    events: float = 1e5,
+    seed: int = 0,
+    *,
+    tilt: float = 0.3,
+    toys: int = 200,
+) -> Coverage:
+    """Unfold many sets of pseudo-data from a reweighted truth, choosing the regularisation anew for each."""
+    check_toys(toys, seed)
+    truth, random = tilted_truth(response, events, tilt), _generator(seed)
+    expected = np.maximum(response.fold(truth), 0)
+    deviations, errors, refusals = [], [], []
+    shared = None
+    for _ in range(toys):
+        try:
+            result = unfold(_toy(expected, random), response, method, **(options or {}))
+        except InputError as error:
+            refusals.append(error)
+            continue
+        if shared is None and result.propagation.solution.jacobian is None:
+            # Toys within toys take too long, so a method without derivatives gets its error once.
+            shared = _errors(unfold(Counts(expected, expected), response, method, **(options or {})))
+        deviations.append(result.values - truth[1:-1])
+        errors.append(_errors(result) if shared is None else shared)
+    if not errors:
+        raise refusals[0]
+    with np.errstate(divide="ignore", invalid="ignore"):  # a method may give an empty bin no error
+        pulls = np.divide(deviations, errors)
+        mean, width = pulls.mean(axis=0), pulls.std(axis=0)
+    covered = np.where(response.measurable[1:-1], (abs(pulls) <= 1).sum(axis=0) / toys, np.nan)
+    return Coverage(
+        response.truth, truth[1:-1], covered, mean, width, np.mean(errors, axis=0), toys, len(refusals)
+    )
+
+
+def model_dependence(
+    first: Response,
+    second: Response,
+    method: Any = "tikhonov",
+    options: Options = None,
+    events: float = 1e5,
+    seed: int = 0,
+) -> ModelDependence:
+    """Unfold each simulation with the response of the other."""
+    with about("the second response"):
+        require_same_bins(second, first)
+
+    def one_way(source: Response, response: Response) -> Bias:
+        truth = tilted_truth(source, events, 0)
+        folded = np.maximum(source.fold(truth), 0)
+        # A bin that this response never fills has no say in the result.
+        typical, exact = _typical_and_exact(
+            folded * response.selected.values.any(axis=1), response, method, options, seed
+        )
+        own = unfold(Counts(folded, folded), source, method, **typical.settings)
+        noise = np.sqrt((exact.covariances["response"] + own.covariances["response"]).diagonal())
+        return Bias(response.truth, truth[1:-1], exact.values - truth[1:-1], _errors(typical), noise)
+
+    return ModelDependence(one_way(second, first), one_way(first, second))
+
+
+def _typical_and_exact(
+    folded: Floats, response: Response, method: Any, options: Options, seed: int
+) -> tuple[Unfolded, Unfolded]:
+    typical = unfold(_toy(folded, _generator(seed)), response, method, **(options or {}))
+    return typical, unfold(Counts(folded, abs(folded)), response, method, **typical.settings)
+
+
+def _generator(seed: int) -> np.random.Generator:
+    check_toys(2, seed)
+    return np.random.default_rng(seed)
+
+
+def _toy(expected: Floats, random: np.random.Generator) -> Counts:
+    counts = random.poisson(np.maximum(expected, 0)).astype(np.float64)
+    return Counts(counts, counts)
+
+
+def _covariance(result: Unfolded) -> Floats:
+    return np.asarray(sum(result.covariances[name] for name in result.covariances if name != "response"))
+
+
+def _errors(result: Unfolded) -> Floats:
+    return np.sqrt(_covariance(result).diagonal())

@@ -1,0 +1,153 @@
+"""Iterative Bayesian unfolding (D'Agostini, Richardson–Lucy, expectation maximisation)."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import numba
+import numpy as np
+
+from dis_framework import Floats, InputError, Problem, Solution
+from dis_framework.model.problem import PILOT_ITERATIONS
+
+from .regularisation import best_candidate
+
+MAX_ITERATIONS = 100_000
+MAX_AUTOMATIC_ITERATIONS = 20_000
+MAX_AUTOMATIC_WORK = 2e10  # iterations × unknowns² × measured bins: some seconds
+NEARLY_CONVERGED = 1_000  # from here on the result depends on the response as a fit does
+
+
+@dataclass(frozen=True)
+class Bayes:
+    """Iterations from a prior, with the data's errors carried through every one.
+
+    With iterations="auto" it stops where statistical error and possible bias together are least,
+    and that bias is in the error.
+    """
+
+    iterations: int | Literal["auto"] = "auto"
+    # "simulation" is its spectrum as it stands; the others are scaled to the data. A list omits the flow.
+    prior: Literal["simulation", "scaled", "flat"] | list[float] | None = None
+    merge_flow: bool = False  # iterate the particle-level flow as one bin of fakes, as RooUnfold does
+
+    def __post_init__(self) -> None:
+        if self.iterations != "auto" and not 1 <= self.iterations <= MAX_ITERATIONS:
+            raise InputError(f"iterations must be from 1 to {MAX_ITERATIONS:,}, not {self.iterations:,}")
+        if isinstance(self.prior, list) and not all(0 <= value < np.inf for value in self.prior):
+            raise InputError("the prior must be finite and not negative")
+
+    def __call__(self, problem: Problem) -> Solution:
+        automatic = self.iterations == "auto"
+        count = _stopping_point(problem) if self.iterations == "auto" else self.iterations
+        frozen = replace(
+            self, iterations=count, prior=self.prior or ("scaled" if automatic else "simulation")
+        )
+        x, jacobian = frozen._run(problem, count, derivative=True)
+        solution = Solution(
+            x,
+            jacobian,
+            repeat=partial(frozen._values, count=count),
+            settings={"iterations": count, "prior": frozen.prior},
+        )
+        if automatic or count >= NEARLY_CONVERGED:
+            variances = problem.variances_at(x)
+            residuals = (problem.signal - problem.matrix @ x) / variances
+            solution = replace(solution, stationary=((jacobian * variances) @ jacobian.T, residuals))
+        if automatic:
+            solution = replace(solution, data_variances=variances, pulled_towards=problem.pilot)
+        return solution
+
+    def _values(self, problem: Problem, count: int) -> Floats:
+        return self._run(problem, count, derivative=False)[0]
+
+    def _run(self, problem: Problem, count: int, derivative: bool) -> tuple[Floats, Floats]:
+        matrix, x = problem.matrix, self._start(problem)
+        jacobian = np.zeros((len(x), len(matrix) if derivative else 0))
+        if self.prior != "simulation":
+            total = max(problem.signal.sum(), problem.event_weights.min())
+            x = x * total / (problem.efficiency @ x)
+            jacobian += x[:, None] / total
+        if not self.merge_flow or problem.regular.all():
+            return _iterate(matrix, problem.measured, problem.background, x, jacobian, count)
+        fakes = x * ~problem.regular
+        split = np.column_stack([np.eye(len(x))[:, problem.regular], fakes / fakes.sum()])
+        merge = (split > 0).T.astype(np.float64)
+        x, jacobian = _iterate(
+            matrix @ split, problem.measured, problem.background, merge @ x, merge @ jacobian, count
+        )
+        return split @ x, split @ jacobian
+
+    def _start(self, problem: Problem) -> Floats:
+        x = abs(problem.generated)
+        if isinstance(self.prior, list) and len(self.prior) != len(problem.truth):
+            raise InputError(
+                f"the prior has {len(self.prior)} values for {len(problem.truth)} particle-level bins"
+            )
+        if isinstance(self.prior, list) or self.prior == "flat":
+            bins = problem.columns[problem.regular]
+            shape = (problem.truth.sizes if self.prior == "flat" else np.array(self.prior))[bins - 1]
+            if not shape.all():
+                raise InputError(
+                    f"the prior is zero, and would stay so, in {problem.truth.listing(bins[shape == 0])}"
+                )
+            x[problem.regular] = shape * x[problem.regular].sum() / shape.sum()
+        return x
+
+
+def _stopping_point(problem: Problem) -> int:
+    """Near the solution each iteration shrinks the remainder of every mode by a fixed factor."""
+    variances = problem.expected_variances
+    scale = np.sqrt(np.maximum(problem.pilot, 1e-3 * problem.doubt) / abs(problem.efficiency))
+    scaled = problem.matrix * scale
+    rates, modes = np.linalg.eigh(scaled.T @ (scaled * (problem.event_weights / variances)[:, None]))
+    rates = np.clip(rates, 1e-15, 1)
+    spectra = modes * scale[:, None]
+    noise = (scaled @ modes).T * (problem.event_weights / np.sqrt(variances))
+    noise, doubts = noise @ noise.T, modes.T * (problem.doubt / scale)
+    affordable = MAX_AUTOMATIC_WORK / (len(scale) * problem.matrix.size)
+    most = np.clip(affordable, PILOT_ITERATIONS, MAX_AUTOMATIC_ITERATIONS)
+    counts = np.unique(np.geomspace(PILOT_ITERATIONS, most, 21).round())
+    totals = []
+    for count in counts:
+        remainder = (1 - rates) ** count
+        gain = spectra * ((1 - remainder) / rates)
+        totals.append(
+            ((gain @ noise) * gain).sum(axis=1) + (((spectra * remainder) @ doubts) ** 2).sum(axis=1)
+        )
+    return int(counts[best_candidate(problem, totals)])
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _iterate(
+    matrix: Floats, measured: Floats, background: Floats, x: Floats, jacobian: Floats, count: int
+) -> tuple[Floats, Floats]:
+    """x[j] ← x[j] Σᵢ A[i, j] y[i] / μ[i] / efficiency[j] in place, and ∂x/∂y unless that is empty."""
+    rows, columns = matrix.shape
+    efficiency = np.dot(np.ones(rows), matrix)
+    inverse = np.zeros(rows)
+    ratio = np.zeros(rows)
+    for _ in range(count):
+        folded = np.dot(matrix, x)
+        for i in range(rows):
+            expected = folded[i] + background[i]
+            inverse[i] = 1 / expected if expected > 1e-100 else 0.0
+            ratio[i] = measured[i] * inverse[i]
+        growth = np.dot(ratio, matrix)
+        for j in range(columns):
+            # Negative weights may ask for a negative bin, from which no iteration recovers.
+            growth[j] = max(growth[j] / efficiency[j], 0.0) if x[j] > 1e-100 else 0.0
+        if jacobian.size:
+            feedback = np.dot(matrix, jacobian)
+            for i in range(rows):
+                for k in range(rows):
+                    feedback[i, k] *= -ratio[i] * inverse[i]
+                feedback[i, i] += inverse[i]
+            change = np.dot(matrix.T, feedback)
+            for j in range(columns):
+                share = x[j] / efficiency[j]
+                for k in range(rows):
+                    jacobian[j, k] = growth[j] * jacobian[j, k] + share * change[j, k]
+        for j in range(columns):
+            x[j] *= growth[j]
+    return x, jacobian

@@ -1,0 +1,125 @@
+"""A Poisson likelihood fit with nuisance parameters."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from dis_framework import Floats, InputError, Problem, Solution
+from dis_framework.model.problem import FEWEST_EVENTS
+
+from .least_squares import Normal
+from .regularisation import Kind, check_tau, damping, inverse, operator
+
+MAX_STEPS = 500
+
+
+@dataclass(frozen=True)
+class Poisson:
+    """Minimises −2 ln L + tau² |L x|² + Σ θ², with one θ for each background scale and shifted response.
+
+    With tau="auto", only modes that the data cannot measure are damped, and their bias is in the error.
+    """
+
+    tau: float | Literal["auto"] = "auto"
+    regularisation: Kind = "curvature"
+    profile: bool = True  # if false, θ stays 0 and its error is only propagated
+
+    def __post_init__(self) -> None:
+        check_tau(self.tau)
+        if self.tau == "auto" and self.regularisation != Poisson.regularisation:
+            raise InputError("regularisation needs a number as tau")
+
+    def __call__(self, problem: Problem) -> Solution:
+        count = len(problem.columns)
+        if self.tau == "auto":
+            rows = damping(problem, Normal.of(problem, problem.expected_variances).information)
+            centre, tau = problem.pilot, None if len(rows) else 0.0
+        else:
+            rows = self.tau * operator(problem, self.regularisation, density=True, spacing=True)
+            centre, tau = np.zeros(count), self.tau
+        names = [*problem.background_shifts, *problem.matrix_shifts] if self.profile else []
+        penalty = np.eye(count + len(names))
+        penalty[:count, :count] = rows.T @ rows
+        likelihood = _Likelihood(problem, names, penalty, np.pad(centre, (0, len(names))))
+        best = likelihood.minimum()
+        x = best[:count]
+        expected, slopes = likelihood.model(best)
+        variances = problem.variances_at(x)
+        weighted = slopes.T / variances
+        errors = inverse(problem, weighted @ slopes + penalty)
+        jacobian = errors[:count] @ weighted
+        pulls = zip(names, best[count:], np.sqrt(errors.diagonal()[count:]), strict=True)
+        return Solution(
+            x,
+            jacobian,
+            (errors[:count, :count], (problem.measured - expected) / variances),
+            data_variances=variances,
+            influence=jacobian @ slopes[:, :count],
+            pulled_towards=centre if tau is None else None,
+            tau=tau,
+            details={"nuisances": {name: (float(value), float(error)) for name, value, error in pulls}},
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Likelihood:
+    """Over the unknowns followed by the nuisances. Weighted bins count in effective events.
+
+    Below FEWEST_EVENTS a bin's term goes on as a parabola. That keeps the score unbiased and lets an
+    unknown fall below zero, where a bound would bias sparse bins upwards.
+    """
+
+    problem: Problem
+    names: list[str]
+    penalty: Floats
+    centre: Floats
+
+    def model(self, point: Floats) -> tuple[Floats, Floats]:
+        """The expected counts and their derivatives."""
+        problem = self.problem
+        x, matrix, background, slopes = point[: len(problem.columns)], problem.matrix, problem.background, []
+        for name, theta in zip(self.names, point[len(x) :], strict=True):
+            if name in problem.matrix_shifts:
+                matrix = matrix + theta * problem.matrix_shifts[name]
+                slopes.append(problem.matrix_shifts[name] @ x)
+            else:
+                background = background + theta * problem.background_shifts[name]
+                slopes.append(problem.background_shifts[name])
+        return matrix @ x + background, np.column_stack([matrix, *slopes]) if slopes else matrix
+
+    def cost(self, point: Floats, expected: Floats) -> float:
+        """−ln L and half the penalty, up to a constant that keeps the terms small."""
+        y, weights = self.problem.measured, self.problem.event_weights
+        floor = FEWEST_EVENTS * weights
+        mean, typical = np.maximum(expected, floor), np.maximum(y, floor)
+        parabola = (mean - expected) * (2 * y - expected - mean) / (2 * floor)
+        terms = mean - typical - y * np.log1p((mean - typical) / typical) + parabola
+        offset = point - self.centre
+        return float(terms @ (1 / weights) + offset @ self.penalty @ offset / 2)
+
+    def minimum(self) -> Floats:
+        """Newton's method with step halving."""
+        problem = self.problem
+        y, weights = problem.measured, problem.event_weights
+        point = np.pad(problem.pilot, (0, len(self.names)))
+        expected, slopes = self.model(point)
+        cost = self.cost(point, expected)
+        for _ in range(MAX_STEPS):
+            mean = np.maximum(expected, FEWEST_EVENTS * weights)
+            # An empty bin has no curvature of its own; a little keeps the step finite.
+            curvature = np.where(expected < mean, 1, np.maximum(y / mean, 1e-3)) / (mean * weights)
+            gradient = ((expected - y) / (mean * weights)) @ slopes + self.penalty @ (point - self.centre)
+            step = -inverse(problem, (slopes.T * curvature) @ slopes + self.penalty) @ gradient
+            gain = -gradient @ step
+            while gain > 1e-10:
+                expected, slopes = self.model(point + step)
+                if (trial := self.cost(point + step, expected)) <= cost - 0.1 * gain:
+                    break
+                step, gain = step / 2, gain / 2
+            else:
+                return np.asarray(point + step)
+            point, cost = point + step, trial
+        raise InputError(
+            f"the fit has not converged in {MAX_STEPS} steps; merge sparse bins or set profile=False"
+        )
