@@ -1,0 +1,34 @@
+"""The kinematic fit `kf`: Bayesian inference of x, y and the radiated energy from E, θ, Σ and T."""
+
+from typing import Literal
+
+from dis_framework import InputError
+from dis_framework.plugin.registry import create
+from dis_plugins.simulation.gaussian import GaussianDetector
+
+from .gaussian import GaussianMean, GaussianMode, PaperPrior, check_widths
+
+
+def kinematic_fit(
+    detector: str | GaussianDetector | None = None,
+    estimator: Literal["mean", "mode"] = "mean",
+    prior: PaperPrior | None = None,
+    e_gamma_min: float | None = None,
+) -> GaussianMean | GaussianMode:
+    """The kinematic fit, for a Gaussian detector or trained on simulation."""
+    if estimator == "mean" and (prior is not None or e_gamma_min is not None):
+        raise InputError('prior and e_gamma_min belong to the paper\'s fit; add estimator="mode"')
+    if detector is None:
+        raise InputError("name the detector to assume")
+    assumed = create("detector", detector)
+    if not isinstance(assumed, GaussianDetector):
+        raise InputError(
+            f"the detector {detector!r} has no Gaussian likelihood; assume zeus-gaussian, or train the fit "
+            "on events simulated with it (disfw train)"
+        )
+    check_widths(assumed)
+    if estimator == "mean":
+        return GaussianMean(assumed)
+    return GaussianMode(
+        assumed, prior or "I", GaussianMode.e_gamma_min if e_gamma_min is None else e_gamma_min
+    )

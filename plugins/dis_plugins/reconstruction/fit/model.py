@@ -1,0 +1,95 @@
+"""The likelihood and prior as tables. The Gaussian and the trained fit differ only in what the tables hold."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dis_framework import Floats, Integers, Mask, Side
+
+INPUTS = ("lepton_energy", "lepton_theta", "hfs_sigma", "hfs_pt")
+
+
+class Axis(NamedTuple):
+    """Equal cells. A value beyond either end belongs to the last cell there."""
+
+    low: float
+    step: float
+    size: int
+
+    @property
+    def centres(self) -> Floats:
+        return self.low + self.step * (np.arange(self.size) + 0.5)
+
+    def cell(self, values: Floats) -> Integers:
+        return np.clip((values - self.low) / self.step, 0, self.size - 1).astype(np.int64)
+
+
+ANGLE = Axis(-10.0, 1 / 16, 256)  # ln tan(θ/2) of the lepton, ln(Σ/T) of the hadrons
+SIZE = Axis(-3.0, 1 / 8, 80)  # ln E of the lepton, ln T of the hadrons
+LN_X = Axis(-24.0, 1 / 128, 3072)
+LN_Q2 = Axis(-10.0, 1 / 256, 7168)
+LOGIT_Y = Axis(-20.0, 1 / 64, 2048)
+ROOT_LOSS = Axis(0.0, 1 / 1024, 1024)  # √(E_γ/E₀)
+
+# A response is a table [angle, size, component, parameter] of Gaussian components. A measured value m of a
+# true value v has the mean scale · v and the width √v / sharpness. A component's height is its share times
+# its sharpness. The hadrons' table describes T, and then Σ with the scale SIGMA_SCALE + SLOPE (T_m/T − 1).
+HEIGHT, SCALE, SHARPNESS, SIGMA_SCALE, SLOPE, SIGMA_SHARPNESS = range(6)
+
+
+class Prior(NamedTuple):
+    """Terms of the log density in (ln x, ln Q², w = E_γ/E₀), which also has the factor β w^(β − 1)."""
+
+    x: Floats  # on LN_X: the value and its derivative
+    q2: Floats  # on LN_Q2: likewise
+    y: Floats  # on LOGIT_Y
+    loss: Floats  # on ROOT_LOSS
+
+    @classmethod
+    def from_terms(cls, x: Floats, q2: Floats, y: Floats, loss: Floats) -> "Prior":
+        def with_slope(term: Floats, axis: Axis) -> Floats:
+            return np.column_stack([term, np.gradient(term, axis.step)])
+
+        return cls(with_slope(x, LN_X), with_slope(q2, LN_Q2), y, loss)
+
+
+class Guide(NamedTuple):
+    """A rough Gaussian picture of the detector. It places the nodes and has no part in their weights."""
+
+    balance: float  # Σ ≈ Σ_m (p_T/T_m)^balance
+    stochastic: float  # its variance is stochastic² Σ + constant² Σ²
+    constant: float
+    pt_precision: float  # T has the variance T / pt_precision; 0 ignores it
+
+
+class Grid(NamedTuple):
+    """Nodes: rows of one photon energy, the first with no photon, by columns in ln(y/(1 − y))."""
+
+    rows: int
+    columns: int
+    reach: float  # in widths of the guide
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    energy: Floats  # the first component is the core
+    theta_width: Floats  # [angle, size], in radians
+    hadrons: Floats
+    prior: Prior
+    guide: Guide
+    grid: Grid
+
+    @property
+    def hadron_cells(self) -> Floats:
+        return self.hadrons.reshape(-1, *self.hadrons.shape[2:])
+
+
+def measurements(measured: Side) -> tuple[list[Floats], Mask]:
+    """E, θ, Σ and T, and which events have both a lepton and hadrons.
+
+    Smearing can take one hadronic sum below zero, and the likelihood allows for that.
+    """
+    energy, theta, sigma, pt = columns = [measured[name] for name in INPUTS]
+    hadrons = ((sigma > 0) | (pt > 0)) & (sigma != 0) & (pt != 0)
+    return columns, hadrons & (energy > 0) & (theta < np.pi) & np.isfinite(energy + sigma + pt)
