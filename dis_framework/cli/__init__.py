@@ -11,6 +11,7 @@ from ..model.errors import InputError
 from .reconstruct import reconstruct
 from .simulate import simulate
 from .train import train
+from .unfold import unfold
 
 app = typer.Typer(
     help="From deep-inelastic scattering event files to an unfolded cross section.",
@@ -29,6 +30,7 @@ def _commands() -> None:
 app.command()(reconstruct)
 app.command()(simulate)
 app.command()(train)
+app.command()(unfold)
 
 
 def main() -> None:
