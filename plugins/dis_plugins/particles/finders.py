@@ -15,7 +15,8 @@ from .lists import PHOTON, Particles
 
 LeptonFinder = Callable[[Particles, Beams], Mask]  # its particles are in the head-on frame
 
-MISSING_SHARE = 1 / 3  # of the missing p_T, which in charged current dwarfs any stray lepton
+# Of the missing p_T, which in charged current exceeds that of any one particle.
+IDENTIFIED_SHARE, UNKNOWN_SHARE = 1 / 3, 0.9
 LEADING_SHARE = 0.5  # of the hardest particle's p_T
 ISOLATION = 0.1  # hadronic energy in the cone over the lepton's
 MATCH_DISTANCE = 0.1  # ΔR to the true lepton
@@ -29,19 +30,20 @@ def highest_pt(particles: Particles, beams: Beams) -> Mask:
 
 
 def isolated(particles: Particles, beams: Beams) -> Mask:
-    """As `highest_pt`, but hard enough to balance the event, and isolated unless identified."""
+    """As `highest_pt`, but isolated unless identified, and fitting the event's balance of momentum."""
     candidates = highest_pt(particles, beams)
-    _drop_unlikely(particles.offsets, particles.momentum, particles.pdg, candidates)
+    _drop_unlikely(particles.offsets, particles.momentum, particles.pdg, beams.e0, candidates)
     return candidates
 
 
-@numba.njit(cache=True)
-def _drop_unlikely(offsets: Integers, p: Floats, pdg: Integers, candidates: Mask) -> None:
+@numba.njit(cache=True, error_model="numpy")
+def _drop_unlikely(offsets: Integers, p: Floats, pdg: Integers, e0: float, candidates: Mask) -> None:
     for event in range(len(offsets) - 1):
         start, stop = offsets[event], offsets[event + 1]
         px = py = hardest = 0.0
         for i in range(start, stop):
             px, py, hardest = px + p[0, i], py + p[1, i], max(hardest, p[0, i] ** 2 + p[1, i] ** 2)
+        missing, hardest = math.sqrt(px * px + py * py), math.sqrt(hardest)
         for i in range(start, stop):
             if not candidates[i]:
                 continue
@@ -52,9 +54,17 @@ def _drop_unlikely(offsets: Integers, p: Floats, pdg: Integers, candidates: Mask
                         energy += p[3, j]
                     else:
                         hadrons += p[3, j]
-            pt = math.sqrt(p[0, i] ** 2 + p[1, i] ** 2) * energy / max(p[3, i], 1e-300)
-            alone = hadrons < ISOLATION * energy and pt > LEADING_SHARE * math.sqrt(hardest)
-            candidates[i] = pt > MISSING_SHARE * math.sqrt(px * px + py * py) and (pdg[i] != 0 or alone)
+            pt = math.sqrt(p[0, i] ** 2 + p[1, i] ** 2) * energy / p[3, i]
+            alone = pdg[i] != 0 or hadrons < ISOLATION * energy
+            if alone and energy * (1 - p[2, i] / p[3, i]) > e0:
+                # At low Q² a hadron can have more p_T, but none has most of the event's E − p_z.
+                for j in range(start, stop):
+                    candidates[j] = j == i or (candidates[j] and in_cone(p, i, j))
+                break
+            if pdg[i] != 0:
+                candidates[i] = pt > IDENTIFIED_SHARE * missing
+            else:
+                candidates[i] = alone and pt > UNKNOWN_SHARE * missing and pt > LEADING_SHARE * hardest
 
 
 def truth_matched(particles: Particles, theta: Floats, phi: Floats) -> Mask:

@@ -137,4 +137,4 @@ def charges(pdg: Integers) -> Floats:
 def _charge(code: int) -> float:
     from particle.pdgid import charge
 
-    return charge(code) or 0.0
+    return float(charge(code) or 0)

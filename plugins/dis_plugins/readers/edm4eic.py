@@ -58,11 +58,11 @@ class EDM4eic(Layout):
     def detected(self, window: Window) -> Particles | None:
         if RECONSTRUCTED + MOMENTUM[0] not in window:
             return None
-        offsets, (pdg, charge, *parts) = window.lists(RECONSTRUCTED, "PDG", "charge", *MOMENTUM, "energy")
+        offsets, (pdg, charge, px, py, pz, energy) = window.lists(RECONSTRUCTED, "PDG", "charge", *MOMENTUM, "energy")
         # A track without an identity is stored massless, and so would lose E − p_z.
-        momentum = with_mass(*parts[:3], PION_MASS)
+        momentum = with_mass(px, py, pz, PION_MASS)
         identified = (charge != 0) & (np.abs(pdg) > 211)
-        momentum[3] = np.where(identified | (charge == 0), parts[3], momentum[3])
+        momentum[3] = np.where(identified | (charge == 0), energy, momentum[3])
         has_cluster = None
         if RECONSTRUCTED + "clusters_end" in window:
             _, (begin, end) = window.lists(RECONSTRUCTED, "clusters_begin", "clusters_end")

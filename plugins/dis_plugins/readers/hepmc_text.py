@@ -170,7 +170,7 @@ def _scan(text: Bytes, powers: Floats, numbers: Floats, table: Integers) -> int:
 
 @numba.njit(cache=True)
 def _separates(c: int) -> bool:
-    return c <= SPACE or c == COMMA or c == OPEN or c == CLOSE
+    return c <= SPACE or c in (COMMA, OPEN, CLOSE)
 
 
 @numba.njit(cache=True)

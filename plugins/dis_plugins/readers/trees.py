@@ -29,7 +29,9 @@ class Window:
 
     @classmethod
     def whole(cls, tree: Any) -> "Window":
-        return cls(tree, {path.rpartition("/")[2]: path for path in tree.keys()}, 0, tree.num_entries)  # noqa: SIM118
+        # Of two branches with one name the first counts: HepMC3's event comes before its run information.
+        paths = {path.rpartition("/")[2]: path for path in reversed(tree.keys())}
+        return cls(tree, paths, 0, tree.num_entries)
 
     def between(self, start: int, stop: int) -> "Window":
         return replace(self, start=max(start, 0), stop=min(stop, self.tree.num_entries))
