@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ..model.errors import InputError, unknown
+from ..model.errors import InputError
 from . import options
 
 if TYPE_CHECKING:
@@ -75,7 +75,9 @@ def _methods(names: list[str], models: list[Path], settings: dict[str, dict[str,
     if repeated := [label for label, count in Counter(labels).items() if count > 1]:
         raise InputError(f"{repeated[0]} is given twice")
     for label in settings.keys() - set(labels):
-        raise InputError(f"there are options for an {unknown('method', label, labels)}")
+        raise InputError(
+            f"there are options for {label}, which is not among the methods ({', '.join(labels)})"
+        )
     chosen = {name: ready_method(name, settings.get(name, {})) for name in plain}
     for label, (path, trained) in zip(by_file, loaded, strict=True):
         chosen[label] = load_model(path, **settings[label]) if label in settings else trained

@@ -9,7 +9,7 @@ import numpy as np
 from dis_framework import Beams, EventFile, Events, InputError, Origin
 
 from .column_map import Pick, resolve
-from .tables import CSV_SUFFIXES, CsvTable, ParquetTable, RootTable, Table, tree_name
+from .tables import CSV_SUFFIXES, PARQUET_MARK, CsvTable, ParquetTable, RootTable, Table, tree_name
 
 LISTED_COLUMNS = 60
 
@@ -45,14 +45,17 @@ class FlatReader:
             offered = RootTable.offered(tree)
             picks, needed = _choose(file, list(offered))
             table = RootTable.of(file.path, name, tree, {column: offered[column] for column in needed})
-        elif file.head.startswith(b"PAR1"):
+        elif file.head.startswith(PARQUET_MARK):
             names, edges = ParquetTable.survey(file.path)
             picks, needed = _choose(file, names)
             table = ParquetTable(file.path, needed, edges)
         elif file.path.lower().endswith(CSV_SUFFIXES):
             text = CsvTable.of(file.path)
             picks, needed = _choose(file, text.header)
-            table = replace(text, columns=needed)
+            # A row of bare commas can be an event with nothing measured, but not one that lacks its number.
+            table = replace(
+                text, columns=needed, empty_rows_are_events=not picks.keys() & {"event", "weight"}
+            )
         else:
             return None
         return FlatSource(file.beams(), table, picks, _in_laboratory(file))

@@ -50,6 +50,10 @@ class NativeReader:
         if file.options.truth_definition not in (Origin.truth_definition, origin.truth_definition):
             raise InputError(f"its truth was stored with the definition {origin.truth_definition!r}")
         lists = header["lists"]
+        if file.options.lepton_finder is not None and not (
+            origin.generator_level and "true_particles" in lists
+        ):
+            raise InputError("its leptons were found when it was written; leave out the lepton finder")
         branches = header["columns"] + [f"{name}_{field}" for name in lists for field in lists[name]]
         table = RootTable.of(file.path, TREE, file.root[TREE], {name: (name, None) for name in branches})
         return NativeSource(file.beams(Beams(**header["beams"])), origin, table, lists)

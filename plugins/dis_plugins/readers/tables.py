@@ -1,6 +1,7 @@
 """Named columns from a ROOT TTree or RNTuple, a Parquet file or a CSV file."""
 
 import csv
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from dis_framework.model.errors import unknown
 
 BATCH_ROWS = 250_000
 CSV_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+PARQUET_MARK = b"PAR1"
 MAX_HEADER_BYTES = 2**20
 
 Batch = dict[str, Any]  # NumPy arrays, or awkward ones where a row holds a list
@@ -128,6 +130,9 @@ class ParquetTable:
         from pyarrow.parquet import ParquetFile
 
         with fsspec.open(path, "rb", expand=False) as stream:
+            stream.seek(-len(PARQUET_MARK), 2)
+            if stream.read() != PARQUET_MARK:
+                raise InputError("the file is cut off: it lacks Parquet's footer")
             file = ParquetFile(stream)
             sizes = (file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))
             return file.schema_arrow.names, (0, *accumulate(sizes))
@@ -165,13 +170,14 @@ class CsvTable:
     header: tuple[str, ...]
     delimiter: str
     columns: tuple[str, ...] = ()
+    empty_rows_are_events: bool = True
 
     @classmethod
     def of(cls, path: str) -> Self:
         with fsspec.open(path, "rb", compression="infer", expand=False) as stream:
             line = next(iter(stream.read(MAX_HEADER_BYTES).splitlines()), b"")
         try:
-            text = line.decode("utf-8-sig")
+            text = line.decode("utf-8-sig").removeprefix("#")  # as numpy.savetxt writes it
             delimiter = csv.Sniffer().sniff(text[:1000], delimiters=",;\t").delimiter
         except UnicodeDecodeError as error:
             raise InputError("its first line is not UTF-8 text; save the file as UTF-8") from error
@@ -191,7 +197,7 @@ class CsvTable:
 
         options = (
             text.ReadOptions(use_threads=False, block_size=2**22, column_names=self.header, skip_rows=1),
-            text.ParseOptions(delimiter=self.delimiter),
+            text.ParseOptions(delimiter=self.delimiter, invalid_row_handler=_skip_if_blank),
             text.ConvertOptions(
                 include_columns=self.columns, column_types=dict.fromkeys(self.columns, pa.float64())
             ),
@@ -199,8 +205,22 @@ class CsvTable:
         with fsspec.open(self.path, "rb", compression="infer", expand=False) as stream:
             try:
                 for rows in text.open_csv(stream, *options):
+                    if not self.empty_rows_are_events and all(column.null_count for column in rows.columns):
+                        rows = rows.filter(np.any([column.is_valid() for column in rows.columns], axis=0))
                     yield {name: _from_arrow(rows[name]) for name in self.columns}
             except pa.ArrowInvalid as error:
+                reason = re.sub(
+                    r"column #(\d+)", lambda at: f"column {self.header[int(at[1])]!r}", str(error)
+                )
                 raise InputError(
-                    f"{error}. Each row needs every column, and numbers need a decimal point and no grouping"
+                    f"{reason}. "
+                    + (
+                        "Numbers need a decimal point and no grouping"
+                        if "conversion" in reason
+                        else "The file is cut off or damaged there"
+                    )
                 ) from error
+
+
+def _skip_if_blank(row: Any) -> str:
+    return "error" if row.text.strip() else "skip"
