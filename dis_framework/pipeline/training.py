@@ -47,10 +47,6 @@ class Trained:
     def ranges(self) -> Mapping[str, tuple[float, float]]:
         return self.domain.ranges
 
-    @property
-    def sketch(self) -> Keys:
-        return self.domain.sketch
-
     @cached_property
     def method(self) -> Reconstruction:
         """The plugin's own object."""
