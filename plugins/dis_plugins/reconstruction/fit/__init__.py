@@ -7,6 +7,7 @@ from dis_framework.plugin.registry import create
 from dis_plugins.simulation.gaussian import GaussianDetector
 
 from .gaussian import GaussianMean, GaussianMode, PaperPrior, check_widths
+from .trained import FitLearner
 
 
 def kinematic_fit(
@@ -14,12 +15,14 @@ def kinematic_fit(
     estimator: Literal["mean", "mode"] = "mean",
     prior: PaperPrior | None = None,
     e_gamma_min: float | None = None,
-) -> GaussianMean | GaussianMode:
+) -> GaussianMean | GaussianMode | FitLearner:
     """The kinematic fit, for a Gaussian detector or trained on simulation."""
     if estimator == "mean" and (prior is not None or e_gamma_min is not None):
         raise InputError('prior and e_gamma_min belong to the paper\'s fit; add estimator="mode"')
     if detector is None:
-        raise InputError("name the detector to assume")
+        if estimator == "mode":
+            raise InputError('estimator="mode" needs a detector to assume, such as detector="zeus-gaussian"')
+        return FitLearner()
     assumed = create("detector", detector)
     if not isinstance(assumed, GaussianDetector):
         raise InputError(

@@ -15,7 +15,7 @@ SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
-    compile_it = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)
+    compile_it = numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options)
     return cast(Callable[[Function], Function], compile_it)
 
 

@@ -49,7 +49,7 @@ def gaussian_model(detector: GaussianDetector) -> Model:
         theta_width=everywhere(theta * np.sqrt(2 * np.arctan(np.exp(ANGLE.centres)))[:, None]),
         hadrons=everywhere(np.array([1 / (pt * sigma), 1, 1 / pt, 1, 0, 1 / sigma]), 1, 6),
         prior=Prior.from_terms(-LN_X.centres, -LN_Q2.centres, y_term, np.log(z * (1 + z * z) / 2)),
-        guide=Guide(balance=0.0, stochastic=sigma, constant=0.0, pt_precision=pt**-2),
+        guide=Guide(balance=0.0, scale=1.0, stochastic=sigma, constant=0.0, pt_precision=pt**-2),
         grid=Grid(rows=8, columns=12, reach=4.5),
     )
 

@@ -10,7 +10,7 @@ from dis_framework import Beams, Floats, Kinematics, Side
 from dis_framework.physics import radiation
 
 from . import quadrature
-from .model import ANGLE, SCALE, SHARPNESS, SIZE, Model, measurements
+from .model import ANGLE, HEIGHT, SCALE, SIZE, Model, measurements
 
 NAMES = ("x", "y", "q2")
 BLOCK = 8192  # events at a time, to stay in the processor's cache
@@ -24,7 +24,9 @@ def prepare(model: Model, beams: Beams, columns: Sequence[Floats]) -> tuple[NDAr
     ln_u = np.log(u)
     cell = ANGLE.cell(-ln_u), SIZE.cell(np.log(energy))
     response = model.energy[cell]
-    core = response[:, 0]
+    # The one Gaussian that has the mixture's peak.
+    sharpness = np.einsum("nk->n", response[..., HEIGHT])
+    scale = np.einsum("nk,nk->n", response[..., HEIGHT], response[..., SCALE]) / sharpness
     cosine = (u * u - 1) / (u * u + 1)
     # Beyond 30% the angle says little about ln u, and the linearisation would run away.
     angle_variance = np.minimum(model.theta_width[cell] * (u + 1 / u) / 2, 0.3) ** 2
@@ -32,13 +34,12 @@ def prepare(model: Model, beams: Beams, columns: Sequence[Floats]) -> tuple[NDAr
     u = np.exp(ln_u)
 
     # Σₑ where the likelihoods of E and T peak together.
-    by_energy, by_pt = (1 + u * u) / 2 * core[:, SHARPNESS] ** 2, u * guide.pt_precision
-    squares = by_energy * (2 * energy / (1 + u * u) / core[:, SCALE]) ** 2 + by_pt * (pt / u) ** 2
+    by_energy, by_pt = (1 + u * u) / 2 * sharpness**2, u * guide.pt_precision
+    squares = by_energy * (2 * energy / (1 + u * u) / scale) ** 2 + by_pt * (pt / u) ** 2
     sigma_e = np.sqrt(squares / (by_energy + by_pt))
     lepton_pt = sigma_e * u
-    balanced = np.abs(sigma) * np.clip(lepton_pt / np.abs(pt), 0.5, 1000) ** guide.balance
     at_x_of_one = lepton_pt**2 / np.maximum(2 * beams.ep - lepton_pt * u, lepton_pt**2 / (2 * beams.e0))
-    sigma_h = np.maximum(balanced, at_x_of_one) + guide.stochastic**2
+    sigma_h = np.maximum(guide.balanced(sigma, pt, lepton_pt), at_x_of_one) + guide.stochastic**2
 
     events = np.empty(len(energy), quadrature.EVENT)
     events["e0"], events["ep"] = beams.e0, beams.ep
@@ -46,7 +47,7 @@ def prepare(model: Model, beams: Beams, columns: Sequence[Floats]) -> tuple[NDAr
     events["energy"], events["sigma"], events["pt"], events["u"], events["ln_u"] = energy, sigma, pt, u, ln_u
     precision = 1 / angle_variance + lepton_pt * guide.pt_precision
     events["ln_u_variance"] = 1 / precision
-    events["ln_u_variance_left"] = 1 / (precision + (1 + cosine) ** 2 * energy * core[:, SHARPNESS] ** 2)
+    events["ln_u_variance_left"] = 1 / (precision + (1 + cosine) ** 2 * energy * sharpness**2)
     events["guess_e"], events["guess_h"] = sigma_e, sigma_h
     events["variance_e"] = sigma_e / (by_energy + by_pt) + ((1 + cosine) * sigma_e) ** 2 / precision
     events["variance_h"] = guide.stochastic**2 * sigma_h + (guide.constant * sigma_h) ** 2
@@ -63,7 +64,6 @@ def moments(model: Model, measured: Side) -> NDArray[Any]:
         events, response = prepare(model, measured.beams, [column[which] for column in columns])
         block = np.empty(len(events), quadrature.RESULT)
         quadrature.integrate(events, response, model.hadron_cells, model.prior, model.grid, scratch, block)
-        block["variance"][:, ::2] += 4 * events["ln_u_variance_left"][:, None]
         results[which] = block
     return results
 

@@ -57,10 +57,14 @@ class Prior(NamedTuple):
 class Guide(NamedTuple):
     """A rough Gaussian picture of the detector. It places the nodes and has no part in their weights."""
 
-    balance: float  # Σ ≈ Σ_m (p_T/T_m)^balance
+    balance: float  # Σ ≈ Σ_m (p_T/T_m)^balance / scale
+    scale: float
     stochastic: float  # its variance is stochastic² Σ + constant² Σ²
     constant: float
     pt_precision: float  # T has the variance T / pt_precision; 0 ignores it
+
+    def balanced(self, sigma: Floats, pt: Floats, lepton_pt: Floats) -> Floats:
+        return np.abs(sigma) / self.scale * np.clip(lepton_pt / np.abs(pt), 0.2, 1000) ** self.balance
 
 
 class Grid(NamedTuple):
@@ -73,7 +77,7 @@ class Grid(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    energy: Floats  # the first component is the core
+    energy: Floats
     theta_width: Floats  # [angle, size], in radians
     hadrons: Floats
     prior: Prior

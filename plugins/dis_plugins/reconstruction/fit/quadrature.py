@@ -58,7 +58,7 @@ NODES = np.dtype(
     + _fields("root_sigma root_pt sigma_ratio pt_ratio ln_prior slope agreement", MAX_NODES)
     + _fields("density gradient peak", MAX_NODES)
     + _fields("response", 6, MAX_NODES)
-    + _fields("x_cell y_cell q2_cell response_cell", MAX_NODES, kind=np.uint32)
+    + _fields("x_cell y_cell q2_cell response_cell", MAX_NODES, kind=np.uint64)
 )
 
 
@@ -306,10 +306,12 @@ def integrate(
             if not spacing > 1.5 * deviation:
                 break
             shift, zoom = found, max(deviation, spacing / 2)
+        by_angle = 4 * event.ln_u_variance_left
         for j, values in enumerate((nodes.ln_x, nodes.ln_y, nodes.ln_q2)):
-            result.mean[j], result.variance[j], result.deviation[j] = _spread(
-                nodes.weight, values, count, total
-            )
+            mean, variance, deviation = _spread(nodes.weight, values, count, total)
+            blur = 1e-12 if j == 1 else by_angle
+            result.mean[j], result.variance[j] = mean, variance + blur
+            result.deviation[j] = math.sqrt(deviation**2 + blur * (2 / math.pi))
         result.loss = _mean(nodes.weight, nodes.loss, count, total)
         result.p_isr = _mean(nodes.weight, nodes.hard, count, total)
         result.agreement = _mean(nodes.weight, nodes.agreement, count, total)

@@ -1,0 +1,113 @@
+"""The fit whose likelihood and prior are learned from simulation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dis_framework import Beams, Events, InputError, Kinematics, Learned, Side
+from dis_framework.model.randomness import mix, uniform
+from dis_framework.plugin.protocols import Progress
+
+from . import calibration, response
+from .curves import Curves
+from .mean import NAMES, as_kinematics, moments
+from .model import INPUTS, Grid, Guide, Model, measurements
+from .prior import learn_prior, prior_tables
+
+FORMAT = 1
+GRID = Grid(rows=10, columns=20, reach=10.0)
+LEAST_EVENTS = 2000
+VALIDATION_SHARE, MOST_VALIDATION_EVENTS = 0.25, 40_000
+VALIDATION_STREAM = 7301
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedFit:
+    """The posterior mean of ln x, ln y and ln Q², with calibrated widths and a p-value."""
+
+    learned: Learned
+    name = "kf"
+
+    def _curves(self, name: str) -> Curves:
+        return Curves.restored(name, self.learned.parameters)
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(
+            energy=response.response_table(self._curves("energy")),
+            theta_width=response.theta_table(self._curves("theta")),
+            hadrons=response.response_table(self._curves("hadrons")),
+            prior=prior_tables(self._curves("prior"), self.learned.settings["cut_blur"]),
+            guide=Guide(**self.learned.settings["guide"]),
+            grid=GRID,
+        )
+
+    def __call__(self, measured: Side) -> Kinematics:
+        results = moments(self.model, measured)
+        widths = [
+            calibration.width(self._curves(f"width_{name}"), results, j) for j, name in enumerate(NAMES)
+        ]
+        p_value = calibration.p_value(self.learned.parameters["agreement"], results)
+        return as_kinematics(results, measured.beams, np.transpose(widths), p_value=p_value)
+
+
+def _require_enough(events: Events, needed: float) -> None:
+    total = events.weight.sum()
+    worth = total**2 / (events.weight @ events.weight) if total > 0 else 0
+    if worth < needed:
+        weighted = f", which by their weights are worth {worth:,.0f}" if round(worth) < len(events) else ""
+        raise InputError(
+            f"it needs {needed:,.0f} events with a lepton, hadrons and a true y below 1, but has "
+            f"{len(events):,}{weighted}; simulate more, or assume a detector (detector=)"
+        )
+
+
+@dataclass(frozen=True)
+class FitLearner:
+    """Learns the response to the lepton and the hadrons, and the prior."""
+
+    name = "kf"
+
+    def learn(self, simulation: Events, seed: int, progress: Progress) -> Learned:
+        usable = measurements(simulation.measured)[1] & (simulation.true_kinematics.y < 1)
+        # Particle lists would only slow the selections down.
+        events = simulation.with_columns(particles=None, true_particles=None)[usable]
+        _require_enough(events, LEAST_EVENTS)
+        share = min(VALIDATION_SHARE, MOST_VALIDATION_EVENTS / len(events))
+        held_out = uniform(mix(events.key, seed), VALIDATION_STREAM) < share
+        training, validation = events[~held_out], events[held_out]
+
+        pairs = response.Pairs.of(training)
+        steps = {
+            "hadrons": response.learn_hadrons,
+            "energy": response.learn_energy,
+            "theta": response.learn_theta,
+        }
+        parameters: dict[str, Any] = learn_prior(training, pairs.weight).stored("prior")
+        for done, (name, step) in enumerate(steps.items(), 1):
+            progress(done, len(steps) + 2)
+            parameters |= step(pairs).stored(name)
+        progress(len(steps) + 1, len(steps) + 2)
+        settings = {
+            "format": FORMAT,
+            "guide": response.learn_guide(pairs)._asdict(),
+            "cut_blur": response.q2_blur(pairs),
+        }
+
+        results = moments(TrainedFit(Learned(INPUTS, parameters, settings)).model, validation.measured)
+        fitted = np.isfinite(results["mean"][:, 0])
+        results, validation = results[fitted], validation[fitted]
+        weight = response.effective(validation.weight)
+        for j, name in enumerate(NAMES):
+            truth = getattr(validation.true_kinematics, name)
+            parameters |= calibration.learn_width(results, j, truth, weight).stored(f"width_{name}")
+        parameters["agreement"] = calibration.learn_agreement(results, weight)
+        progress(len(steps) + 2, len(steps) + 2)
+        return Learned(INPUTS, parameters, settings)
+
+    def restore(self, learned: Learned, beams: Beams) -> TrainedFit:
+        if learned.settings.get("format") != FORMAT:
+            raise InputError("another version of dis-framework trained this kf model; train it again")
+        return TrainedFit(learned)
