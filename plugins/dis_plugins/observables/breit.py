@@ -85,7 +85,7 @@ def _to_breit(kinematics: Kinematics, side: Side) -> tuple[Integers, Floats]:
     return offsets, momentum
 
 
-@numba.njit(cache=True, error_model="numpy")
+@numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def _transform(offsets: Integers, frame: Floats, p: Floats) -> None:
     """Turn the lepton onto +x, boost along z, and remove q's transverse part by a null rotation about P."""
     for event in range(len(offsets) - 1):
@@ -102,7 +102,7 @@ def _transform(offsets: Integers, frame: Floats, p: Floats) -> None:
             )
 
 
-@numba.njit(cache=True, error_model="numpy")
+@numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def _sum_current(offsets: Integers, p: Floats, sums: Floats) -> None:
     """Rows: the four-momentum, the count, |p_T|, and the unit vectors weighted by energy."""
     for event in range(len(offsets) - 1):

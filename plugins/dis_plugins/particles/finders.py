@@ -36,7 +36,7 @@ def isolated(particles: Particles, beams: Beams) -> Mask:
     return candidates
 
 
-@numba.njit(cache=True, error_model="numpy")
+@numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def _drop_unlikely(offsets: Integers, p: Floats, pdg: Integers, e0: float, candidates: Mask) -> None:
     for event in range(len(offsets) - 1):
         start, stop = offsets[event], offsets[event + 1]

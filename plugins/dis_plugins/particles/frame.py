@@ -33,7 +33,7 @@ def angles(momentum: Floats) -> tuple[Floats, Floats]:
     return np.arctan2(np.sqrt(px * px + py * py), pz), np.arctan2(py, px)
 
 
-@numba.njit(cache=True, error_model="numpy")
+@numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def in_cone(p: Floats, i: int, j: int) -> bool:
     """Whether two particles are within ΔR < 0.4 in (η, φ)."""
     pt_i, pt_j = math.sqrt(p[0, i] ** 2 + p[1, i] ** 2), math.sqrt(p[0, j] ** 2 + p[1, j] ** 2)

@@ -60,7 +60,7 @@ def trace(record: Record) -> History:
     return history
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _find_beams(offsets: Integers, pdg: Integers, status: Integers, mother: Integers, rows: Integers) -> None:
     for event in range(len(offsets) - 1):
         # Backwards, so that the first beams count: backgrounds are merged in later.
@@ -74,7 +74,7 @@ def _find_beams(offsets: Integers, pdg: Integers, status: Integers, mother: Inte
                     rows[beam, event] = i
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _trace(
     offsets: Integers,
     p: Floats,
@@ -144,12 +144,12 @@ def _trace(
                 at = mother
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _has_two_mothers(i: int, mother1: Integers, mother2: Integers) -> bool:
     return bool(mother1[i] >= 0 and mother2[i] >= 0 and mother1[i] != mother2[i])
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _lepton_mother(i: int, start: int, stop: int, pdg: Integers, mother1: Integers, mother2: Integers) -> int:
     for which in range(2):
         mother = start + (mother2[i] if which else mother1[i])

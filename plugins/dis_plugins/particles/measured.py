@@ -60,7 +60,7 @@ def split_off_lepton(particles: Particles, beams: Beams, candidates: Mask) -> di
     }
 
 
-@numba.njit(cache=True, error_model="numpy")
+@numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def _split(
     offsets: Integers,
     p: Floats,

@@ -99,7 +99,7 @@ def _isigma(history: History, beams: Beams, target: Floats) -> dict[str, Floats]
     return _invariants(k, k - lepton, target, offsets, np.stack(hadrons), np.ones(offsets[-1], dtype=bool))
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _sum_nearer_axis(offsets: Integers, p: Floats, which: Mask, a: Floats, b: Floats, sums: Floats) -> None:
     for e in range(len(sums)):
         for i in range(offsets[e], offsets[e + 1]):

@@ -16,6 +16,7 @@ NEUTRAL_HADRON = 130
 
 class Delphes(Layout):
     tree, number, bulk = "Delphes", "Event.Number", ("Particle.Px", "EFlowTrack.PT")
+    prefixes = ("Event", "Particle", "EFlow")
 
     def origin(self, whole: Window) -> Origin:
         stated = whole.between(len(whole) - 1, len(whole)).firsts("Event.CrossSection", 0.0)[0]

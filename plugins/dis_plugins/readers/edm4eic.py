@@ -10,6 +10,7 @@ from dis_framework import InputError, Origin
 from ..particles import Particles, Record
 from ..particles.lists import PHOTON, PION_MASS, with_mass
 from .collider import cross_section
+from .formats import COLLECTIONS
 from .trees import Layout, Window
 
 MOMENTUM = ("momentum.x", "momentum.y", "momentum.z")
@@ -22,6 +23,7 @@ STRING_PARAMETERS = (("GPStringKeys", "GPStringValues"), ("_stringMap.first", "_
 class EDM4eic(Layout):
     weighted: bool
     tree, number = "events", "EventHeader.eventNumber"
+    prefixes = (*COLLECTIONS, "_MCParticles_parents", "EventHeader", "GPString", "PARAMETERS", "_stringMap")
     bulk = (GENERATED + MOMENTUM[0], RECONSTRUCTED + MOMENTUM[0])
 
     @classmethod
@@ -58,7 +60,9 @@ class EDM4eic(Layout):
     def detected(self, window: Window) -> Particles | None:
         if RECONSTRUCTED + MOMENTUM[0] not in window:
             return None
-        offsets, (pdg, charge, px, py, pz, energy) = window.lists(RECONSTRUCTED, "PDG", "charge", *MOMENTUM, "energy")
+        offsets, (pdg, charge, px, py, pz, energy) = window.lists(
+            RECONSTRUCTED, "PDG", "charge", *MOMENTUM, "energy"
+        )
         # A track without an identity is stored massless, and so would lose E − p_z.
         momentum = with_mass(px, py, pz, PION_MASS)
         identified = (charge != 0) & (np.abs(pdg) > 211)

@@ -6,16 +6,14 @@ from dis_framework import EventFile
 from dis_framework.plugin.protocols import Source
 
 GZIP = b"\x1f\x8b"
+COLLECTIONS = ("MCParticles", "ReconstructedParticles")  # of EDM4eic
 
 
 def _own_tree(file: EventFile, name: str) -> bool:
     """A user who names columns or another tree wants the file read as a flat table."""
-    return (
-        not file.options.columns
-        and file.options.tree in (None, name)
-        and file.root is not None
-        and name in file.root
-    )
+    if file.root is None or file.options.columns or file.options.tree not in (None, name):
+        return False
+    return name in file.root and file.root.classname_of(name).endswith(("TTree", "RNTuple"))
 
 
 class HepMCReader:
@@ -60,9 +58,11 @@ class EDM4eicReader:
     def __call__(self, file: EventFile) -> Source | None:
         if not _own_tree(file, "events"):
             return None
-        names = file.root["events"].keys(recursive=False)
-        if not any(name.startswith(("MCParticles", "ReconstructedParticles")) for name in names):
-            return None
+        from .pruning import open_tree
+
+        with open_tree(file.path, "events", COLLECTIONS) as tree:
+            if not any(name.partition(".")[0] in COLLECTIONS for name in tree.keys(recursive=False)):
+                return None
         from .edm4eic import EDM4eic
 
         return EDM4eic.open(file)

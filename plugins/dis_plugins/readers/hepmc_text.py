@@ -146,7 +146,7 @@ def _mothers3(
     return np.where(parent > 0, parent - 1, first), second
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _scan(text: Bytes, powers: Floats, numbers: Floats, table: Integers) -> int:
     """Note where each line and its numbers start. A word that is no number gives NaN; @ ends a line."""
     at = lines = found = 0
@@ -168,12 +168,12 @@ def _scan(text: Bytes, powers: Floats, numbers: Floats, table: Integers) -> int:
     return lines
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _separates(c: int) -> bool:
     return c <= SPACE or c in (COMMA, OPEN, CLOSE)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _number(text: Bytes, at: int, powers: Floats) -> tuple[float, int]:
     sign = -1.0 if text[at] == MINUS else 1.0
     at += text[at] == MINUS or text[at] == PLUS

@@ -16,6 +16,7 @@ MEV, GEV = 0, 1  # HepMC3::Units::MomentumUnit
 
 class HepMCTree(Layout):
     tree, number, bulk = "hepmc3_tree", "event_number", ("particles.momentum.m_v1",)
+    prefixes = ("hepmc3_event", "event_number", "momentum_unit", "particles", "weights", "links", "attribute")
 
     def origin(self, whole: Window) -> Origin:
         stated = whole.parameter("attribute_name", "attribute_string", "GenCrossSection")

@@ -14,6 +14,7 @@ from dis_framework import Beams, EventFile, Events, InputError, Integers, Origin
 
 from ..particles import Particles, Record
 from .collider import SURVEY, Collider, are_labels
+from .pruning import open_tree
 
 BATCH = (1_000, 20_000)  # events; between these, batches follow the file's baskets or clusters
 
@@ -96,6 +97,7 @@ class Layout(ABC):
     """Where a format keeps its particles."""
 
     tree: ClassVar[str]
+    prefixes: ClassVar[tuple[str, ...]]  # of the branches that it reads
     number: ClassVar[str]  # the branch of event numbers
     bulk: ClassVar[tuple[str, ...]]  # large branches, of which the file has at least one
 
@@ -117,7 +119,11 @@ class Layout(ABC):
 
     @classmethod
     def open(cls, file: EventFile) -> "TreeSource":
-        whole = Window.whole(file.root[cls.tree])
+        with open_tree(file.path, cls.tree, cls.prefixes) as tree:
+            return cls._survey(file, Window.whole(tree))
+
+    @classmethod
+    def _survey(cls, file: EventFile, whole: Window) -> "TreeSource":
         if not len(whole):
             raise InputError("the file holds no events")
         layout = cls.of(whole)
@@ -155,8 +161,9 @@ class TreeSource:
         return list(pairwise(cuts))
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
-        with uproot.open({self.path: None}, array_cache=None) as directory:
-            whole, layout = Window.whole(directory[self.layout.tree]), self.layout
+        layout = self.layout
+        with open_tree(self.path, layout.tree, layout.prefixes) as tree:
+            whole = Window.whole(tree)
             for low, high in pairwise([start, *(edge for edge in self.edges if start < edge < stop), stop]):
                 window = whole.between(low, high)
                 event = window.firsts(layout.number, 0) if self.own_numbers else np.arange(low, high)

@@ -1,0 +1,44 @@
+"""Opening a TTree without unpacking the descriptions of branches that nobody reads.
+
+An ePIC file has some 6,000 branches. uproot takes seconds to describe them all, which is longer than
+it takes to read the events. RNTuples pass through unchanged.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import uproot
+from uproot.deserialization import numbytes_version
+from uproot.models import TBranch, TObjArray
+
+NAME_OFFSET = 3 * 6 + 10  # after the headers of TBranchElement, TBranch and TNamed, and a TObject
+NEW_CLASS = b"\xff\xff\xff\xffT"  # ROOT names a class once, and later objects refer back to that place
+
+
+class Model_TObjArray(TObjArray.Model_TObjArray):  # type: ignore[misc]
+    """Leaves out what was skipped. uproot takes the ROOT class from this name."""
+
+    def postprocess(self, *_: Any) -> Any:
+        self._data: list[Any] = [item for item in self._data if item is not None]
+        return self
+
+
+@contextmanager
+def open_tree(path: str, name: str, prefixes: tuple[str, ...]) -> Iterator[Any]:
+    """A tree with at least those branches whose names start with one of the prefixes."""
+    wanted = tuple(prefix.encode() for prefix in prefixes)
+
+    class Model_TBranchElement(TBranch.Model_TBranchElement):  # type: ignore[misc]
+        @classmethod
+        def read(cls, chunk: Any, cursor: Any, context: Any, *further: Any, **named: Any) -> Any:
+            size = numbytes_version(chunk, cursor, context, move=False)[0]
+            stored = cursor.bytes(chunk, size, context, move=False).tobytes()
+            if stored.startswith(wanted, NAME_OFFSET + 1) or NEW_CLASS in stored:
+                return super().read(chunk, cursor, context, *further, **named)
+            cursor.skip(size)
+            return None
+
+    classes = uproot.classes | {"TBranchElement": Model_TBranchElement, "TObjArray": Model_TObjArray}
+    with uproot.open({path: None}, array_cache=None, custom_classes=classes) as directory:
+        yield directory[name]
