@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 import dis_framework as disfw
 
+METHODS = ["tikhonov", "bayes", "svd", "poisson", "bin-by-bin"]
 H1_FILES = [f"{observable}_{method}" for observable in "xy" for method in ("electron", "sigma", "dnn")]
 
 

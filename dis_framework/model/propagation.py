@@ -1,6 +1,6 @@
 """The uncertainty of a solution by source: from its derivatives where it has them, else from toys."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -83,10 +83,10 @@ class Propagation:
         problem, solution, jacobian = self.problem, self.solution, self.solution.jacobian
         shifts = {}
         for name, shift in problem.background_shifts.items():
-            refit = jacobian is None or solution.stationary is None
-            shifts[name] = (
-                self._change(background=problem.background + shift) if refit else -(jacobian @ shift)
-            )
+            if jacobian is None or solution.stationary is None:
+                shifts[name] = self._change(background=problem.background + shift)
+            else:
+                shifts[name] = -(jacobian @ shift)
         for name, shift in problem.matrix_shifts.items():
             if jacobian is None or solution.stationary is None:
                 generated = self.shifted[name].normalisation[problem.columns]
@@ -144,6 +144,8 @@ class Propagation:
         migrations, fakes, lost = self.cell_variances
         if not (migrations.any() or fakes.any() or lost.any()):
             return np.zeros((len(lost), len(lost)))
+        if self.solution.column_slopes is not None:
+            return self._response_by_column(self.solution.column_slopes())
         if self.solution.jacobian is None or self.solution.stationary is None:
             return self._response_toys()
         # With J[k, i, j] = M[k, j] z[i] − D[k, i] x[j], a fake moves x[k] by J and a migration by
@@ -158,6 +160,17 @@ class Propagation:
         covariance = squares + _square(t * np.sqrt(migrations.sum(axis=0) + lost)) - mixed - mixed.T
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))  # rounding, where all cancels
         return np.asarray(covariance)
+
+    def _response_by_column(self, slopes: Iterator[tuple[Floats, Floats]]) -> Floats:
+        migrations, fakes, lost = map(np.sqrt, self.cell_variances)
+        fakes = np.broadcast_to(fakes, migrations.shape)
+        covariance = np.zeros((len(lost), len(lost)))
+        for j, (by_cell, by_total) in enumerate(slopes):
+            by_loss = (by_total - by_cell @ self.problem.matrix[:, j])[:, None]
+            own, fake = migrations[:, j] > 0, fakes[:, j] > 0
+            effects = (by_cell[:, own] + by_loss) * migrations[own, j], by_cell[:, fake] * fakes[fake, j]
+            covariance += _square(np.hstack([*effects, by_loss * lost[j]]))
+        return covariance
 
     def _response_toys(self) -> Floats:
         """Small Gaussian steps, scaled up again, so that no toy empties a bin of a thin simulation."""

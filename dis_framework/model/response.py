@@ -127,7 +127,7 @@ class Response:
     @cached_property
     def generated(self) -> Floats:
         """The simulation's particle-level spectrum."""
-        return self.misses.values + self.migrations.values.sum(axis=0)
+        return np.asarray(self.misses.values + self.migrations.values.sum(axis=0))
 
     @cached_property
     def selected(self) -> Counts:

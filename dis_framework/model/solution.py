@@ -1,6 +1,6 @@
 """What an unfolder may return in place of bare values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -26,6 +26,8 @@ class Solution:
     jacobian: Floats | None = None  # D = ∂values/∂measured
     # For a fit, M and z in ∂values[k]/∂matrix[i, j] = M[k, j] z[i] − D[k, i] values[j].
     stationary: tuple[Floats, Floats] | None = None
+    # Or, for each column j in turn, ∂values/∂matrix[:, j] and ∂values/∂ln generated[j].
+    column_slopes: Callable[[], Iterator[tuple[Floats, Floats]]] | None = None
     data_variances: Floats | None = None  # to propagate in place of the observed ones
     influence: Floats | None = None  # where it is not jacobian @ matrix
     # What the regularisation pulls towards. If given, the bias that this may cause joins the error.

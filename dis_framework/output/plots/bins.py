@@ -10,7 +10,8 @@ from ...model.arrays import Floats
 from ...model.binning import Binning
 from ..style import axis_label, symbol
 
-MAX_BLOCK_LABELS = 8
+MAX_BLOCK_LABELS = 6
+LEGEND_CHARACTERS = 44
 
 
 def on_own_scale(binning: Binning) -> bool:
@@ -49,7 +50,7 @@ def bin_axis(
         for start in starts[1:]:
             (ax.axvline if which == "x" else ax.axhline)(edges[start], color="0.6", lw=0.5)
         shown = starts[:: -(-len(starts) // MAX_BLOCK_LABELS)]
-        axis.set_ticks(edges[shown], [f"{edge:.4g}" for edge in outer[shown]])
+        axis.set_ticks(edges[shown], [f"{float(f'{edge:.3g}'):g}" for edge in outer[shown]])
         inner = ", ".join(map(symbol, binning.names[:-1]))
         label = f"{axis_label(binning.names[-1], level)}, in bins of {inner}"
     ax.set(**{f"{which}lim": edges[[0, -1]], f"{which}label": label})
@@ -66,11 +67,19 @@ def relative(values: Floats, reference: Floats) -> Floats:
     return np.asarray(values / np.where(reference == 0, np.nan, reference))
 
 
-def legend_above(ax: Axes, columns: int = 2) -> None:
-    """A legend in a strip added above what is drawn."""
-    entries = len(ax.get_legend_handles_labels()[1])
+def legend_above(ax: Axes) -> None:
+    """A legend in a strip added above what is drawn, in as many columns as fit."""
+    labels = ax.get_legend_handles_labels()[1]
+    columns = max(LEGEND_CHARACTERS // (max(map(len, labels)) + 4), 1)
     scale = ax.yaxis.get_transform()
     low, high = scale.transform(np.array(ax.get_ylim()))
-    room = 0.08 + 0.12 * -(-entries // columns)
+    room = 0.08 + 0.14 * -(-len(labels) // columns)
     ax.set_ylim(*scale.inverted().transform(np.array([low, high + room * (high - low)])))
-    ax.legend(loc="upper center", ncols=columns, columnspacing=1, handlelength=1.4)
+    style = {
+        "frameon": True,
+        "edgecolor": "none",
+        "columnspacing": 1,
+        "handlelength": 1.4,
+        "labelspacing": 0.2,
+    }
+    ax.legend(loc="upper center", ncols=columns, **style)

@@ -83,7 +83,7 @@ def plot_spectrum(
 def plot_comparison(
     ax: Axes, binning: Binning, values: Floats, errors: Floats, label: str, references: dict[str, Floats]
 ) -> None:
-    """Points against one or two references, and their ratio to the first. The panels share the place of `ax`."""
+    """Points against one or two references, with their ratio to the first in a panel below."""
     ax.set_axis_off()
     upper, lower = ax.inset_axes((0, 0.3, 1, 0.7)), ax.inset_axes((0, 0, 1, 0.27))
     plot_spectrum(upper, binning, values, errors, label, references)
@@ -110,7 +110,7 @@ def plot_errors(ax: Axes, result: Unfolded) -> None:
     if len(shown := total[total > 0]):
         ax.set(yscale="log", ylim=(shown.min() / 30, 1.5 * shown.max()))
     ax.set_ylabel("relative error [%]")
-    legend_above(ax, 2 if len(result.covariances) < 6 else 3)
+    legend_above(ax)
 
 
 def plot_global_correlations(ax: Axes, result: Unfolded, label: str = "", **style: Any) -> None:
@@ -130,6 +130,7 @@ def plot_lcurve(ax: Axes, result: Unfolded) -> None:
     if scan.score is None:
         x, y = np.log10(np.maximum([scan.chi2, scan.roughness], 1e-300))
         ax.set(xlabel=r"$\log_{10}\chi^2$", ylabel=r"$\log_{10}|L(x - x_0)|^2$")
+        ax.locator_params(axis="x", nbins=4)
     else:
         x, y = scan.tau, scan.score
         names = {"sure": r"$\chi^2 + 2\,\mathrm{tr}\,P$", "rho_avg": "mean global correlation"}

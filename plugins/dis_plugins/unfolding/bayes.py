@@ -1,5 +1,6 @@
 """Iterative Bayesian unfolding (D'Agostini, Richardson–Lucy, expectation maximisation)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -15,6 +16,7 @@ from .regularisation import best_candidate
 MAX_ITERATIONS = 100_000
 MAX_AUTOMATIC_ITERATIONS = 20_000
 MAX_AUTOMATIC_WORK = 2e10  # iterations × unknowns² × measured bins: some seconds
+MAX_HISTORY = 2e7  # numbers kept for the exact derivative by the response; beyond it, toys
 NEARLY_CONVERGED = 1_000  # from here on the result depends on the response as a fit does
 
 
@@ -54,6 +56,8 @@ class Bayes:
             variances = problem.variances_at(x)
             residuals = (problem.signal - problem.matrix @ x) / variances
             solution = replace(solution, stationary=((jacobian * variances) @ jacobian.T, residuals))
+        elif frozen.prior == "simulation" and not self.merge_flow and count * jacobian.size <= MAX_HISTORY:
+            solution = replace(solution, column_slopes=partial(_column_slopes, problem, count))
         if automatic:
             solution = replace(solution, data_variances=variances, pulled_towards=problem.pilot)
         return solution
@@ -69,13 +73,13 @@ class Bayes:
             x = x * total / (problem.efficiency @ x)
             jacobian += x[:, None] / total
         if not self.merge_flow or problem.regular.all():
-            return _iterate(matrix, problem.measured, problem.background, x, jacobian, count)
+            _iterate(matrix, problem.measured, problem.background, x, jacobian, count)
+            return x, jacobian
         fakes = x * ~problem.regular
         split = np.column_stack([np.eye(len(x))[:, problem.regular], fakes / fakes.sum()])
         merge = (split > 0).T.astype(np.float64)
-        x, jacobian = _iterate(
-            matrix @ split, problem.measured, problem.background, merge @ x, merge @ jacobian, count
-        )
+        x, jacobian = merge @ x, merge @ jacobian
+        _iterate(matrix @ split, problem.measured, problem.background, x, jacobian, count)
         return split @ x, split @ jacobian
 
     def _start(self, problem: Problem) -> Floats:
@@ -118,10 +122,32 @@ def _stopping_point(problem: Problem) -> int:
     return int(counts[best_candidate(problem, totals)])
 
 
+def _column_slopes(problem: Problem, count: int) -> Iterator[tuple[Floats, Floats]]:
+    """The derivative by the response and by the prior that it supplies, going back through the iterations."""
+    matrix = problem.matrix
+    spectra = np.tile(abs(problem.generated), (count + 1, 1))
+    for step in range(1, count + 1):
+        spectra[step] = spectra[step - 1]
+        _iterate(matrix, problem.measured, problem.background, spectra[step], np.zeros((0, 0)), 1)
+    expected = spectra[:-1] @ matrix.T + problem.background
+    inverse = 1 / np.where(expected > 1e-100, expected, np.inf)
+    ratios = problem.measured * inverse
+    growths = spectra[1:] / np.where(spectra[:-1] > 0, spectra[:-1], np.inf)
+    later = np.eye(matrix.shape[1])  # ∂ result / ∂ the spectrum after this step
+    direct, through_folding = np.empty((count, *later.shape)), np.empty((count, *matrix.T.shape))
+    for step in reversed(range(count)):
+        direct[step] = later * (spectra[step] / problem.efficiency * (growths[step] > 0))
+        through_folding[step] = direct[step] @ matrix.T * (ratios[step] * inverse[step])
+        later = later * growths[step] - through_folding[step] @ matrix
+    for j in range(len(later)):
+        by_cell = direct[:, :, j].T @ (ratios - growths[:, j, None])
+        yield by_cell - np.tensordot(spectra[:-1, j], through_folding, 1), later[:, j] * spectra[0, j]
+
+
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _iterate(
     matrix: Floats, measured: Floats, background: Floats, x: Floats, jacobian: Floats, count: int
-) -> tuple[Floats, Floats]:
+) -> None:
     """x[j] ← x[j] Σᵢ A[i, j] y[i] / μ[i] / efficiency[j] in place, and ∂x/∂y unless that is empty."""
     rows, columns = matrix.shape
     efficiency = np.dot(np.ones(rows), matrix)
@@ -136,7 +162,9 @@ def _iterate(
         growth = np.dot(ratio, matrix)
         for j in range(columns):
             # Negative weights may ask for a negative bin, from which no iteration recovers.
-            growth[j] = max(growth[j] / efficiency[j], 0.0) if x[j] > 1e-100 else 0.0
+            growth[j] /= efficiency[j]
+            if growth[j] < 0 or x[j] < 1e-100:
+                growth[j] = x[j] = 0.0
         if jacobian.size:
             feedback = np.dot(matrix, jacobian)
             for i in range(rows):
@@ -150,4 +178,3 @@ def _iterate(
                     jacobian[j, k] = growth[j] * jacobian[j, k] + share * change[j, k]
         for j in range(columns):
             x[j] *= growth[j]
-    return x, jacobian

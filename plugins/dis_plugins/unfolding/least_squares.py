@@ -62,7 +62,7 @@ class Fit:
         normal, problem = self.normal, self.normal.problem
         errors = inverse(problem, normal.information + tau**2 * self.penalty)
         x = self.centre + errors @ (normal.residuals(self.centre)[1] @ problem.matrix)
-        multiplier, total = 0.0, 0.0
+        multiplier, total = 0.0, np.zeros((1, 1))
         if self.area:
             direction = errors @ problem.efficiency
             norm = problem.efficiency @ direction

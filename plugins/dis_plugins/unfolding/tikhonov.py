@@ -25,8 +25,8 @@ class Tikhonov:
     area: bool = True
     density: bool = True
     spacing: bool = True
-    bias_scale: float = 0.0
-    bias: list[float] | None = None  # one value per regular bin, in place of the simulation's spectrum
+    bias_scale: float = 0.0  # x₀ as a multiple of the simulation's spectrum
+    bias: list[float] | None = None  # or x₀ itself, for each regular bin
     weights: Literal["observed", "expected"] = "observed"
     points: int = 30
     tau_range: tuple[float, float] | None = None
@@ -39,6 +39,8 @@ class Tikhonov:
             raise InputError(f"a scan takes 8 to {MAX_POINTS:,} points, not {self.points:,}")
         if self.tau_range and not 0 < self.tau_range[0] < self.tau_range[1] < 1e100:
             raise InputError(f"tau_range must be two rising, positive numbers, not {self.tau_range}")
+        if self.bias is not None and self.bias_scale:
+            raise InputError("give either bias or bias_scale")
         if not np.isfinite([self.bias_scale, *(self.bias or [])]).all():
             raise InputError("bias and bias_scale must be finite")
 
@@ -61,7 +63,7 @@ class Tikhonov:
             return self.bias_scale * problem.generated
         if len(self.bias) != len(problem.truth):
             raise InputError(f"bias has {len(self.bias)} values for {len(problem.truth)} particle-level bins")
-        return (self.bias_scale or 1.0) * np.pad(self.bias, 1)[problem.columns]
+        return np.pad(np.array(self.bias, dtype=np.float64), 1)[problem.columns]
 
     @staticmethod
     def _damped(problem: Problem) -> Solution:
