@@ -1,6 +1,6 @@
 """From deep-inelastic scattering event files to an unfolded cross section.
 
-The public names are listed in `__init__.pyi` and imported on first use, so that the command line starts quickly.
+The public names are listed in `__init__.pyi` and imported on first use, for a quick start.
 """
 
 import lazy_loader

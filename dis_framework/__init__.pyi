@@ -1,3 +1,5 @@
+from .measure.purity import propose_binning as propose_binning
+from .measure.spectrum import Spectrum as Spectrum
 from .model.arrays import Floats as Floats
 from .model.arrays import Integers as Integers
 from .model.arrays import Mask as Mask
@@ -19,7 +21,15 @@ from .model.solution import Scan as Scan
 from .model.solution import Solution as Solution
 from .model.unfolded import Unfolded as Unfolded
 from .output.event_file import write as write
+from .output.exports import export_csv as export_csv
+from .output.exports import export_root as export_root
+from .output.folder import write_outputs as write_outputs
+from .output.hepdata import export_hepdata as export_hepdata
+from .pipeline.analysis import Analysis as Analysis
+from .pipeline.evaluation import Outcome as Outcome
 from .pipeline.reconstruction import reconstruct as reconstruct
+from .pipeline.result import Result as Result
+from .pipeline.result import load_result as load_result
 from .pipeline.simulation import simulate as simulate
 from .pipeline.sources import iterate as iterate
 from .pipeline.sources import read as read
@@ -31,5 +41,6 @@ from .plugin.hookspecs import Factories as Factories
 from .plugin.hookspecs import Lazy as Lazy
 from .plugin.hookspecs import hookimpl as hookimpl
 from .plugin.unfolder import check_unfolder as check_unfolder
+from .workflow import run as run
 
 __version__: str

@@ -8,8 +8,12 @@ import sys
 import typer
 
 from ..model.errors import InputError
+from .init import init
+from .plugins import plugins
 from .reconstruct import reconstruct
+from .run import run
 from .simulate import simulate
+from .stored import export, propose, report
 from .train import train
 from .unfold import unfold
 
@@ -22,15 +26,8 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _commands() -> None:
-    """Keeps `disfw` a group of commands."""
-
-
-app.command()(reconstruct)
-app.command()(simulate)
-app.command()(train)
-app.command()(unfold)
+for command in (init, run, reconstruct, simulate, train, unfold, report, export, propose, plugins):
+    app.command()(command)
 
 
 def main() -> None:

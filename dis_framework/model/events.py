@@ -54,7 +54,7 @@ class Side(Mapping[str, Floats]):
         return name in self._names
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default
+        return self[name] if name in self._names else default
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)

@@ -1,6 +1,6 @@
 """Collinear radiation off the lepton beam, in the resummed leading-log approximation.
 
-The lepton keeps the fraction z of its energy, with the density β (1 − z)^(β − 1) (1 + z²)/2, normalised to one.
+The lepton keeps the energy fraction z, with the density β (1 − z)^(β − 1) (1 + z²)/2, normalised to one.
 """
 
 import numpy as np

@@ -24,10 +24,6 @@ BATCH_SIZE = 250_000
 MAX_GENERATED = 10**10
 
 
-class UnreadableFileError(InputError):
-    """A file that is missing, empty or damaged, as opposed to one that is described wrongly."""
-
-
 def is_url(path: str) -> bool:
     return "://" in path
 
@@ -64,10 +60,10 @@ def _reading(path: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except FileNotFoundError as error:
-        raise UnreadableFileError(f"{path}: no such file") from error
+        raise InputError(f"{path}: no such file") from error
     except Exception as error:
         reason = " ".join(str(error).split())[:300]
-        raise UnreadableFileError(f"{path}: cannot be read ({type(error).__name__}: {reason})") from error
+        raise InputError(f"{path}: cannot be read ({type(error).__name__}: {reason})") from error
 
 
 def installed_readers() -> dict[str, Reader]:
@@ -103,11 +99,11 @@ class FileSource:
 def open_file(path: str, options: ReadOptions, readers: Mapping[str, Reader]) -> FileSource:
     with _reading(path), closing(EventFile(path, options)) as file:
         if not file.head:
-            raise UnreadableFileError(f"{path}: the file is empty")
+            raise InputError(f"{path}: the file is empty")
         for name, reader in readers.items():
             if (source := reader(file)) is not None:
                 return FileSource(path, name, source)
-        raise UnreadableFileError(f"{path}: no reader knows this format (tried {', '.join(readers)})")
+        raise InputError(f"{path}: no reader knows this format (tried {', '.join(readers)})")
 
 
 @dataclass(frozen=True)
@@ -118,7 +114,6 @@ class GeneratedSource:
     beams: Beams
     count: int
     seed: int
-    origin: Origin = Origin(generator_level=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.count, int | np.integer) or not 0 < self.count <= MAX_GENERATED:
@@ -127,6 +122,11 @@ class GeneratedSource:
             )
         if self.seed < 0:
             raise InputError(f"the seed must not be negative, but is {self.seed}")
+
+    @property
+    def origin(self) -> Origin:
+        limits = getattr(self.generator, "q2_min", 0.0), getattr(self.generator, "q2_max", None) or np.inf
+        return Origin(name_of(self.generator), q2_range=limits, generator_level=True)
 
     def split(self, size: int) -> list[tuple[int, int]]:
         step = max(size // self.generator.block_size, 1) * self.generator.block_size
@@ -137,6 +137,27 @@ class GeneratedSource:
             last = min(first + self.generator.block_size, stop)
             seed = int(np.random.SeedSequence([self.seed, first]).generate_state(1, np.uint64)[0] >> 1)
             yield self.generator(self.beams, last - first, seed).with_columns(event=np.arange(first, last))
+
+
+@dataclass(frozen=True)
+class MemorySource:
+    """Events that a script holds already."""
+
+    events: Events
+
+    @property
+    def beams(self) -> Beams:
+        return self.events.beams
+
+    @property
+    def origin(self) -> Origin:
+        return self.events.origin
+
+    def split(self, size: int) -> list[tuple[int, int]]:
+        return [(start, min(start + size, len(self.events))) for start in range(0, len(self.events), size)]
+
+    def read(self, start: int, stop: int) -> Iterator[Events]:
+        yield self.events[start:stop]
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ def _validator(factory: Callable[..., Any], option: str) -> Callable[[Any], Any]
 
     hints = get_type_hints(factory, include_extras=True) if hasattr(factory, "__annotations__") else {}
     # The tuple lets the configuration apply whatever the type is.
-    wrapped: Any = tuple[hints.get(option, Any)]  # type: ignore[misc,valid-type]
+    wrapped: Any = tuple[hints.get(option, Any)]  # type: ignore[misc]
     adapter: TypeAdapter[Any] = TypeAdapter(wrapped, config=ConfigDict(arbitrary_types_allowed=True))
 
     def validate(value: Any) -> Any:

@@ -1,0 +1,39 @@
+"""`disfw run`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def run(
+    analysis: Annotated[Path, Argument(metavar="ANALYSIS.toml", help="The analysis file.")],
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="DIR", help="By default results/, beside the analysis file."),
+    ] = None,
+    executor: Annotated[
+        str | None, Option(metavar="iterative|futures|dask", help="Where chunks run.")
+    ] = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Local processes; by default one per core.")
+    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A running dask scheduler.")] = None,
+    chunk_size: Annotated[int, Option(metavar="N", help="Events per chunk.")] = 500_000,
+) -> None:
+    """Run an analysis: reconstruct, unfold, and write the report and tables."""
+    from ..pipeline.analysis import Analysis
+
+    described = Analysis.from_file(analysis)  # a mistake shows before the slow imports
+    from ..workflow import run as run_analysis
+
+    folder = output or analysis.with_name(
+        "results" if analysis.stem == "analysis" else f"{analysis.stem}-results"
+    )
+    where = {"executor": executor, "workers": workers, "scheduler": scheduler, "chunk_size": chunk_size}
+    result = run_analysis(described, folder, **where, progress=sys.stdout.isatty())  # type: ignore[arg-type]
+    print(result)
+    if ("resumed",) in result.tally.totals:
+        print(f"\nChunks taken from an interrupted run: {result.tally.totals['resumed',][0]:.0f}")
+    print(f"\nReport: {folder / 'report.html'}")

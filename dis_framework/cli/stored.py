@@ -1,0 +1,60 @@
+"""The commands that work on a stored result, with no events: `report`, `export` and `propose`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..model.errors import InputError
+from .options import SettingOption, pairs
+
+Stored = Annotated[Path, Argument(metavar="RESULT", help="A run's output folder, or its result.npz.")]
+
+
+def report(
+    result: Stored,
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where the new outputs go.")],
+    unfolder: Annotated[str | None, Option(metavar="NAME", help="Unfold with this method instead.")] = None,
+    option: SettingOption = None,
+) -> None:
+    """Unfold again and redo the report and tables, from a stored result."""
+    from ..output.folder import write_outputs
+    from ..pipeline.result import load_result
+
+    stored, options = load_result(result), pairs("--option", option)
+    if unfolder or options:
+        earlier = {} if unfolder else dict(stored.analysis.unfolding)
+        stored = stored.redo(unfolding=earlier | options | ({"method": unfolder} if unfolder else {}))
+    write_outputs(stored, output)
+    print(f"{stored}\n\nReport: {output / 'report.html'}")
+
+
+def export(
+    result: Stored,
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE.tar.gz", help="The archive to upload.")],
+    method: Annotated[str | None, Option(metavar="LABEL", help="The method to publish.")] = None,
+) -> None:
+    """Write a HEPData submission from a stored result."""
+    if not output.name.endswith(".tar.gz"):
+        raise InputError(f"{output}: a HEPData submission ends in .tar.gz; disfw report writes ROOT and CSV")
+    from ..output.hepdata import export_hepdata
+    from ..pipeline.result import load_result
+
+    export_hepdata(load_result(result), output, method)
+    print(f"Wrote {output}")
+
+
+def propose(
+    result: Stored,
+    measurement: Annotated[str, Argument(help="A measurement with fine bins.")],
+    method: Annotated[str, Argument(help="The method whose response to use.")],
+    purity: Annotated[float, Option(help="The least purity and stability.")] = 0.3,
+    min_events: Annotated[int, Option(help="The fewest selected simulated events in a bin.")] = 100,
+) -> None:
+    """Merge fine bins until they meet a purity goal, and print them for an analysis file."""
+    from ..measure.purity import propose_binning
+    from ..pipeline.bin_settings import as_toml
+    from ..pipeline.result import load_result
+
+    response = load_result(result).response(measurement, method)
+    print(as_toml("truth", propose_binning(response, purity, min_events)))

@@ -1,0 +1,59 @@
+"""Bias and resolution, from the ratio of measured to true values."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..model.arrays import Floats
+from .layout import effective_events
+
+if TYPE_CHECKING:
+    import hist
+
+MIN_EVENTS = 50
+
+
+class Spread(NamedTuple):
+    """Of measured/true."""
+
+    median: float
+    width: float  # half the distance from the 16% to the 84% quantile
+    mean: float  # within (0, 2)
+    rms: float  # about the mean, within (0, 2)
+
+
+def _spread(sums: Floats, edges: Floats) -> Spread:
+    weights = sums[0]
+    if effective_events(sums[:, 1:-1].sum(axis=1)) < MIN_EVENTS:
+        return Spread(np.nan, np.nan, np.nan, np.nan)
+    cumulative = np.maximum.accumulate(np.cumsum(weights)[:-1]) / weights.sum()
+    low, median, high = np.interp([0.16, 0.5, 0.84], cumulative, edges, right=np.nan)
+    centres = (edges[1:] + edges[:-1]) / 2
+    mean = np.average(centres, weights=weights[1:-1])
+    variance = np.average((centres - mean) ** 2, weights=weights[1:-1])
+    return Spread(float(median), float(high - low) / 2, float(mean), float(np.sqrt(max(variance, 0))))
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """One method's performance in x, y or Q² on the selected events of the simulation."""
+
+    ratio: "hist.Hist[Any]"  # axes: true, ratio
+    migration: "hist.Hist[Any]"  # axes: true, measured
+
+    @property
+    def _sums(self) -> Floats:
+        return np.array([self.ratio.values(flow=True), self.ratio.variances(flow=True)])[:, 1:-1]
+
+    @property
+    def overall(self) -> Spread:
+        return _spread(self._sums.sum(axis=1), self.ratio.axes["ratio"].edges)
+
+    def by_bin(self, merge: int = 4) -> tuple[Floats, list[Spread]]:
+        """Edges in the true value, five bins a decade by default, and each bin's spread (NaN if sparse)."""
+        edges = self.ratio.axes["true"].edges
+        starts = np.arange(0, len(edges) - 1, merge)
+        merged = np.add.reduceat(self._sums, starts, axis=1)
+        spreads = [_spread(merged[:, i], self.ratio.axes["ratio"].edges) for i in range(len(starts))]
+        return np.append(edges[starts], edges[-1]), spreads

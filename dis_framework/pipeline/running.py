@@ -1,0 +1,98 @@
+"""One pass of an analysis over its events."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..model.errors import InputError, about
+from ..model.events import Events
+from ..plugin.protocols import Learner
+from ..plugin.registry import create
+from .analysis import Analysis
+from .execution import Execution, Work, execute
+from .fingerprint import versions
+from .preparation import build_methods, build_processors, draw_training_events, trained
+from .processor import DISProcessor
+from .result import Result
+from .samples import Item, OpenSample, may_skip, open_samples
+from .training import Trained
+
+CHUNK_SIZE = 500_000
+MAX_CHUNKS = 1_000_000
+TRIAL_EVENTS = 100
+
+
+def process(
+    analysis: Analysis, execution: Execution, chunk_size: int, models: Path | None, checkpoints: Path | None
+) -> Result:
+    """Check everything that can be checked, train what needs it, and fill the histograms."""
+    if chunk_size < 1:
+        raise InputError(f"the chunk size must be positive, not {chunk_size}")
+    for unfolding in (
+        analysis.unfolding,
+        *(m.unfolding for m in analysis.measurements.values() if m.unfolding),
+    ):
+        create("unfolder", unfolding.method, unfolding.options)
+    methods = build_methods(analysis)
+    samples, beams = open_samples(analysis)
+    _check_q2_reach(analysis, samples)
+    processors = build_processors(analysis, samples, beams, methods)
+
+    training_items: dict[str, list[Item]] = {}
+    if learners := [method for method in analysis.methods if isinstance(methods[method.name], Learner)]:
+        events, training_items = draw_training_events(analysis, samples, processors)
+        _try_out(processors[analysis.named("simulation")[0]], events[:TRIAL_EVENTS])
+        methods = methods | {
+            method.name: trained(
+                method, methods[method.name], events, analysis.seed, models, execution.progress
+            )
+            for method in learners
+        }
+        del events
+        processors = {name: replace(processor, methods=methods) for name, processor in processors.items()}
+
+    items = [
+        item for name, s in samples.items() for item in s.items(chunk_size, training_items.get(name, []))
+    ]
+    if len(items) > MAX_CHUNKS:
+        raise InputError(
+            f"the samples make {len(items):,} chunks, {MAX_CHUNKS:,} at most; raise the chunk size"
+        )
+    work = Work(processors, frozenset(name for name in samples if may_skip(analysis, name)))
+    tally = execute(work, items, execution, checkpoints)
+    for sample in samples.values():
+        tally.facts |= {("skipped", sample.name, path, reason) for path, reason in sample.skipped.items()}
+    histories = {name: dict(m.learned.history) for name, m in methods.items() if isinstance(m, Trained)}
+    result = Result(
+        analysis, beams, tally, {name: s.q2_range for name, s in samples.items()}, versions(), histories
+    )
+    _check_files(result, items)
+    result.normalisation.check()
+    return result
+
+
+def _check_q2_reach(analysis: Analysis, samples: dict[str, OpenSample]) -> None:
+    """A bin that the generator's cut passes through would get a response for only part of it."""
+    cut = min(samples[name].q2_range[0] for name in analysis.named("simulation"))
+    floor = analysis.phase_space.get("q2", (0.0,))[0]
+    for name, measurement in analysis.measurements.items():
+        truth = measurement.truth
+        start = max(floor, truth.edges[truth.names.index("q2")][0]) if "q2" in truth.names else floor or cut
+        if start < cut * (1 - 1e-9):
+            raise InputError(
+                f"measurement {name}: it starts at Q² = {start:g} GeV², the simulation only at {cut:g}"
+            )
+
+
+def _try_out(processor: DISProcessor, events: Events) -> None:
+    """Meet a misspelt cut or observable before the training and not after it."""
+    ready = {name: method for name, method in processor.methods.items() if not isinstance(method, Learner)}
+    with about(f"sample {processor.sample}"):
+        replace(processor, methods=ready).process(events)
+
+
+def _check_files(result: Result, items: list[Item]) -> None:
+    """Every file was read with some weight, or is listed as skipped."""
+    facts = result.tally.facts
+    for sample, path in dict.fromkeys((item.sample, item.path) for item in items if item.path):
+        if ("weighted", sample, path) not in facts and path not in result.skipped:
+            raise InputError(f"{path}: it holds no events, or all its weights are zero")

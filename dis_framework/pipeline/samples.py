@@ -1,0 +1,137 @@
+"""Opening an analysis's samples and cutting them into work items."""
+
+import math
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..model.beams import Beams
+from ..model.errors import InputError, about
+from ..model.event_file import ReadOptions
+from ..plugin.protocols import Source
+from .analysis import Analysis, Sample
+from .simulation import simulated_source
+from .sources import (
+    BATCH_SIZE,
+    MemorySource,
+    expand,
+    installed_readers,
+    open_file,
+    refuse_duplicates,
+    with_detector,
+)
+
+TRAINING_SPAN = 50_000
+
+
+class Item(NamedTuple):
+    """A range of one source: what an executor hands to a worker."""
+
+    sample: str
+    path: str  # empty unless the source is a file
+    source: Source
+    start: int
+    stop: int
+    holds_training: bool = False
+
+
+@dataclass
+class OpenSample:
+    name: str
+    sources: list[tuple[str, Source]]
+    q2_range: tuple[float, float]
+    skipped: dict[str, str] = field(default_factory=dict)  # path: reason
+
+    def training_items(self) -> Iterator[Item]:
+        """Training draws from the first of these. Their size is fixed, so the chunk size changes nothing."""
+        for path, source in self.sources:
+            for span in source.split(TRAINING_SPAN):
+                yield Item(self.name, path, source, *span, holds_training=True)
+
+    def items(self, chunk_size: int, training: list[Item]) -> list[Item]:
+        """The items that training drew from, and then the rest of the sample."""
+        reached = {id(item.source): item.stop for item in training}
+        return training + [
+            Item(self.name, path, source, max(start, reached.get(id(source), start)), stop)
+            for path, source in self.sources
+            for start, stop in source.split(chunk_size)
+            if stop > reached.get(id(source), -math.inf)
+        ]
+
+
+def open_samples(analysis: Analysis) -> tuple[dict[str, OpenSample], Beams]:
+    """Every sample, and the beams that they share."""
+    files = {}
+    for name, sample in analysis.samples.items():
+        with about(f"sample {name}"):
+            files[name] = expand(sample.files) if sample.files else []
+    refuse_duplicates([path for paths in files.values() for path in paths])
+    opened = {name: _open(analysis, name, sample, files[name]) for name, sample in analysis.samples.items()}
+    return opened, _common_beams(opened, analysis.named("simulation")[0])
+
+
+def may_skip(analysis: Analysis, name: str) -> bool:
+    """Simulation is normalised by the weights that were read. Data would lose luminosity unnoticed."""
+    return analysis.skip_unreadable_files and analysis.samples[name].role != "data"
+
+
+def _open(analysis: Analysis, name: str, sample: Sample, files: list[str]) -> OpenSample:
+    seed = analysis.seed ^ zlib.crc32(name.encode()) if sample.seed is None else sample.seed
+    sources: list[tuple[str, Source]] = []
+    skipped = {}
+    with about(f"sample {name}"):
+        if sample.simulate is not None:
+            if analysis.beams is None:
+                raise InputError('a simulation needs beams; add a line such as beams = "27.6x920" at the top')
+            options = dict(sample.simulate.model_extra or {})
+            if sample.lepton_finder is not None:
+                options["lepton_finder"] = sample.lepton_finder
+            count, generator = sample.simulate.events, sample.simulate.generator
+            sources.append(
+                ("", simulated_source(count, analysis.beams, generator, sample.detector, seed, options))
+            )
+        else:
+            if sample.events is not None:
+                if analysis.beams and not analysis.beams.agrees_with(sample.events.beams):
+                    raise InputError(f"its beams ({sample.events.beams}) are not the stated {analysis.beams}")
+                starts = range(0, len(sample.events), BATCH_SIZE)  # so that no worker is sent them all
+                sources += [("", MemorySource(sample.events[start : start + BATCH_SIZE])) for start in starts]
+            described = ReadOptions(
+                analysis.beams,
+                sample.columns,
+                sample.tree,
+                sample.frame,
+                sample.lepton_finder,
+                sample.truth_definition,
+            )
+            readers = installed_readers()
+            for path in files:
+                try:
+                    sources.append((path, open_file(path, described, readers)))
+                except InputError as error:
+                    if not may_skip(analysis, name):
+                        raise
+                    skipped[path] = str(error)
+            sources = [(p, with_detector(s, sample.detector, seed, sample.lepton_finder)) for p, s in sources]
+        if not sources:
+            raise InputError("; ".join(["it has no readable events", *list(skipped.values())[:1]]))
+        ranges = sorted({source.origin.q2_range for _, source in sources})
+        if len(ranges) > 1 and sample.luminosity is None:
+            raise InputError(
+                f"its files have different Q² cuts, {ranges[0]} and {ranges[1]}; make each a sample"
+            )
+    low, high = sample.q2_range or ranges[0]
+    return OpenSample(name, sources, (max(low, 0.0), high), skipped)
+
+
+def _common_beams(samples: Mapping[str, OpenSample], reference: str) -> Beams:
+    beams = samples[reference].sources[0][1].beams
+    for sample in samples.values():
+        for path, source in sample.sources:
+            if not source.beams.agrees_with(beams):
+                where = path or f"sample {sample.name}"
+                raise InputError(
+                    f"{where}: its beams ({source.beams}) differ from those of {reference} ({beams})"
+                )
+    return beams

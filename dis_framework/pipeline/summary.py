@@ -1,0 +1,136 @@
+"""A result in words and small tables, for the terminal, a notebook and the report."""
+
+import html
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..measure.spectrum import Spectrum
+from ..plugin.registry import name_of
+from .variations import NOMINAL
+
+if TYPE_CHECKING:
+    from .result import Result
+
+QUANTITIES = {
+    "events": "Unfolded events",
+    "differential": "The bin-averaged cross section",
+    "born": "The bin-averaged Born-level cross section",
+    "reduced": "The reduced cross section at the bin centres",
+}
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+class Summary(NamedTuple):
+    title: str
+    statements: list[str]
+    tables: list[Table]
+
+
+def _percent(fraction: float) -> str:
+    return f"{100 * fraction:.1f}%" if np.isfinite(fraction) else "–"
+
+
+def statements(result: "Result") -> list[str]:
+    """What a reader must know before the numbers."""
+    analysis = result.analysis
+    lines = [f"Beams: {result.beams}."]
+    origins = {
+        text for name in analysis.named("simulation") for (text,) in result.tally.facts_about("origin", name)
+    }
+    if origins := origins - {""}:
+        lines.append(f"Simulation: {'; '.join(sorted(origins)[:3])}.")
+    if result.is_pseudo_data:
+        share = analysis.split.pseudo_data
+        lines.append(f"No data sample: an independent {share:.0%} of the simulation serves as pseudo-data.")
+    elif not any(("no truth", name) in result.tally.facts for name in analysis.named("data")):
+        lines.append("The data sample has a truth, so it is simulated: these are pseudo-data.")
+    if result.luminosity is None:
+        lines.append("The luminosity is not known, so results are numbers of events and not cross sections.")
+    else:
+        lines.append(f"Luminosity: {result.luminosity:.5g} pb⁻¹.")
+    if result.skipped:
+        lines.append(f"Unreadable and skipped, in whole or in part: {', '.join(result.skipped)}.")
+    return lines
+
+
+def limits_text(name: str, limits: tuple[float, float]) -> str:
+    low, high = limits
+    return f"{name} ≥ {low:g}" if high == np.inf else f"{low:g} ≤ {name} < {high:g}".removeprefix("-inf ≤ ")
+
+
+def describe(result: "Result", spectrum: Spectrum) -> str:
+    """What a spectrum is, and in which phase space."""
+    analysis, region = result.analysis, result.normalisation.phase_space
+    text = f"{QUANTITIES[spectrum.quantity]} in {', '.join(spectrum.binning.names)}"
+    if cuts := [limits_text(name, limits) for name, limits in region.items() if limits != (0, np.inf)]:
+        text += f", for {' and '.join(cuts)}"
+    text += f"; truth definition: {analysis.samples[analysis.named('simulation')[0]].truth_definition}."
+    if spectrum.quantity in ("born", "reduced"):
+        radiation = "Corrected for leading-log radiation off the lepton beam"
+        radiation = (
+            radiation
+            if result.normalisation.is_radiative
+            else "The simulation has no radiation to correct for"
+        )
+        text += f" {radiation}. Model: {name_of(analysis.cross_section.model)}."
+    return text
+
+
+def unfolding_table(result: "Result") -> Table:
+    rows = []
+    for name, outcomes in result.measurements.items():
+        for method, outcome in outcomes.items():
+            events = outcome.events
+            error = _percent(events.median_relative_error)
+            closure = "–" if events.chi2 is None else f"{events.chi2:.1f}"
+            unfolder, bins = name_of(outcome.unfolding.method), str(len(events.values))
+            rows.append([name, method, unfolder, bins, error, f"{outcome.unfolded.rho_avg:.2f}", closure])
+    header = ["measurement", "method", "unfolder", "bins", "median error", "mean global ρ", "χ² to truth"]
+    return Table("Unfolding", header, rows)
+
+
+def resolution_table(result: "Result") -> Table:
+    rows = []
+    for method in result.analysis.labels:
+        flows = [
+            result.tally.totals["cut flow", s, NOMINAL, method][0]
+            for s in result.analysis.named("simulation")
+        ]
+        offered, valid, *_ = counts = np.sum(flows, axis=0)
+        spreads = [result.resolution(method, name).overall for name in ("x", "y", "q2")]
+        widths = [f"{_percent(spread.width)} ({_percent(spread.rms)})" for spread in spreads]
+        rows.append([method, _percent(valid / offered), _percent(counts[-1] / offered), *widths])
+    title = "Resolution in simulation: half the 16–84% range of measured/true (RMS within 0 to 2)"
+    return Table(title, ["method", "valid", "selected", "x", "y", "Q²"], rows)
+
+
+def summary(result: "Result") -> Summary:
+    tables = [table for table in (unfolding_table(result), resolution_table(result)) if table.rows]
+    return Summary(result.analysis.title, statements(result), tables)
+
+
+def as_text(content: Summary) -> str:
+    lines = [content.title, *content.statements]
+    for title, header, rows in content.tables:
+        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+        lines += ["", title]
+        for row in (header, ["─" * width for width in widths], *rows):
+            lines.append("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]))
+    return "\n".join(lines)
+
+
+def as_html(content: Summary) -> str:
+    def tagged(tag: str, texts: list[str]) -> str:
+        return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+
+    parts = [tagged("h3", [content.title]), tagged("div", content.statements)]
+    for title, header, rows in content.tables:
+        body = "".join(f"<tr>{tagged('td', row)}</tr>" for row in rows)
+        parts.append(f"<table>{tagged('caption', [title])}<tr>{tagged('th', header)}</tr>{body}</table>")
+    return "".join(parts)
