@@ -7,7 +7,10 @@ from dis_framework.plugin.registry import create
 from dis_plugins.simulation.gaussian import GaussianDetector
 
 from .gaussian import GaussianMean, GaussianMode, PaperPrior, check_widths
+from .single_event import Posterior, posterior
 from .trained import FitLearner
+
+__all__ = ["Posterior", "kinematic_fit", "posterior"]
 
 
 def kinematic_fit(

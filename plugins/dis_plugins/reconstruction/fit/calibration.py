@@ -18,7 +18,7 @@ LEVELS = np.r_[
 def _variables(results: NDArray[Any], j: int) -> list[Floats]:
     """The posterior's mean absolute deviation, the weight of its tails, and y: all as logarithms."""
     ln_deviation = np.log(results["deviation"][:, j])
-    return [ln_deviation, np.log(results["variance"][:, j]) / 2 - ln_deviation, results["mean"][:, 1]]
+    return [ln_deviation, np.log(results["variance"][:, j]) / 2 - ln_deviation, results["centre"][:, 1]]
 
 
 def learn_width(results: NDArray[Any], j: int, truth: Floats, weight: Floats) -> Curves:
@@ -29,7 +29,7 @@ def learn_width(results: NDArray[Any], j: int, truth: Floats, weight: Floats) ->
     variables = _variables(results, j)
     knots = [knots_for(variable, count, 0.01) for variable, count in zip(variables, (6, 5, 8), strict=True)]
     basis, stiffness = design(knots, variables), roughness(knots) / 0.2**2
-    needed = np.log(np.abs(results["mean"][:, j] - np.log(truth)) + 1e-12) - variables[0]
+    needed = np.log(np.abs(results["centre"][:, j] - np.log(truth)) + 1e-12) - variables[0]
     softness = 0.05
 
     def cost(values: Floats) -> tuple[float, Floats]:

@@ -55,9 +55,7 @@ def gaussian_model(detector: GaussianDetector) -> Model:
 
 
 @dataclass(frozen=True)
-class GaussianMean:
-    """The posterior mean of ln x, ln y and ln Q², with the posterior's standard deviations."""
-
+class GaussianFit:
     detector: GaussianDetector
     name = "kf"
 
@@ -65,19 +63,22 @@ class GaussianMean:
     def model(self) -> Model:
         return gaussian_model(self.detector)
 
+
+class GaussianMean(GaussianFit):
+    """The posterior mean of ln x, ln y and ln Q², with the posterior's standard deviations."""
+
     def __call__(self, measured: Side) -> Kinematics:
         results = moments(self.model, measured)
-        return as_kinematics(results, measured.beams, np.sqrt(results["variance"]))
+        widths = [np.sqrt(column) for column in results["variance"].T]
+        return as_kinematics(results, measured.beams, results["mean"], widths)
 
 
 @dataclass(frozen=True)
-class GaussianMode:
+class GaussianMode(GaussianFit):
     """The paper's fit: the maximum of the posterior in (x, y, E_γ), with E_γ ≥ `e_gamma_min`."""
 
-    detector: GaussianDetector
     prior: PaperPrior = "I"
     e_gamma_min: float = 0.1
-    name = "kf"
 
     def __call__(self, measured: Side) -> Kinematics:
         e0, ep = measured.beams.e0, measured.beams.ep

@@ -1,4 +1,4 @@
-"""The posterior mean of ln x, ln y and ln Q² under a model."""
+"""From measured columns to the moments of their posteriors under a model."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dis_framework import Beams, Floats, Kinematics, Side
 from dis_framework.physics import radiation
 
-from . import quadrature
+from . import nodes, quadrature
 from .model import ANGLE, HEIGHT, SCALE, SIZE, Model, measurements
 
 NAMES = ("x", "y", "q2")
@@ -41,7 +41,7 @@ def prepare(model: Model, beams: Beams, columns: Sequence[Floats]) -> tuple[NDAr
     at_x_of_one = lepton_pt**2 / np.maximum(2 * beams.ep - lepton_pt * u, lepton_pt**2 / (2 * beams.e0))
     sigma_h = np.maximum(guide.balanced(sigma, pt, lepton_pt), at_x_of_one) + guide.stochastic**2
 
-    events = np.empty(len(energy), quadrature.EVENT)
+    events = np.empty(len(energy), nodes.EVENT)
     events["e0"], events["ep"] = beams.e0, beams.ep
     events["beta"] = radiation.exponent(lepton_pt * u * (sigma_e + sigma_h), beams.lepton_type.mass)
     events["energy"], events["sigma"], events["pt"], events["u"], events["ln_u"] = energy, sigma, pt, u, ln_u
@@ -58,7 +58,7 @@ def moments(model: Model, measured: Side) -> NDArray[Any]:
     """A `quadrature.RESULT` per event, NaN where the fit has no answer."""
     columns, usable = measurements(measured)
     results = np.full(measured.count, np.nan, quadrature.RESULT)
-    scratch = np.empty(1, quadrature.NODES)
+    scratch = np.empty(1, nodes.NODES)
     for start in range(0, measured.count, BLOCK):
         which = start + np.flatnonzero(usable[start : start + BLOCK])
         events, response = prepare(model, measured.beams, [column[which] for column in columns])
@@ -68,8 +68,10 @@ def moments(model: Model, measured: Side) -> NDArray[Any]:
     return results
 
 
-def as_kinematics(results: NDArray[Any], beams: Beams, widths: Floats, **further: Floats) -> Kinematics:
-    extras = {"e_gamma": beams.e0 * results["loss"], "p_isr": np.minimum(results["p_isr"], 1)}
-    extras |= {f"sigma_ln_{name}": widths[:, j].copy() for j, name in enumerate(NAMES)}
-    x, y, q2 = (np.exp(column) for column in results["mean"].T)
+def as_kinematics(
+    results: NDArray[Any], beams: Beams, logarithms: Floats, widths: Sequence[Floats], **further: Floats
+) -> Kinematics:
+    extras = {"e_gamma": beams.e0 * results["loss"], "p_isr": results["p_isr"].copy()}
+    extras |= {f"sigma_ln_{name}": width for name, width in zip(NAMES, widths, strict=True)}
+    x, y, q2 = (np.exp(column) for column in logarithms.T)
     return Kinematics(x, y, q2, extras=extras | further)

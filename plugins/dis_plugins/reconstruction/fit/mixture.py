@@ -1,4 +1,4 @@
-"""Fitting Gaussian mixtures whose shares, means and widths are curves in the kinematics, by the EM algorithm."""
+"""The EM algorithm for Gaussian mixtures whose shares, means and widths are curves in the kinematics."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -83,7 +83,8 @@ def _newton_step(setup: Setup, measured: Measured, x: float, u: float, delta: fl
     g_s, h_s = _term(measured.sigma, sigma, setup.sigma_stochastic2, 0.0)
     g_t, h_t = _term(measured.pt, pt, setup.pt_stochastic2, 0.0)
     rest, z = 1 - y, delta / (2 * setup.e0)
-    # Derivatives of ln E, ln θ, ln Σ and ln T. In ln x they are y, 0, −rest, y; in ln Δ, rest, 0, 1 + rest, rest.
+    # The derivatives of ln E, ln θ, ln Σ and ln T are y, 0, −rest and y in ln x;
+    # rest, 0, 1 + rest and rest in ln Δ; and in ln u:
     sine = 2 * u / (1 + u * u)
     e_u, a_u, s_u, t_u = sine * u - 2 * y, -sine / theta, 2 * rest, 1 - 2 * y
     by_y = 2 * rest * (1 + y * rest / (1 + rest * rest))  # −ln(prior) in ln(y/(1 − y))

@@ -1,4 +1,4 @@
-"""The likelihood and prior as tables. The Gaussian and the trained fit differ only in what the tables hold."""
+"""The likelihood and prior as tables. The Gaussian and the trained fit differ only in their contents."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

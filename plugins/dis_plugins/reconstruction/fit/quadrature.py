@@ -1,273 +1,20 @@
-"""The compiled integral over one event's posterior.
-
-The variables are the energy lost to radiation, w = E_γ/E₀, v = ln(y/(1 − y)) and u = cot(θ/2). With
-Δ = 2E₀(1 − w), the true values are Σ = yΔ, Σₑ = Δ − Σ, T = uΣₑ and E = Σₑ(1 + u²)/2. A grid covers w and v.
-The angle is measured well enough to be integrated in closed form, linearised about its measurement.
-
-Each step is a short loop over all nodes, with table look-ups apart from arithmetic, so that it vectorises.
-"""
+"""The compiled moments of each event's posterior."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from dis_framework import Floats
 
-from .compiled import clip, exp, inlined, kernel, log, summing
-from .model import (
-    ANGLE,
-    HEIGHT,
-    LN_Q2,
-    LN_X,
-    LOGIT_Y,
-    ROOT_LOSS,
-    SCALE,
-    SHARPNESS,
-    SIGMA_SCALE,
-    SIGMA_SHARPNESS,
-    SIZE,
-    SLOPE,
-    Axis,
-    Grid,
-    Prior,
-)
+from .compiled import clip, kernel, summing
+from .model import Grid, Prior
+from .nodes import CORE, Record, fields, place_columns, place_rows, weigh
 
-Record = Any  # one element of a structured array, which numba reads by attribute
-MAX_NODES = 520
-ISR_THRESHOLD = 1.0  # GeV, for p_isr
-CORE = 2.0  # nodes are evenly spaced within this many widths, and spread out beyond
 MAX_PASSES = 4
+TAIL = 1.25  # in mean absolute deviations; the centre counts what lies further out as lying there
 
-
-def _fields(names: str, *shape: int, kind: type = np.float64) -> list[Any]:
-    return [(name, kind, shape) for name in names.split()]
-
-
-EVENT = np.dtype(
-    _fields("e0 ep beta energy sigma pt u ln_u ln_u_variance ln_u_variance_left")
-    + _fields("guess_e variance_e guess_h variance_h")  # Σₑ and Σ by the guide
-)
-RESULT = np.dtype(
-    _fields("mean variance deviation", 3) + _fields("loss p_isr agreement")
-)  # ln x, ln y, ln Q²
-# One record of fixed arrays: the compiler then knows that no two of them overlap.
-NODES = np.dtype(
-    _fields("row_loss row_mass row_hard column column_width", MAX_NODES)
-    + _fields("loss hard offset v cell ln_delta weight ln_x ln_y ln_q2 ln_pt energy", MAX_NODES)
-    + _fields("root_sigma root_pt sigma_ratio pt_ratio ln_prior slope agreement", MAX_NODES)
-    + _fields("density gradient peak", MAX_NODES)
-    + _fields("response", 6, MAX_NODES)
-    + _fields("x_cell y_cell q2_cell response_cell", MAX_NODES, kind=np.uint64)
-)
-
-
-@inlined
-def _cell(axis: Axis, value: float) -> Any:
-    return np.int32(clip((value - axis.low) * (1 / axis.step), 0.0, axis.size - 1.0))
-
-
-@inlined
-def _asinh(x: float) -> float:
-    return math.copysign(log(abs(x) + math.sqrt(1 + x * x)), x)
-
-
-@inlined
-def _place_rows(event: Record, nodes: Record, rows: int, reach: float) -> None:
-    """Photon energies about the guess, with their prior masses and the share of each above the threshold."""
-    guess = 1 - (event.guess_e + event.guess_h) / (2 * event.e0)
-    width = math.sqrt(event.variance_e + event.variance_h) / (2 * event.e0)
-    centre, scale = max(guess, 0.0), CORE * width
-    low = max(centre - reach * width, 0.0)
-    high = min(guess + math.sqrt((reach * width) ** 2 + (centre - guess) ** 2), 1.0)
-    start = _asinh((low - centre) / scale)
-    step = (_asinh((high - centre) / scale) - start) / (rows - 1)
-    threshold = ISR_THRESHOLD / event.e0
-    for row in range(1, rows):
-        growth = exp(start + (row - 0.5) * step)
-        loss = centre + scale * (growth - 1 / growth) / 2
-        cell = scale * (growth + 1 / growth) / 2 * step
-        nodes.row_loss[row] = loss
-        nodes.row_mass[row] = event.beta * exp(event.beta * log(loss)) * cell / loss
-        above = clip(log((loss + cell / 2) / threshold) * loss / cell, 0.0, 1e9)
-        nodes.row_hard[row] = 1.0 if loss - cell / 2 > threshold else above
-    # The row without a photon takes the rest of the prior, which subtracts its singularity from the others.
-    rest = exp(event.beta * log(high))
-    for row in range(1, rows):
-        rest -= nodes.row_mass[row]
-    nodes.row_loss[0], nodes.row_mass[0], nodes.row_hard[0] = 0.0, rest, 0.0
-
-
-@kernel
-def place_columns(nodes: Record, columns: int, reach: float) -> None:
-    step = 2 * _asinh(1.5 * reach / CORE) / columns
-    for column in range(columns):
-        growth = exp((column + 0.5 - columns / 2) * step)
-        nodes.column[column] = CORE * (growth - 1 / growth) / 2
-        nodes.column_width[column] = CORE * (growth + 1 / growth) / 2 * step
-
-
-@inlined
-def _place_nodes(
-    event: Record, nodes: Record, loss_term: Floats, rows: int, columns: int, shift: float, zoom: float
-) -> None:
-    """In each row, share Δ between the lepton and the hadrons as the guide would, and spread out from there."""
-    share = event.variance_h / (event.variance_e + event.variance_h)
-    spread = math.sqrt(share * event.variance_e)
-    for row in range(rows):
-        loss = nodes.row_loss[row]
-        delta = 2 * event.e0 * (1 - loss)
-        excess = delta - event.guess_e - event.guess_h
-        sigma = max(event.guess_h + share * excess, event.guess_h / 4)
-        sigma_e = max(event.guess_e + (1 - share) * excess, event.guess_e / 4)
-        centre, width = log(sigma / sigma_e), min(spread / sigma + spread / sigma_e, 1.5)
-        mass = nodes.row_mass[row] * exp(loss_term[_cell(ROOT_LOSS, math.sqrt(loss))])
-        ln_delta, hard = log(delta), nodes.row_hard[row]
-        for column in range(columns):
-            n = np.uint64(row * columns + column)
-            nodes.loss[n], nodes.hard[n], nodes.ln_delta[n], nodes.weight[n] = loss, hard, ln_delta, mass
-            nodes.offset[n] = shift + zoom * nodes.column[column]
-            nodes.v[n] = centre + width * nodes.offset[n]
-            nodes.cell[n] = width * zoom * nodes.column_width[column]
-
-
-@inlined
-def _kinematics(event: Record, nodes: Record, count: int) -> None:
-    e0, u, ln_u, sigma, pt = event.e0, event.u, event.ln_u, event.sigma, event.pt
-    ln_2ep = log(2 * event.ep)
-    for n in range(count):
-        v, ln_delta = nodes.v[n], nodes.ln_delta[n]
-        odds = exp(v)
-        rest = 1 / (1 + odds)  # 1 − y
-        ln_rest = log(rest)
-        sigma_e = 2 * e0 * (1 - nodes.loss[n]) * rest
-        nodes.ln_x[n] = ln_x = ln_delta + 2 * ln_u - v - ln_2ep
-        nodes.ln_y[n] = v + ln_rest
-        nodes.ln_q2[n] = ln_q2 = 2 * (ln_delta + ln_u) + ln_rest
-        nodes.energy[n] = sigma_e * (1 + u * u) / 2
-        nodes.root_sigma[n], nodes.root_pt[n] = math.sqrt(sigma_e * odds), math.sqrt(sigma_e * u)
-        inverse = 1 / (sigma_e * odds * u)
-        nodes.sigma_ratio[n], nodes.pt_ratio[n] = sigma * u * inverse, pt * odds * inverse
-        # The part of the cell with x < 1, times the Jacobian from (ln x, ln Q²).
-        nodes.weight[n] *= clip(nodes.cell[n] / 2 - ln_x, 0.0, nodes.cell[n]) * rest
-        nodes.x_cell[n], nodes.y_cell[n] = _cell(LN_X, ln_x), _cell(LOGIT_Y, v)
-        nodes.q2_cell[n] = _cell(LN_Q2, ln_q2)
-        size = _cell(SIZE, ln_delta + ln_rest + ln_u)
-        nodes.response_cell[n] = _cell(ANGLE, v - ln_u) * SIZE.size + size
-
-
-@inlined
-def _apply_prior(nodes: Record, count: int, prior: Prior) -> None:
-    for n in range(count):
-        x, q2 = nodes.x_cell[n], nodes.q2_cell[n]
-        nodes.ln_prior[n] = prior.x[x, 0] + prior.q2[q2, 0] + prior.y[nodes.y_cell[n]]
-        nodes.slope[n] = 2 * (prior.x[x, 1] + prior.q2[q2, 1])  # of the log posterior, in ln u
-    for n in range(count):
-        nodes.weight[n] *= exp(nodes.ln_prior[n])
-        nodes.agreement[n] = 1.0
-        nodes.density[n] = nodes.gradient[n] = nodes.peak[n] = 0.0
-
-
-@inlined
-def _apply_mixture(nodes: Record, count: int) -> None:
-    """Take in the components summed so far, and clear the sums."""
-    for n in range(count):
-        density = nodes.density[n]
-        nodes.weight[n] *= density
-        nodes.slope[n] += nodes.gradient[n] / (density + 1e-305)
-        nodes.agreement[n] *= density / nodes.peak[n]
-        nodes.density[n] = nodes.gradient[n] = nodes.peak[n] = 0.0
-
-
-@inlined
-def _add_energy(event: Record, nodes: Record, count: int, response: Floats) -> None:
-    measured, lever = event.energy, 2 * event.u**2 / (1 + event.u**2)  # d ln E / d ln u
-    blur = lever**2 * event.ln_u_variance
-    for k in range(len(response)):
-        scale, variance = response[k, SCALE], 1 / response[k, SHARPNESS] ** 2
-        share = response[k, HEIGHT] / response[k, SHARPNESS]
-        for n in range(count):
-            mean = scale * nodes.energy[n]
-            precision = 1 / (variance * nodes.energy[n] + blur * mean * mean)
-            peak = share * math.sqrt(precision)
-            density = peak * exp(-0.5 * (measured - mean) ** 2 * precision)
-            nodes.density[n] += density
-            nodes.gradient[n] += density * (measured - mean) * precision * mean * lever
-            nodes.peak[n] += peak
-
-
-@inlined
-def _add_hadrons(nodes: Record, count: int, table: Floats) -> None:
-    response = nodes.response
-    for k in range(table.shape[1]):
-        for n in range(count):
-            cell = nodes.response_cell[n]
-            for parameter in range(6):
-                response[parameter, n] = table[cell, k, parameter]
-        for n in range(count):
-            ratio, slope = nodes.pt_ratio[n], response[SLOPE, n]
-            pt_unit = response[SHARPNESS, n] * nodes.root_pt[n]
-            sigma_unit = response[SIGMA_SHARPNESS, n] * nodes.root_sigma[n]
-            pt_pull = (ratio - response[SCALE, n]) * pt_unit
-            sigma_pull = (nodes.sigma_ratio[n] - response[SIGMA_SCALE, n] - slope * (ratio - 1)) * sigma_unit
-            peak = response[HEIGHT, n] / (nodes.root_pt[n] * nodes.root_sigma[n])
-            density = peak * exp(-0.5 * (pt_pull * pt_pull + sigma_pull * sigma_pull))
-            gradient = ratio * (pt_pull * pt_unit - sigma_pull * sigma_unit * slope) - (pt_pull**2 + 1) / 2
-            nodes.density[n] += density
-            nodes.gradient[n] += density * gradient
-            nodes.peak[n] += peak
-
-
-@inlined
-def _shift_angle(event: Record, nodes: Record, count: int) -> None:
-    """Move each node to its mean in ln u. Both x and Q² go as u²."""
-    variance, limit = event.ln_u_variance, 4 * math.sqrt(event.ln_u_variance)
-    for n in range(count):
-        shift = 2 * clip(variance * nodes.slope[n], -limit, limit)
-        nodes.ln_x[n] += shift
-        nodes.ln_q2[n] += shift
-
-
-@kernel
-def weigh(
-    event: Record,
-    nodes: Record,
-    energy: Floats,
-    hadrons: Floats,
-    prior: Prior,
-    rows: int,
-    columns: int,
-    shift: float,
-    zoom: float,
-) -> None:
-    """Give the nodes of the rows and columns in place their kinematics and posterior weights."""
-    count = rows * columns
-    _place_nodes(event, nodes, prior.loss, rows, columns, shift, zoom)
-    _kinematics(event, nodes, count)
-    _apply_prior(nodes, count, prior)
-    _add_energy(event, nodes, count, energy)
-    _apply_mixture(nodes, count)
-    _add_hadrons(nodes, count, hadrons)
-    _apply_mixture(nodes, count)
-    _shift_angle(event, nodes, count)
-
-
-@summing
-def _mean(weights: Floats, values: Floats, count: int, total: float) -> float:
-    result = 0.0
-    for n in range(count):
-        result += weights[n] * values[n]
-    return result / total
-
-
-@summing
-def _spread(weights: Floats, values: Floats, count: int, total: float) -> tuple[float, float, float]:
-    """The mean, the variance and the mean absolute deviation."""
-    mean, variance, deviation = _mean(weights, values, count, total), 0.0, 0.0
-    for n in range(count):
-        variance += weights[n] * (values[n] - mean) ** 2
-        deviation += weights[n] * abs(values[n] - mean)
-    return mean, variance / total, deviation / total
+# The first four describe ln x, ln y and ln Q². The agreement is the mean of likelihood / its peak.
+RESULT = np.dtype(fields("mean centre variance deviation", 3) + fields("loss p_isr agreement"))
 
 
 @summing
@@ -276,6 +23,24 @@ def _total(weights: Floats, count: int) -> float:
     for n in range(count):
         total += weights[n]
     return total if total > 1e-290 else math.nan  # nothing is within some 35 σ of the measurements
+
+
+@summing
+def _mean(weights: Floats, values: Floats, count: int, total: float, low: float, high: float) -> float:
+    result = 0.0
+    for n in range(count):
+        result += weights[n] * clip(values[n], low, high)
+    return result / total
+
+
+@summing
+def _spread(weights: Floats, values: Floats, count: int, total: float) -> tuple[float, float, float]:
+    """The mean, the variance and the mean absolute deviation."""
+    mean, variance, deviation = _mean(weights, values, count, total, -math.inf, math.inf), 0.0, 0.0
+    for n in range(count):
+        variance += weights[n] * (values[n] - mean) ** 2
+        deviation += weights[n] * abs(values[n] - mean)
+    return mean, variance / total, deviation / total
 
 
 @kernel
@@ -288,17 +53,16 @@ def integrate(
     scratch: Record,
     results: Record,
 ) -> None:
-    """Posterior moments of each event."""
     nodes, count = scratch[0], grid.rows * grid.columns
     place_columns(nodes, grid.columns, grid.reach)
     for i in range(len(events)):
-        event, result = events[i], results[i]
-        _place_rows(event, nodes, grid.rows, grid.reach)
+        event, result, weights = events[i], results[i], nodes.weight
+        place_rows(event, nodes, grid.rows, grid.reach)
         shift, zoom = np.float64(0), np.float64(1)
         for _ in range(MAX_PASSES):
             weigh(event, nodes, energy[i], hadrons, prior, grid.rows, grid.columns, shift, zoom)
-            total = _total(nodes.weight, count)
-            found, _, deviation = _spread(nodes.weight, nodes.offset, count, total)
+            total = _total(weights, count)
+            found, _, deviation = _spread(weights, nodes.offset, count, total)
             # Where the guide was misled, the posterior falls between distant columns: try again around it.
             spacing = nodes.column_width[grid.columns // 2] * math.sqrt(
                 zoom**2 + ((found - shift) / CORE) ** 2
@@ -306,12 +70,14 @@ def integrate(
             if not spacing > 1.5 * deviation:
                 break
             shift, zoom = found, max(deviation, spacing / 2)
-        by_angle = 4 * event.ln_u_variance_left
         for j, values in enumerate((nodes.ln_x, nodes.ln_y, nodes.ln_q2)):
-            mean, variance, deviation = _spread(nodes.weight, values, count, total)
-            blur = 1e-12 if j == 1 else by_angle
-            result.mean[j], result.variance[j] = mean, variance + blur
-            result.deviation[j] = math.sqrt(deviation**2 + blur * (2 / math.pi))
-        result.loss = _mean(nodes.weight, nodes.loss, count, total)
-        result.p_isr = _mean(nodes.weight, nodes.hard, count, total)
-        result.agreement = _mean(nodes.weight, nodes.agreement, count, total)
+            mean, variance, deviation = _spread(weights, values, count, total)
+            by_angle = 1e-12 if j == 1 else 4 * event.ln_u_variance_left
+            deviation = math.sqrt(deviation**2 + by_angle * (2 / math.pi))
+            result.mean[j], result.variance[j], result.deviation[j] = mean, variance + by_angle, deviation
+            result.centre[j] = _mean(
+                weights, values, count, total, mean - TAIL * deviation, mean + TAIL * deviation
+            )
+        result.loss = _mean(weights, nodes.loss, count, total, 0.0, 1.0)
+        result.p_isr = clip(_mean(weights, nodes.hard, count, total, 0.0, math.inf), 0.0, 1.0)
+        result.agreement = _mean(weights, nodes.agreement, count, total, 0.0, 1.0)

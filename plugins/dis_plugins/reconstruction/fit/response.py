@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dis_framework import Events, Floats
+from dis_framework import Events, Floats, Integers
 
 from .curves import Curves, knots_for
-from .model import ANGLE, INPUTS, SIZE, Guide
+from .model import ANGLE, INPUTS, SIZE, Guide, measurements
 
 LEAST_WIDTH = 0.01  # times √v: a finer response would fall between the nodes
 LEAST_THETA_WIDTH = 1e-5
@@ -16,9 +16,28 @@ OUTLIERS = 1e-4
 THETA_OUTLIERS, THETA_OUTLIER_WIDTH = 0.1, 0.05
 
 
+def trainable(simulation: Events) -> Events:
+    """The events with a lepton, hadrons and a truth that implies both."""
+    usable = measurements(simulation.measured)[1] & (simulation.true_kinematics.y < 1)
+    # Particle lists would only slow the selections down.
+    return simulation.with_columns(particles=None, true_particles=None)[usable]
+
+
 def effective(weight: Floats) -> Floats:
     """Weights scaled to sum to the number of unweighted events that would say as much."""
-    return np.asarray(weight * weight.sum() / (weight @ weight))
+    return np.asarray(weight * abs(weight.sum()) / (weight @ weight))
+
+
+def levelled(weight: Floats, q2: Floats) -> Floats:
+    """Effective weights within slices of Q².
+
+    That changes nothing that is learned at a given Q², and keeps the many light events of a
+    high-Q² sample from counting as few.
+    """
+    result = np.empty(len(weight))
+    for group in np.array_split(np.argsort(q2, kind="stable"), np.clip(len(weight) // 500, 1, 20)):
+        result[group] = effective(weight[group])
+    return result
 
 
 class Pairs(NamedTuple):
@@ -34,7 +53,7 @@ class Pairs(NamedTuple):
         delta = truth.q2 / (2 * simulation.beams.ep * truth.x * truth.y)
         sigma_e, pt = delta * (1 - truth.y), np.sqrt(truth.q2 * (1 - truth.y))
         true = [(sigma_e + pt * pt / sigma_e) / 2, 2 * np.arctan2(sigma_e, pt), delta * truth.y, pt]
-        return cls([simulation.measured[name] for name in INPUTS], true, effective(simulation.weight))
+        return cls([simulation.measured[name] for name in INPUTS], true, simulation.weight)
 
     @property
     def lepton_place(self) -> tuple[Floats, Floats]:
@@ -45,7 +64,7 @@ class Pairs(NamedTuple):
         return np.log(self.true[2] / self.true[3]), np.log(self.true[3])
 
 
-def _variables(cells: np.ndarray) -> list[Floats]:
+def _variables(cells: Integers) -> list[Floats]:
     """The angle and size of table cells, and their sum, which for the hadrons is ln Σ."""
     angle, size = ANGLE.centres[cells // SIZE.size], SIZE.centres[cells % SIZE.size]
     return [angle, size, angle + size]

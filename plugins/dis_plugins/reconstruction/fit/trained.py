@@ -13,11 +13,11 @@ from dis_framework.plugin.protocols import Progress
 from . import calibration, response
 from .curves import Curves
 from .mean import NAMES, as_kinematics, moments
-from .model import INPUTS, Grid, Guide, Model, measurements
+from .model import INPUTS, Grid, Guide, Model
 from .prior import learn_prior, prior_tables
 
 FORMAT = 1
-GRID = Grid(rows=10, columns=20, reach=10.0)
+GRID = Grid(rows=8, columns=16, reach=9.0)
 LEAST_EVENTS = 2000
 VALIDATION_SHARE, MOST_VALIDATION_EVENTS = 0.25, 40_000
 VALIDATION_STREAM = 7301
@@ -25,7 +25,7 @@ VALIDATION_STREAM = 7301
 
 @dataclass(frozen=True, eq=False)
 class TrainedFit:
-    """The posterior mean of ln x, ln y and ln Q², with calibrated widths and a p-value."""
+    """The posterior mean of ln x, ln y and ln Q², tails clipped, with calibrated widths and a p-value."""
 
     learned: Learned
     name = "kf"
@@ -50,16 +50,16 @@ class TrainedFit:
             calibration.width(self._curves(f"width_{name}"), results, j) for j, name in enumerate(NAMES)
         ]
         p_value = calibration.p_value(self.learned.parameters["agreement"], results)
-        return as_kinematics(results, measured.beams, np.transpose(widths), p_value=p_value)
+        return as_kinematics(results, measured.beams, results["centre"], widths, p_value=p_value)
 
 
-def _require_enough(events: Events, needed: float) -> None:
+def _require_enough(events: Events) -> None:
     total = events.weight.sum()
     worth = total**2 / (events.weight @ events.weight) if total > 0 else 0
-    if worth < needed:
+    if worth < LEAST_EVENTS:
         weighted = f", which by their weights are worth {worth:,.0f}" if round(worth) < len(events) else ""
         raise InputError(
-            f"it needs {needed:,.0f} events with a lepton, hadrons and a true y below 1, but has "
+            f"it needs {LEAST_EVENTS:,} events with a lepton, hadrons and a true y below 1, but has "
             f"{len(events):,}{weighted}; simulate more, or assume a detector (detector=)"
         )
 
@@ -71,21 +71,22 @@ class FitLearner:
     name = "kf"
 
     def learn(self, simulation: Events, seed: int, progress: Progress) -> Learned:
-        usable = measurements(simulation.measured)[1] & (simulation.true_kinematics.y < 1)
-        # Particle lists would only slow the selections down.
-        events = simulation.with_columns(particles=None, true_particles=None)[usable]
-        _require_enough(events, LEAST_EVENTS)
+        events = response.trainable(simulation)
+        _require_enough(events)
         share = min(VALIDATION_SHARE, MOST_VALIDATION_EVENTS / len(events))
         held_out = uniform(mix(events.key, seed), VALIDATION_STREAM) < share
         training, validation = events[~held_out], events[held_out]
 
         pairs = response.Pairs.of(training)
+        pairs = pairs._replace(weight=response.levelled(pairs.weight, training.true_kinematics.q2))
         steps = {
             "hadrons": response.learn_hadrons,
             "energy": response.learn_energy,
             "theta": response.learn_theta,
         }
-        parameters: dict[str, Any] = learn_prior(training, pairs.weight).stored("prior")
+        parameters: dict[str, Any] = learn_prior(training, response.effective(training.weight)).stored(
+            "prior"
+        )
         for done, (name, step) in enumerate(steps.items(), 1):
             progress(done, len(steps) + 2)
             parameters |= step(pairs).stored(name)
@@ -99,11 +100,11 @@ class FitLearner:
         results = moments(TrainedFit(Learned(INPUTS, parameters, settings)).model, validation.measured)
         fitted = np.isfinite(results["mean"][:, 0])
         results, validation = results[fitted], validation[fitted]
-        weight = response.effective(validation.weight)
+        weight = response.levelled(validation.weight, results["centre"][:, 2])
         for j, name in enumerate(NAMES):
             truth = getattr(validation.true_kinematics, name)
             parameters |= calibration.learn_width(results, j, truth, weight).stored(f"width_{name}")
-        parameters["agreement"] = calibration.learn_agreement(results, weight)
+        parameters["agreement"] = calibration.learn_agreement(results, validation.weight)
         progress(len(steps) + 2, len(steps) + 2)
         return Learned(INPUTS, parameters, settings)
 
