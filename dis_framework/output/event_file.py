@@ -18,7 +18,7 @@ FORMAT = 1
 HEADER = "disfw"
 TREE = "events"
 BASKET_EVENTS = 100_000
-BASKET_EVENTS_WITH_PARTICLES = 20_000
+BASKET_EVENTS_WITH_PARTICLES = 10_000
 
 
 def write(path: PathLike, events: Events | Iterable[Events]) -> None:

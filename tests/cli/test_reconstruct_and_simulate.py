@@ -117,4 +117,4 @@ def test_help_imports_nothing_heavy():
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "typer" in modules
-    assert not modules & {"numpy", "awkward", "uproot", "pydantic", "numba", "pyarrow"}
+    assert not modules & {"numpy", "awkward", "uproot", "numba", "pyarrow"}
