@@ -16,6 +16,7 @@ from .regularisation import best_candidate
 MAX_ITERATIONS = 100_000
 MAX_AUTOMATIC_ITERATIONS = 20_000
 MAX_AUTOMATIC_WORK = 2e10  # iterations × unknowns² × measured bins: some seconds
+SETTLED_CHI2 = 0.2  # the most that twice the iterations may still gain
 MAX_HISTORY = 2e7  # numbers kept for the exact derivative by the response; beyond it, toys
 NEARLY_CONVERGED = 1_000  # from here on the result depends on the response as a fit does
 
@@ -41,7 +42,7 @@ class Bayes:
 
     def __call__(self, problem: Problem) -> Solution:
         automatic = self.iterations == "auto"
-        count = _stopping_point(problem) if self.iterations == "auto" else self.iterations
+        count = self._stopping_point(problem) if self.iterations == "auto" else self.iterations
         frozen = replace(
             self, iterations=count, prior=self.prior or ("scaled" if automatic else "simulation")
         )
@@ -59,8 +60,31 @@ class Bayes:
         elif frozen.prior == "simulation" and not self.merge_flow and count * jacobian.size <= MAX_HISTORY:
             solution = replace(solution, column_slopes=partial(_column_slopes, problem, count))
         if automatic:
-            solution = replace(solution, data_variances=variances, pulled_towards=problem.pilot)
+            # Scaled by data over expectation, the influence is exactly 1 where the iterations have converged.
+            expected = problem.matrix @ x + problem.background
+            influence = (
+                jacobian * (problem.measured / np.where(expected > 0, expected, np.inf)) @ problem.matrix
+            )
+            solution = replace(
+                solution, data_variances=variances, influence=influence, pulled_towards=problem.pilot
+            )
         return solution
+
+    def _stopping_point(self, problem: Problem) -> int:
+        affordable = MAX_AUTOMATIC_WORK / (len(problem.columns) * problem.matrix.size)
+        most = int(np.clip(affordable, PILOT_ITERATIONS, MAX_AUTOMATIC_ITERATIONS))
+        method = replace(self, prior=self.prior or "scaled")
+
+        def chi2(count: int) -> float:
+            residuals = problem.signal - problem.matrix @ method._values(problem, count)
+            return float(residuals**2 @ (1 / (problem.expected_variances + problem.background_variances)))
+
+        # A bin on its way to zero, or a prior far from the data, converges more slowly than predicted.
+        count = _predicted_best(problem, most)
+        current = chi2(count)
+        while 2 * count <= most and (later := chi2(2 * count)) < current - SETTLED_CHI2:
+            count, current = 2 * count, later
+        return count
 
     def _values(self, problem: Problem, count: int) -> Floats:
         return self._run(problem, count, derivative=False)[0]
@@ -73,13 +97,13 @@ class Bayes:
             x = x * total / (problem.efficiency @ x)
             jacobian += x[:, None] / total
         if not self.merge_flow or problem.regular.all():
-            _iterate(matrix, problem.measured, problem.background, x, jacobian, count)
+            _iterate(matrix, problem, x, jacobian, count)
             return x, jacobian
         fakes = x * ~problem.regular
         split = np.column_stack([np.eye(len(x))[:, problem.regular], fakes / fakes.sum()])
         merge = (split > 0).T.astype(np.float64)
         x, jacobian = merge @ x, merge @ jacobian
-        _iterate(matrix @ split, problem.measured, problem.background, x, jacobian, count)
+        _iterate(matrix @ split, problem, x, jacobian, count)
         return split @ x, split @ jacobian
 
     def _start(self, problem: Problem) -> Floats:
@@ -99,7 +123,7 @@ class Bayes:
         return x
 
 
-def _stopping_point(problem: Problem) -> int:
+def _predicted_best(problem: Problem, most: int) -> int:
     """Near the solution each iteration shrinks the remainder of every mode by a fixed factor."""
     variances = problem.expected_variances
     scale = np.sqrt(np.maximum(problem.pilot, 1e-3 * problem.doubt) / abs(problem.efficiency))
@@ -109,8 +133,6 @@ def _stopping_point(problem: Problem) -> int:
     spectra = modes * scale[:, None]
     noise = (scaled @ modes).T * (problem.event_weights / np.sqrt(variances))
     noise, doubts = noise @ noise.T, modes.T * (problem.doubt / scale)
-    affordable = MAX_AUTOMATIC_WORK / (len(scale) * problem.matrix.size)
-    most = np.clip(affordable, PILOT_ITERATIONS, MAX_AUTOMATIC_ITERATIONS)
     counts = np.unique(np.geomspace(PILOT_ITERATIONS, most, 21).round())
     totals = []
     for count in counts:
@@ -128,7 +150,7 @@ def _column_slopes(problem: Problem, count: int) -> Iterator[tuple[Floats, Float
     spectra = np.tile(abs(problem.generated), (count + 1, 1))
     for step in range(1, count + 1):
         spectra[step] = spectra[step - 1]
-        _iterate(matrix, problem.measured, problem.background, spectra[step], np.zeros((0, 0)), 1)
+        _iterate(matrix, problem, spectra[step], np.zeros((0, 0)), 1)
     expected = spectra[:-1] @ matrix.T + problem.background
     inverse = 1 / np.where(expected > 1e-100, expected, np.inf)
     ratios = problem.measured * inverse
@@ -144,37 +166,59 @@ def _column_slopes(problem: Problem, count: int) -> Iterator[tuple[Floats, Float
         yield by_cell - np.tensordot(spectra[:-1, j], through_folding, 1), later[:, j] * spectra[0, j]
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _iterate(
-    matrix: Floats, measured: Floats, background: Floats, x: Floats, jacobian: Floats, count: int
-) -> None:
+def _iterate(matrix: Floats, problem: Problem, x: Floats, jacobian: Floats, count: int) -> None:
     """x[j] ← x[j] Σᵢ A[i, j] y[i] / μ[i] / efficiency[j] in place, and ∂x/∂y unless that is empty."""
+    layouts = np.ascontiguousarray(matrix), np.ascontiguousarray(matrix.T)
+    scratch = (
+        np.empty((4, max(matrix.shape))),
+        np.empty((len(matrix), jacobian.shape[1])),
+        np.empty_like(jacobian),
+    )
+    _kernel(*layouts, matrix.sum(axis=0), problem.measured, problem.background, x, jacobian, *scratch, count)
+
+
+@numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
+def _kernel(
+    matrix: Floats,
+    transposed: Floats,
+    efficiency: Floats,
+    measured: Floats,
+    background: Floats,
+    x: Floats,
+    jacobian: Floats,
+    scratch: Floats,
+    feedback: Floats,
+    change: Floats,
+    count: int,
+) -> None:
+    """Plain loops over arrays that the caller allocates, which is what compiles quickly."""
     rows, columns = matrix.shape
-    efficiency = np.dot(np.ones(rows), matrix)
-    inverse = np.zeros(rows)
-    ratio = np.zeros(rows)
+    expected, inverse, ratio, growth = scratch[0], scratch[1], scratch[2], scratch[3]
     for _ in range(count):
-        folded = np.dot(matrix, x)
         for i in range(rows):
-            expected = folded[i] + background[i]
-            inverse[i] = 1 / expected if expected > 1e-100 else 0.0
-            ratio[i] = measured[i] * inverse[i]
-        growth = np.dot(ratio, matrix)
+            expected[i] = background[i]
         for j in range(columns):
-            # Negative weights may ask for a negative bin, from which no iteration recovers.
-            growth[j] /= efficiency[j]
-            if growth[j] < 0 or x[j] < 1e-100:
-                growth[j] = x[j] = 0.0
+            growth[j] = 0.0
+            for i in range(rows):
+                expected[i] += transposed[j, i] * x[j]
+        for i in range(rows):
+            inverse[i] = 1 / expected[i] if expected[i] > 1e-100 else 0.0
+            ratio[i] = measured[i] * inverse[i]
+            for j in range(columns):
+                growth[j] += matrix[i, j] * ratio[i]
         if jacobian.size:
-            feedback = np.dot(matrix, jacobian)
+            np.dot(matrix, jacobian, feedback)
             for i in range(rows):
                 for k in range(rows):
                     feedback[i, k] *= -ratio[i] * inverse[i]
                 feedback[i, i] += inverse[i]
-            change = np.dot(matrix.T, feedback)
-            for j in range(columns):
-                share = x[j] / efficiency[j]
-                for k in range(rows):
-                    jacobian[j, k] = growth[j] * jacobian[j, k] + share * change[j, k]
+            np.dot(transposed, feedback, change)
         for j in range(columns):
-            x[j] *= growth[j]
+            factor = growth[j] / efficiency[j]
+            # Negative weights may ask for a negative bin, from which no iteration recovers.
+            if factor < 0 or x[j] < 1e-100:
+                factor = x[j] = 0.0
+            share = x[j] / efficiency[j]
+            for k in range(jacobian.shape[1]):
+                jacobian[j, k] = factor * jacobian[j, k] + share * change[j, k]
+            x[j] *= factor

@@ -99,6 +99,18 @@ def test_a_nearly_singular_response_gives_a_stable_result_that_covers(method):
     assert (study.mean_error < 0.6 * study.truth).all()
 
 
+@pytest.mark.parametrize("method", FITS)
+def test_the_default_covers_a_peak_and_a_hole_that_the_simulation_lacks(method):
+    response = smeared(10, 20, width=0.04)
+    truth = tilted(response, 1e4) * [1, 1, 1, 1, 0, 10, 1, 1, 1, 1, 1, 1]
+    results = [
+        disfw.unfold(poisson_data(response, truth, seed), response, method, toys=2) for seed in range(100)
+    ]
+    pulls = np.array([(result.values - truth[1:-1]) / result.errors for result in results])
+    assert abs(pulls.mean(axis=0))[truth[1:-1] > 0].max() < 0.6
+    assert (abs(pulls) < 1).mean(axis=0).min() > 0.55
+
+
 def test_the_default_has_unit_pulls_on_ragged_bins():
     response = ragged()
     study = coverage(response, events=response.migrations.values.sum(), toys=200)
