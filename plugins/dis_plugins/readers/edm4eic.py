@@ -10,7 +10,7 @@ from dis_framework import InputError, Origin
 from ..particles import Particles, Record
 from ..particles.lists import PHOTON, PION_MASS, with_mass
 from .collider import cross_section
-from .formats import COLLECTIONS
+from .formats import EDM4EIC_BRANCHES
 from .trees import Layout, Window
 
 MOMENTUM = ("momentum.x", "momentum.y", "momentum.z")
@@ -23,7 +23,7 @@ STRING_PARAMETERS = (("GPStringKeys", "GPStringValues"), ("_stringMap.first", "_
 class EDM4eic(Layout):
     weighted: bool
     tree, number = "events", "EventHeader.eventNumber"
-    prefixes = (*COLLECTIONS, "_MCParticles_parents", "EventHeader", "GPString", "PARAMETERS", "_stringMap")
+    prefixes = EDM4EIC_BRANCHES
     bulk = (GENERATED + MOMENTUM[0], RECONSTRUCTED + MOMENTUM[0])
 
     @classmethod

@@ -6,7 +6,8 @@ from dis_framework import EventFile
 from dis_framework.plugin.protocols import Source
 
 GZIP = b"\x1f\x8b"
-COLLECTIONS = ("MCParticles", "ReconstructedParticles")  # of EDM4eic
+COLLECTIONS = ("MCParticles", "ReconstructedParticles")
+EDM4EIC_BRANCHES = (*COLLECTIONS, "_MCParticles_par", "EventHeader", "GPString", "PARAMETERS", "_stringMap")
 
 
 def _own_tree(file: EventFile, name: str) -> bool:
@@ -60,9 +61,9 @@ class EDM4eicReader:
             return None
         from .pruning import open_tree
 
-        with open_tree(file.path, "events", COLLECTIONS) as tree:
+        with open_tree(file.path, "events", EDM4EIC_BRANCHES) as tree:
             if not any(name.partition(".")[0] in COLLECTIONS for name in tree.keys(recursive=False)):
                 return None
-        from .edm4eic import EDM4eic
+            from .edm4eic import EDM4eic
 
-        return EDM4eic.open(file)
+            return EDM4eic.survey(file, tree)

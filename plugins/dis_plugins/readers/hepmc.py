@@ -1,6 +1,5 @@
 """HepMC text files, in blocks of whole events."""
 
-import gzip
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import IO, Any
 
 import fsspec
 import numpy as np
+from isal.igzip import IGzipFile  # much faster than gzip, and the file is unpacked twice
 
 from dis_framework import Beams, EventFile, Events, InputError, Integers, Origin
 
@@ -17,7 +17,7 @@ from ..particles.lists import offsets_of
 from .collider import Collider, are_labels, cross_section
 from .hepmc_text import parse
 
-BLOCK = 4 * 2**20  # bytes
+BLOCK = 6 * 2**20  # bytes
 LARGEST_EVENT = 64 * 2**20
 EVENT_NUMBER = re.compile(rb"\nE[ \t]+(-?\d{1,15})\s")
 CROSS_SECTION = {2: b"\nC ", 3: b"\nA 0 GenCrossSection "}
@@ -90,7 +90,7 @@ def open_text(file: EventFile, version: int, gzipped: bool) -> TextSource:
 def _unpacked(path: str, gzipped: bool) -> Iterator[Any]:
     try:
         with fsspec.open(path, "rb", expand=False) as stream:
-            yield gzip.GzipFile(fileobj=stream) if gzipped else stream
+            yield IGzipFile(fileobj=stream) if gzipped else stream
     except EOFError as error:
         raise InputError("the gzipped file is cut off; copy or generate it again") from error
 

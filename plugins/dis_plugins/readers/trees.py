@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import pairwise
+from operator import getitem
 from typing import Any, ClassVar, Self
 
 import awkward as ak
@@ -16,7 +18,7 @@ from ..particles import Particles, Record
 from .collider import SURVEY, Collider, are_labels
 from .pruning import open_tree
 
-BATCH = (1_000, 20_000)  # events; between these, batches follow the file's baskets or clusters
+BATCH = (2_000, 20_000)  # events; between these, batches follow the file's baskets or clusters
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,21 @@ class Window:
 
     def lists(self, prefix: str, *names: str) -> tuple[Integers, list[Any]]:
         """The offsets of a collection, and its members as flat arrays."""
-        layouts = [self.array(prefix + name).layout.to_ListOffsetArray64(True) for name in names]
+        layouts = [layout.to_ListOffsetArray64(True) for layout in self._members(prefix, names)]
         offsets = np.array(layouts[0].offsets)
         if not all(np.array_equal(layout.offsets, offsets) for layout in layouts[1:]):
             raise InputError(f"the branches {prefix}* differ in length")
         return offsets, [layout.content.to_backend_array()[: offsets[-1]] for layout in layouts]
+
+    def _members(self, prefix: str, names: tuple[str, ...]) -> list[Any]:
+        if isinstance(self.tree, uproot.TTree) or not prefix.endswith("."):
+            return [self.array(prefix + name).layout for name in names]
+        # An RNTuple stores the offsets once for a whole collection, so one call is much faster.
+        paths = [self.branch(prefix + name).path for name in names]
+        whole = (
+            self.tree[prefix[:-1]].arrays(list(names), entry_start=self.start, entry_stop=self.stop).layout
+        )
+        return [reduce(getitem, path.split("."), whole) for path in paths]
 
     def firsts(self, name: str, default: Any) -> Any:
         """Each event's first or only value in a branch, and the default where there is none."""
@@ -120,10 +132,11 @@ class Layout(ABC):
     @classmethod
     def open(cls, file: EventFile) -> "TreeSource":
         with open_tree(file.path, cls.tree, cls.prefixes) as tree:
-            return cls._survey(file, Window.whole(tree))
+            return cls.survey(file, tree)
 
     @classmethod
-    def _survey(cls, file: EventFile, whole: Window) -> "TreeSource":
+    def survey(cls, file: EventFile, tree: Any) -> "TreeSource":
+        whole = Window.whole(tree)
         if not len(whole):
             raise InputError("the file holds no events")
         layout = cls.of(whole)

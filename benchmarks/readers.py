@@ -1,0 +1,109 @@
+"""The particle readers against bare uproot and a pyhepmc loop, and their memory on larger files."""
+
+import gzip
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import harness
+import pyhepmc
+import uproot
+
+import dis_framework as disfw
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from particle_files import delphes_columns, edm4eic_columns, write_rntuple, write_tree
+
+# The kernel's own high-water mark: ru_maxrss would start from the memory of this process.
+PEAK = """
+import re, sys, dis_framework
+for events in dis_framework.iterate(sys.argv[1]):
+    pass
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def to_events(path):
+    return sum(len(events) for events in disfw.iterate(path))
+
+
+def bare_uproot(path, tree, branches):
+    with uproot.open(path) as file:
+        file[tree].arrays(filter_name=branches)
+
+
+def particle_loop(path):
+    """The least that an analysis does: sum the final state."""
+    with pyhepmc.open(path) as file:
+        for event in file:
+            px = py = pz = energy = 0.0
+            for particle in event.particles:
+                if particle.status == 1:
+                    p = particle.momentum
+                    px, py, pz, energy = px + p.px, py + p.py, pz + p.pz, energy + p.e
+
+
+def compare(what, path, peer, target):
+    count = to_events(path)  # compiles the kernels
+    ours, theirs = harness.cpu_seconds(lambda: to_events(path)), harness.cpu_seconds(peer)
+    detail = f"{count:,} events: {ours:.3f} s against {theirs:.3f} s"
+    harness.report(what, theirs / ours, at_least=target, detail=detail)
+
+
+def compare_memory(what, small, large):
+    low, high = (
+        int(subprocess.check_output([sys.executable, "-c", PEAK, path])) / 1024 for path in (small, large)
+    )
+    detail = f"{low:.0f} MB and {high:.0f} MB"
+    harness.report(f"{what}: peak memory, ten times the events", high / low, at_most=1.2, detail=detail)
+
+
+def root_files(data, folder):
+    original = data / "samples/eic_18x275_delphes_athena.root"
+    delphes = delphes_columns(original)
+    edm4eic = edm4eic_columns(delphes, 2026)
+    for path in (original, data / "samples/hera_27.6x920_delphes_h1.root"):
+        compare(
+            f"{path.name}: rate over uproot's",
+            path,
+            lambda p=path: bare_uproot(p, "Delphes", list(delphes)),
+            0.5,
+        )
+    epic = data / "public/epic_2024_10x100.edm4eic.root"
+    compare(f"{epic.name}: rate over uproot's", epic, lambda: bare_uproot(epic, "events", list(edm4eic)), 0.5)
+    for what, tree, columns, write in (
+        ("Delphes", "Delphes", delphes, lambda path, n: write_tree(path, "Delphes", delphes, n)),
+        ("EDM4eic TTree", "events", edm4eic, lambda path, n: write_tree(path, "events", edm4eic, n)),
+        ("EDM4eic RNTuple", "events", edm4eic, lambda path, n: write_rntuple(path, edm4eic, n)),
+    ):
+        small, large = write(folder / "small.root", 1), write(folder / "large.root", 10)
+        compare(
+            f"{what}: rate over uproot's", large, lambda a=(large, tree, list(columns)): bare_uproot(*a), 0.5
+        )
+        compare_memory(what, small, large)
+
+
+def text_files(data, folder):
+    text = gzip.decompress((data / "samples/hera_27.6x920.hepmc3.gz").read_bytes())
+    start, stop = text.index(b"\nE ") + 1, text.rindex(b"HepMC::")
+    for what, suffix, pack in (
+        ("HepMC3", "", bytes),
+        ("HepMC3 gzipped", ".gz", lambda b: gzip.compress(b, 1)),
+    ):
+        small, large = folder / f"small.hepmc3{suffix}", folder / f"large.hepmc3{suffix}"
+        for path, copies in ((small, 2), (large, 20)):
+            path.write_bytes(pack(text[:start]) + pack(text[start:stop]) * copies + pack(text[stop:]))
+        compare(f"{what}: rate over a pyhepmc loop's", small, lambda path=small: particle_loop(path), 2)
+        compare_memory(what, small, large)
+    second = folder / "small.hepmc2"
+    with pyhepmc.open(folder / "small.hepmc3") as source, pyhepmc.open(second, "w", format="hepmc2") as file:
+        for event in source:
+            file.write(event)
+    compare("HepMC2: rate over a pyhepmc loop's", second, lambda: particle_loop(second), 2)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        root_files(harness.reference_data(), Path(scratch))
+        text_files(harness.reference_data(), Path(scratch))
