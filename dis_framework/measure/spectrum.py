@@ -50,16 +50,6 @@ class Spectrum:
     def hist(self) -> "hist.Hist[Any]":
         return self.binning.to_hist(np.pad(self.values, 1), np.pad(self.covariance.diagonal(), 1))
 
-    @property
-    def chi2(self) -> float | None:
-        """Against the truth of simulated data, without systematics. Each bin is a degree of freedom."""
-        if self.truth is None:
-            return None
-        covariance = np.sum(list(self.covariances.values()), axis=0)
-        scale = np.sqrt(np.maximum(covariance.diagonal(), np.finfo(float).tiny))
-        pulls = (self.values - self.truth) / scale
-        return float(pulls @ np.linalg.lstsq(covariance / np.outer(scale, scale), pulls)[0])
-
     def converted(self, quantity: str, unit: str, factors: Floats) -> Self:
         """Another quantity that is this one times a known factor per bin."""
         return type(self)(

@@ -20,7 +20,7 @@ from ..pipeline.result import Result
 from ..plugin.registry import name_of
 from .plots import reconstruction, spectra, unfolding, unfolding_studies
 from .plots.training import plot_loss
-from .style import house_style, plain
+from .style import house_style, plain, simplify_ticks
 
 Panel = tuple[str, Callable[[Axes], None]]  # a title, and what to draw
 MARGINS = {"left": 0.9, "right": 0.3, "bottom": 0.62, "top": 0.33}  # inches around each panel
@@ -54,6 +54,8 @@ class Plate:
                 ax = figure.add_axes(np.array([left, bottom, *size]) / np.tile(figure.get_size_inches(), 2))
                 plot(ax)
                 ax.set_title(plain(title), loc="left", y=1)
+            for ax in figure.axes:
+                simplify_ticks(ax)
             figure.savefig(folder / f"{self.name}.pdf", dpi=100, metadata={"CreationDate": None})
             figure.savefig(image := io.BytesIO(), format="png", dpi=100, pil_kwargs={"compress_level": 3})
         return image.getvalue()

@@ -6,6 +6,9 @@ from contextlib import AbstractContextManager
 import matplotlib as mpl
 import matplotlib.style
 import mplhep
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
 
 METHOD_COLOURS = {
     "el": "#3f90da",
@@ -68,3 +71,27 @@ def house_style() -> AbstractContextManager[None]:
     fonts = {"font.size": 12, "font.family": "DejaVu Sans", "mathtext.fontset": "dejavusans"}
     rest = {"axes.linewidth": 1, "legend.fontsize": 10, "axes.titlesize": 12, "savefig.bbox": None}
     return mpl.style.context([mplhep.style.ROOT, sizes | fonts | rest | {"mathtext.default": "it"}])
+
+
+def _tick_text(value: float) -> str:
+    if 1e-3 <= value < 1e5:
+        return f"{value:g}"
+    digit, power = f"{value:.0e}".split("e")
+    return f"{digit}×10".removeprefix("1×") + str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+
+
+def simplify_ticks(ax: Axes) -> None:
+    """Few ticks with plain labels. Minor ticks and their TeX take most of the time that a figure costs."""
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_minor_locator(NullLocator())
+        if axis.get_scale() == "log":
+            low, high = sorted(axis.get_view_interval())
+            powers = np.arange(np.floor(np.log10(low)), np.log10(high) + 1)
+            for steps in ((1,), (1, 3), (1, 2, 5), range(1, 10)):
+                ticks = np.outer(10**powers, steps).ravel()
+                if len(ticks := ticks[(ticks >= low * 0.999) & (ticks <= high * 1.001)]) >= 3:
+                    break
+            ticks = ticks[:: -(-len(ticks) // 7) or 1]
+            axis.set_ticks(ticks, [_tick_text(tick) for tick in ticks])
+    for inset in ax.child_axes:
+        simplify_ticks(inset)  # type: ignore[arg-type]

@@ -88,10 +88,11 @@ def unfolding_table(result: "Result") -> Table:
         for method, outcome in outcomes.items():
             events = outcome.events
             error = _percent(events.median_relative_error)
-            closure = "–" if events.chi2 is None else f"{events.chi2:.1f}"
+            fit = outcome.unfolded.refolded
+            goodness = "–" if fit.p_value is None else f"{fit.chi2:.1f}/{fit.ndf:.0f}"
             unfolder, bins = name_of(outcome.unfolding.method), str(len(events.values))
-            rows.append([name, method, unfolder, bins, error, f"{outcome.unfolded.rho_avg:.2f}", closure])
-    header = ["measurement", "method", "unfolder", "bins", "median error", "mean global ρ", "χ² to truth"]
+            rows.append([name, method, unfolder, bins, error, f"{outcome.unfolded.rho_avg:.2f}", goodness])
+    header = ["measurement", "method", "unfolder", "bins", "median error", "mean global ρ", "refolded χ²/ndf"]
     return Table("Unfolding", header, rows)
 
 
