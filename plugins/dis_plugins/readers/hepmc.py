@@ -75,7 +75,7 @@ def open_text(file: EventFile, version: int, gzipped: bool) -> TextSource:
     if last_line and not last_line.endswith(b"END_EVENT_LISTING"):
         raise InputError("the file is cut off in the middle of a line; copy or generate it again")
     if not sum(map(len, numbers)):
-        raise InputError("the file holds no events")
+        raise InputError("the file holds no events: no line starts with E (lines must end in LF or CRLF)")
     parse(text[text.rfind(b"\nE ") + 1 :], version)  # fails now if the last event is not whole
     tool = TOOL.search(first, 0, 4096)
     maker = f" from {b' '.join(tool.groups()).decode(errors='replace').strip()}" if tool else ""
