@@ -1,5 +1,6 @@
 """The options that commands share, and their progress bar. Nothing here imports a heavy library."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -85,6 +86,17 @@ def refuse_overwriting(output: Path, inputs: Iterable[str | Path | None]) -> Non
     for path in filter(None, inputs):
         if output.exists() and Path(path).exists() and output.samefile(path):
             raise InputError(f"{output}: is also an input; choose another name for the output")
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """What libraries load stays to the end, yet searching it for garbage takes a third of a small job."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

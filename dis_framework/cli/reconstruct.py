@@ -1,7 +1,7 @@
 """`disfw reconstruct`"""
 
 from collections import Counter
-from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -32,30 +32,33 @@ def reconstruct(
     lepton_finder: options.LeptonFinderOption = None,
 ) -> None:
     """Write x, y and Q² of every event, by each method, to a table."""
-    from ..output.tables import write_table
-    from ..pipeline.sources import expand, iterate
-
     settings = options.method_settings(option)
     if assume_detector is not None:
         settings.setdefault("kf", {})["detector"] = assume_detector
-    chosen = _methods([name.strip() for name in methods.split(",") if name.strip()], model or [], settings)
-    paths = expand(files)
-    options.refuse_overwriting(output, [*paths, *(model or []), detector])
+    names = [name.strip() for name in methods.split(",") if name.strip()]
     reading = options.read_options(beams, column, tree, frame, lepton_finder)
-    total, invalid = 0, dict.fromkeys(chosen, 0)
+    total, invalid = 0, Counter[str]()
 
-    def batches() -> Iterator[dict[str, Any]]:
+    def counted(rows: dict[str, Any]) -> dict[str, Any]:
         nonlocal total
-        for events in iterate(paths, detector=detector, seed=seed, **reading):
-            rows = _rows(events, chosen)
-            for name in chosen:
-                invalid[name] += len(events) - int(rows[f"{name}_valid"].sum())
-            total += len(events)
-            show(total, None)
-            yield rows
+        total += len(rows["event"])
+        invalid.update({name: int((~rows[f"{name}_valid"]).sum()) for name in chosen})
+        show(total, None)
+        return rows
 
     with options.progress_bar("Reconstructing") as show:
-        write_table(output, batches())
+        with options.loading():  # kernels and readers load with the first batch
+            from ..output.tables import write_table, writer_for
+            from ..pipeline.sources import expand, iterate
+
+            writer_for(output)
+            chosen, paths = _methods(names, model or [], settings), expand(files)
+            options.refuse_overwriting(output, [*paths, *(model or []), detector])
+            batches = (
+                _rows(events, chosen) for events in iterate(paths, detector=detector, seed=seed, **reading)
+            )
+            first = next(batches)
+        write_table(output, map(counted, chain([first], batches)))
     print(f"Wrote {total:,} events to {output}")
     for name, count in invalid.items():
         print(f"  {name:<{max(map(len, invalid))}}  {count:,} invalid ({count / total:.1%})")

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..model.errors import InputError
@@ -30,7 +31,19 @@ def _root(stream: BinaryIO, first: Rows) -> Iterator[Append]:
 def _arrow(rows: Rows) -> Any:
     import pyarrow as pa
 
-    return pa.table(dict(rows), metadata={HEADER: json.dumps({"format": FORMAT})})
+    def converted(column: NDArray[Any]) -> Any:
+        """From the bare buffer, because `pa.array` imports pandas, which takes longer than a small job."""
+        if column.dtype.kind not in "biuf" or column.ndim != 1:
+            raise InputError(f"a table holds one number per row, not {column.dtype} of shape {column.shape}")
+        data = (
+            np.packbits(column, bitorder="little") if column.dtype == bool else np.ascontiguousarray(column)
+        )
+        return pa.Array.from_buffers(
+            pa.from_numpy_dtype(column.dtype), len(column), [None, pa.py_buffer(data)]
+        )
+
+    arrays = [converted(column) for column in rows.values()]
+    return pa.Table.from_arrays(arrays, list(rows), metadata={HEADER: json.dumps({"format": FORMAT})})
 
 
 @contextmanager
@@ -52,10 +65,15 @@ def _csv(stream: BinaryIO, first: Rows) -> Iterator[Append]:
 WRITERS = {".parquet": _parquet, ".root": _root, ".csv": _csv}
 
 
-def write_table(path: PathLike, batches: Iterable[Rows]) -> None:
-    """Write batches of equal-length columns in the format that the file's suffix names."""
+def writer_for(path: PathLike) -> Callable[[BinaryIO, Rows], AbstractContextManager[Append]]:
     if (writer := WRITERS.get(Path(path).suffix.lower())) is None:
         raise InputError(f"{path}: give a name that ends in {', '.join(WRITERS)}")
+    return writer
+
+
+def write_table(path: PathLike, batches: Iterable[Rows]) -> None:
+    """Write batches of equal-length columns in the format that the file's suffix names."""
+    writer = writer_for(path)
     with atomic(path) as partial, partial.open("w+b") as stream:
         remaining = iter(batches)
         if (first := next(remaining, None)) is None:
