@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
 from dis_framework import Floats, Integers, Mask
 
 from .lists import BEAM, FINAL, NUCLEI, PHOTON, Record
 
+Marks = NDArray[np.int8]
 # What a final-state particle is; all others are INTERNAL.
 INTERNAL, HADRON, LEPTON, ISR, FSR = range(5)
 # Marks on the lepton's line, on either side of the hard vertex.
@@ -20,7 +22,7 @@ LEPTON_BEAM, HADRON_BEAM, SCATTERED, HARD_IN, HARD_OUT = range(5)
 @dataclass(frozen=True)
 class History:
     record: Record
-    role: Integers  # per particle
+    role: Marks  # per particle
     rows: Integers  # (5, events): where each landmark is in the record; negative if it is not
 
     def has(self, landmark: int) -> Mask:
@@ -50,7 +52,7 @@ def find_beams(record: Record) -> History:
     """A history that knows only the beams."""
     rows = np.full((5, len(record)), -1)
     _find_beams(record.offsets, record.pdg, record.status, record.mother1, rows)
-    return History(record, np.where(record.status == FINAL, HADRON, INTERNAL), rows)
+    return History(record, (record.status == FINAL) * np.int8(HADRON), rows)
 
 
 def trace(record: Record) -> History:
@@ -65,12 +67,13 @@ def _find_beams(offsets: Integers, pdg: Integers, status: Integers, mother: Inte
     for event in range(len(offsets) - 1):
         # Backwards, so that the first beams count: backgrounds are merged in later.
         for i in range(offsets[event + 1] - 1, offsets[event] - 1, -1):
-            is_lepton = abs(pdg[i]) == 11 or abs(pdg[i]) == 13
-            if is_lepton or pdg[i] == 2212 or pdg[i] == 2112 or pdg[i] > NUCLEI:
+            # Fortran generators have no status for beams, but list them first.
+            opens = i < offsets[event] + 2 and status[i] > FINAL and mother[i] < 0
+            if status[i] == BEAM or opens:
+                is_lepton = abs(pdg[i]) == 11 or abs(pdg[i]) == 13
                 beam = LEPTON_BEAM if is_lepton else HADRON_BEAM
-                # Fortran generators have no status for beams, but list them first.
-                opens = i < offsets[event] + 2 and status[i] > FINAL and mother[i] < 0
-                if status[i] == BEAM or (opens and rows[beam, event] < 0):
+                fits = is_lepton or pdg[i] == 2212 or pdg[i] == 2112 or pdg[i] > NUCLEI
+                if fits and (status[i] == BEAM or rows[beam, event] < 0):
                     rows[beam, event] = i
 
 
@@ -82,8 +85,8 @@ def _trace(
     status: Integers,
     mother1: Integers,
     mother2: Integers,
-    role: Integers,
-    line: Integers,
+    role: Marks,
+    line: Marks,
     rows: Integers,
 ) -> None:
     for event in range(len(offsets) - 1):

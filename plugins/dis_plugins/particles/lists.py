@@ -1,10 +1,12 @@
 """Particles of many events as flat arrays."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
 
 import awkward as ak
+import numba
 import numpy as np
 
 from dis_framework import Floats, Integers, Mask
@@ -117,9 +119,16 @@ def unpacked(particles: ak.Array, fields: tuple[str, ...]) -> tuple[Integers, li
 
 def with_mass(px: Any, py: Any, pz: Any, mass: Any) -> Floats:
     """Four-momenta from three. A negative mass stands for a spacelike particle."""
-    p = np.array([px, py, pz, np.broadcast_to(mass, np.shape(px))], dtype=np.float64)
-    p[3] = np.sqrt(np.maximum(p[0] ** 2 + p[1] ** 2 + p[2] ** 2 + p[3] * np.abs(p[3]), 0))
+    p = np.empty((4, len(px)))
+    p[0], p[1], p[2], p[3] = px, py, pz, mass
+    _mass_to_energy(p)
     return p
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _mass_to_energy(p: Floats) -> None:
+    for i in range(p.shape[1]):
+        p[3, i] = math.sqrt(max(p[0, i] ** 2 + p[1, i] ** 2 + p[2, i] ** 2 + p[3, i] * abs(p[3, i]), 0.0))
 
 
 def charges(pdg: Integers) -> Floats:

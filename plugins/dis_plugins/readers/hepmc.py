@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import IO, Any
 
 import fsspec
@@ -14,7 +14,7 @@ from isal.igzip import IGzipFile  # much faster than gzip, and the file is unpac
 from dis_framework import Beams, EventFile, Events, InputError, Integers, Origin
 
 from ..particles.lists import offsets_of
-from .collider import Collider, are_labels, cross_section
+from .collider import SURVEY, Collider, are_labels, cross_section
 from .hepmc_text import parse
 
 BLOCK = 6 * 2**20  # bytes
@@ -80,7 +80,8 @@ def open_text(file: EventFile, version: int, gzipped: bool) -> TextSource:
     tool = TOOL.search(first, 0, 4096)
     maker = f" from {b' '.join(tool.groups()).decode(errors='replace').strip()}" if tool else ""
     origin = Origin(f"HepMC{version} generator events{maker}", cross_section(stated), generator_level=True)
-    collider = Collider.survey(file, parse(first, version)[0], origin)
+    beyond = next(islice(EVENT_NUMBER.finditer(first), SURVEY, None), None)
+    collider = Collider.survey(file, parse(first[: beyond.start()] if beyond else first, version)[0], origin)
     positions, entries = offsets_of(sizes), offsets_of([len(block) for block in numbers])
     own_numbers = are_labels(np.concatenate(numbers))
     return TextSource(file.path, version, gzipped, collider, positions, entries, own_numbers)
@@ -90,7 +91,7 @@ def open_text(file: EventFile, version: int, gzipped: bool) -> TextSource:
 def _unpacked(path: str, gzipped: bool) -> Iterator[Any]:
     try:
         with fsspec.open(path, "rb", expand=False) as stream:
-            yield IGzipFile(fileobj=stream) if gzipped else stream
+            yield IGzipFile(fileobj=stream) if gzipped else stream  # type: ignore[no-untyped-call]
     except EOFError as error:
         raise InputError("the gzipped file is cut off; copy or generate it again") from error
 

@@ -170,21 +170,24 @@ def _scan(text: Bytes, powers: Floats, numbers: Floats, table: Integers) -> int:
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _separates(c: int) -> bool:
-    return c <= SPACE or c in (COMMA, OPEN, CLOSE)
+    return bool((c <= SPACE) | (c == COMMA) | (c == OPEN) | (c == CLOSE))
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@numba.njit(cache=True, inline="always", error_model="numpy")  # type: ignore[untyped-decorator]
 def _number(text: Bytes, at: int, powers: Floats) -> tuple[float, int]:
     sign = -1.0 if text[at] == MINUS else 1.0
     at += text[at] == MINUS or text[at] == PLUS
     mantissa = digits = exponent = fraction = 0
-    while ZERO <= text[at] <= NINE or (text[at] == POINT and not fraction):
-        if text[at] == POINT:
-            fraction = 1
-        elif mantissa < 10**17:
-            mantissa, exponent, digits = 10 * mantissa + (int(text[at]) - ZERO), exponent - fraction, 1
-        else:
+    while True:
+        digit = np.int64(text[np.uint64(at)]) - ZERO  # an unsigned index saves a check on every byte
+        if 0 <= digit <= 9 and mantissa < 10**17:
+            mantissa, exponent, digits = 10 * mantissa + int(digit), exponent - fraction, 1
+        elif 0 <= digit <= 9:
             exponent += 1 - fraction
+        elif digit == POINT - ZERO and not fraction:
+            fraction = 1
+        else:
+            break
         at += 1
     if digits and (text[at] == SMALL_E or text[at] == E):
         direction = -1 if text[at + 1] == MINUS else 1

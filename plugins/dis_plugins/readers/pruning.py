@@ -40,5 +40,7 @@ def open_tree(path: str, name: str, prefixes: tuple[str, ...]) -> Iterator[Any]:
             return None
 
     classes = uproot.classes | {"TBranchElement": Model_TBranchElement, "TObjArray": Model_TObjArray}
-    with uproot.open({path: None}, array_cache=None, custom_classes=classes) as directory:
+    # For a local file, plain reads are much cheaper than fsspec's.
+    access = {} if "://" in path else {"handler": uproot.MultithreadedFileSource, "use_threads": False}
+    with uproot.open({path: None}, array_cache=None, custom_classes=classes, **access) as directory:
         yield directory[name]
