@@ -65,8 +65,8 @@ def comparison(results):
             ratio = errors[method] / errors["dnn"]
             middle.stairs(ratio, bin_axis(middle, result.binning)[0], baseline=None, lw=1.5, **style)
             plots.plot_global_correlations(right, result, **style)
-        left.set(ylabel="statistical error [events]", ylim=(0, None))
-        middle.set(ylabel="error / DNN error", ylim=(0, None))
+        left.set(ylabel="statistical error [events]", yscale="log")
+        middle.set(ylabel="error / DNN error", yscale="log")
         legend_above(left)
         legend_above(middle)
     return figure

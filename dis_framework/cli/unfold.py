@@ -91,9 +91,10 @@ def unfold(
             "--shift needs responses that hold their own misses and fakes in the flow bins, "
             "so it cannot go with --generated or --reconstructed"
         )
-    totals = {"generated": generated, "reconstructed": reconstructed}
+    given = {"generated": generated, "reconstructed": reconstructed}
+    totals: dict[str, Any] = {key: read_histogram(location) for key, location in given.items() if location}
     read = partial(_response, levels=levels, measure_flow=measure_flow)
-    nominal = read(response, **{key: read_histogram(total) for key, total in totals.items() if total})
+    nominal = read(response, **totals)
     result = unfolding.unfold(
         read_histogram(data),
         nominal,

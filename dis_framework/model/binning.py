@@ -127,6 +127,8 @@ class Binning:
 
     def neighbours(self, axis: int) -> tuple[Integers, Integers]:
         """The flat index of what lies before and after the middle of each bin's sides along an axis."""
+        if self.ndim == 1 and (self.lower[1:] == self.upper[:-1]).all():
+            return np.arange(len(self)), np.arange(2, len(self) + 2)
         before, after = self.centres, self.centres
         before[:, axis] = np.nextafter(self.lower[:, axis], -np.inf)
         after[:, axis] = self.upper[:, axis]

@@ -195,9 +195,8 @@ class Response:
         with about("response"):
             self.check()
             matrix = self.restrict(self.probabilities)
-            regular = np.flatnonzero((self.columns > 0) & (self.columns <= len(self.truth)))
-            gram = (matrix.T @ matrix)[np.ix_(regular, regular)]
-            if len(alike := self.columns[regular][_dependent(gram)]):
+            regular = slice(*np.searchsorted(self.columns, [1, len(self.truth) + 1]))
+            if len(alike := self.columns[regular][_dependent(matrix[:, regular])]):
                 raise InputError(
                     f"it is singular: the detector-level bins cannot tell apart {self.truth.listing(alike)}; "
                     "merge these particle-level bins or use finer detector-level bins"
@@ -221,9 +220,10 @@ def _beyond(total: "hist.Hist[Any] | None", binning: Binning, part: Counts) -> C
     return Counts(values * more, np.maximum(variances, 0) * more)
 
 
-def _dependent(gram: Floats) -> Mask:
-    """The columns that are exact combinations of others, from their products with each other."""
-    norms = np.sqrt(np.diag(gram))
+def _dependent(matrix: Floats) -> Mask:
+    """The columns that are exact combinations of others."""
+    gram = matrix.T @ matrix
+    norms = np.sqrt(gram.diagonal())
     cosines = gram / np.outer(norms, norms)
     none = np.zeros(len(gram), dtype=bool)
     try:

@@ -108,11 +108,11 @@ class Unfolded:
     def _view(self, array: Floats) -> Floats:
         if self.flow:
             return array.copy()
-        view = array
+        view, missing = array, self.unmeasured - 1
         places = np.searchsorted(self.problem.columns, self.columns)
         for axis in range(array.ndim):
             view = view.take(places, axis=axis, mode="clip")
-            view.swapaxes(0, axis)[self.unmeasured - 1] = np.nan
+            view.swapaxes(0, axis)[missing] = np.nan
         return view
 
     def _sum(self, sources: list[str]) -> Floats:

@@ -26,6 +26,6 @@ def test_the_published_tables_lie_inside_our_ranges(script, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == [f"figure_{n}.pdf" for n in (2, 3, 4, 8)]
 
 
-@pytest.mark.parametrize("method", ["tikhonov", "bayes", "poisson"])
-def test_the_defaults_cover_and_are_no_wider_than_the_plain_fit(script, method):
-    assert len(script("intervals.py", "--methods", method)) == 12
+@pytest.mark.parametrize(("method", "toys"), [("tikhonov", "1000"), ("poisson", "1000"), ("bayes", "500")])
+def test_the_defaults_cover_and_are_no_wider_than_the_plain_fit(script, method, toys):
+    assert len(script("intervals.py", "--methods", method, "--toys", toys)) == 12

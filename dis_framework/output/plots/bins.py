@@ -38,9 +38,10 @@ def bin_axis(
         edges = binning.edges[0]
         log = _logarithmic(edges)
         ax.set(**{f"{which}scale": "log" if log else "linear", f"{which}lim": edges[[0, -1]]})
-        ax.set(**{f"{which}label": axis_label(binning.names[0], level)})
+        name = binning.names[0]
+        ax.set(**{f"{which}label": level if level and name in ("reco", "truth") else axis_label(name, level)})
         return edges, np.sqrt(edges[:-1] * edges[1:]) if log else binning.centres[:, 0]
-    edges = np.arange(len(binning) + 1) + 0.5
+    edges = np.linspace(0.5, len(binning) + 0.5, len(binning) + 1)
     label = f"{level} {', '.join(map(symbol, binning.names))} bin".strip()
     axis.set_major_locator(MaxNLocator(integer=True))
     axis.set_minor_locator(NullLocator())
@@ -59,7 +60,8 @@ def bin_axis(
 
 def points(ax: Axes, centres: Floats, values: Floats, errors: Floats, **style: Any) -> None:
     size = 4 if len(centres) <= 40 else 2
-    ax.errorbar(centres, values, errors, **{"fmt": "o", "color": "black", "ms": size, "lw": size / 4} | style)
+    style.setdefault("color", "black")
+    ax.errorbar(centres, values, errors, fmt="o", ms=size, lw=size / 4, **style)
 
 
 def relative(values: Floats, reference: Floats) -> Floats:

@@ -117,7 +117,7 @@ def plot_global_correlations(ax: Axes, result: Unfolded, label: str = "", **styl
     """Call it again on the same axes, with labels, to compare methods."""
     edges = bin_axis(ax, result.binning)[0]
     name = f"{plain(label) or 'mean'}: {result.rho_avg:.2f}"
-    ax.stairs(result.global_correlations, edges, baseline=None, label=name, **{"lw": 1.5} | style)
+    ax.stairs(result.global_correlations, edges, baseline=None, label=name, lw=1.5, **style)
     ax.set(ylabel="global correlation", ylim=(0, 1))
     legend_above(ax)
     ax.set_yticks(np.linspace(0, 1, 6))
@@ -125,7 +125,7 @@ def plot_global_correlations(ax: Axes, result: Unfolded, label: str = "", **styl
 
 def plot_lcurve(ax: Axes, result: Unfolded) -> None:
     """The scan that chose tau: the L-curve, or the quantity that was minimised."""
-    if (scan := result.scan) is None:
+    if (scan := result.scan) is None or result.tau is None:
         raise InputError("this result has no scan to draw; unfold with tau='lcurve', 'rho_avg' or 'sure'")
     if scan.score is None:
         x, y = np.log10(np.maximum([scan.chi2, scan.roughness], 1e-300))
