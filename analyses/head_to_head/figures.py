@@ -8,6 +8,8 @@ from matplotlib.patches import Patch
 
 from dis_framework.output.style import axis_label, colour, plain, symbol
 
+TICKS = (0.5, 1, 2, 5, 10, 20, 50)
+
 
 def panels(comparison, rows, columns, width):
     figure = Figure(figsize=(width * columns, 0.85 * width * rows + 0.4), layout="constrained")
@@ -30,9 +32,12 @@ def resolution(comparison, name):
     figure, axes = panels(comparison, 2, 5, 3)
     for ax, method in zip(axes.flat, METHODS, strict=True):
         cells = np.ma.masked_invalid(np.minimum(100 * comparison.plane(method, name), 1000))
-        mesh = draw_plane(ax, comparison, cells, norm=LogNorm(0.5, 50), cmap="viridis_r")
+        mesh = draw_plane(
+            ax, comparison, cells, norm=LogNorm(*((0.3, 30) if name == "q2" else (1, 50))), cmap="viridis_r"
+        )
         ax.set_title(method)
-    figure.colorbar(mesh, ax=axes, label=f"68% error of {symbol(name)} [%]", extend="both", pad=0.01)
+    label = f"68% error of {symbol(name)} [%]"
+    figure.colorbar(mesh, ax=axes, label=label, extend="both", pad=0.01, ticks=TICKS, format="{x:g}")
     return figure
 
 
@@ -66,6 +71,7 @@ def radiation(comparison):
         ax.set(xticklabels=list(classes))
         ax.tick_params(axis="x", which="both", length=0)
     axes[0].set_ylabel("68% error [%]")
+    axes[0].yaxis.set_major_formatter("{x:g}")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
     return figure
 

@@ -38,13 +38,14 @@ def comparison(results, observables):
     for (left, middle, right), observable in zip(axes, observables, strict=True):
         network = statistical_errors(results[observable, "dnn"])
         for method in shown(observable):
-            result, style = results[observable, method], {"label": method, "color": colour(method), "lw": 1.5}
+            result, style = results[observable, method], {"label": method, "color": colour(method)}
             errors = statistical_errors(result)
             for ax, values in ((left, errors), (middle, errors / network)):
-                ax.stairs(values, bin_axis(ax, result.binning)[0], baseline=None, **style)
+                ax.stairs(values, bin_axis(ax, result.binning)[0], baseline=None, lw=1.5, **style)
             plots.plot_global_correlations(right, result, **style)
         for ax, label in ((left, "statistical error [events]"), (middle, "error / dnn error")):
-            ax.set(ylabel=label, ylim=(0, None))
+            steep = ax.dataLim.ymax > 20 * ax.dataLim.ymin
+            ax.set(ylabel=label, **({"yscale": "log"} if steep else {"ylim": (0, None)}))
             legend_above(ax)
     return figure
 
@@ -64,7 +65,11 @@ def deviations(ax, result, truth, offset, **style):
     shifted = centres + offset * np.diff(edges)
     points(ax, shifted, relative(result.values, truth) - 1, relative(result.errors, truth), **style)
     ax.axhline(0, color="0.6", lw=0.8)
-    ax.set(ylabel="unfolded / generated − 1", ylim=(-0.3, 0.3))
+    ax.set_yscale("symlog", linthresh=0.1, linscale=2)
+    ax.set_yticks(
+        ticks := [-1, -0.1, -0.05, 0, 0.05, 0.1, 1], [f"{tick:g}".replace("-", "−") for tick in ticks]
+    )
+    ax.set(ylabel="unfolded / generated − 1", ylim=(-5, 5))
 
 
 def model_dependence(default, vincia):

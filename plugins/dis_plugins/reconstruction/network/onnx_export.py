@@ -88,6 +88,10 @@ def recorded(function: Callable[[Mapping[str, Any]], Mapping[str, Any]], inputs:
     graph = Graph()
     outputs = function({name: Tensor(graph, name) for name in inputs})
     for name, tensor in outputs.items():
+        if name in inputs:
+            raise InputError(
+                f"ONNX cannot have {name} as input and output; give the true column another name"
+            )
         graph.apply("Identity", tensor, output=name)
 
     def columns(names: Any) -> list[Any]:

@@ -31,11 +31,16 @@ def _loss(layers: Layers, examples: Examples, preset: Preset) -> Any:
     outputs = forward(jnp, layers, preset.activations(len(layers) - 1), examples.inputs)
     count = examples.targets.shape[1]
     residuals = outputs[:, :count] - examples.targets
-    loss = optax.huber_loss(residuals, delta=preset.huber_delta) / preset.huber_delta
+    delta: Any = preset.huber_delta
+    loss = jnp.zeros(())
     if preset.predicts_width:
+        log_widths = outputs[:, count:]
+        delta = jnp.clip(delta * jnp.exp(jax.lax.stop_gradient(log_widths)), 1e-3, 5)
         # The pinball loss is least at a quantile, so the width covers 68% whatever the tails are.
-        excess = jnp.log(jnp.abs(jax.lax.stop_gradient(residuals)) + 1e-6) - outputs[:, count:]
-        loss += WIDTH_SHARE * jnp.maximum(ONE_SIGMA * excess, (ONE_SIGMA - 1) * excess)
+        excess = jnp.log(jnp.abs(jax.lax.stop_gradient(residuals)) + 1e-6) - log_widths
+        loss = WIDTH_SHARE * jnp.maximum(ONE_SIGMA * excess, (ONE_SIGMA - 1) * excess)
+    # Scaled so that it is |residual| beyond δ, whatever δ is.
+    loss += optax.huber_loss(residuals, delta=delta) / delta + delta / 2
     return jnp.mean(examples.weights * loss)
 
 

@@ -15,7 +15,7 @@ class Preset:
     hidden: tuple[int, ...]
     deep_activation: str  # of every hidden layer after the first, which has a ReLU
     predicts_width: bool  # otherwise every event gets the same one
-    huber_delta: float
+    huber_delta: float  # in predicted widths, or else in units of the spread of the target
     optimiser: Literal["muon", "adam"]
     learning_rate: float  # at the top of the cosine schedule
     batch_size: int
@@ -31,7 +31,7 @@ PRESETS = {
         hidden=(64, 64, 64),
         deep_activation="relu",
         predicts_width=True,
-        huber_delta=0.1,
+        huber_delta=1.5,
         optimiser="muon",
         learning_rate=0.02,
         batch_size=512,
