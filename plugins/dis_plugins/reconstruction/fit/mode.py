@@ -12,6 +12,7 @@ from dis_framework import Floats, Mask
 from .compiled import clip, inlined, kernel
 
 MAX_STEPS = 60
+MAX_CHI2 = 35.0**2  # as for the mean: such numbers are placeholders, not measurements
 TOLERANCE = 2e-3  # on twice the gain in log posterior that a step expects; that step is still taken
 
 Triple = tuple[float, float, float]
@@ -49,8 +50,8 @@ def _predict(setup: Setup, measured: Measured, x: float, u: float, delta: float)
 
 
 @inlined
-def _cost(setup: Setup, measured: Measured, x: float, u: float, delta: float) -> float:
-    """−2 ln(posterior), up to a constant."""
+def _cost(setup: Setup, measured: Measured, x: float, u: float, delta: float) -> tuple[float, float]:
+    """−2 ln(posterior) up to a constant, and the χ² within it."""
     y, energy, theta, sigma, pt = _predict(setup, measured, x, u, delta)
     energy_variance = energy * (setup.energy_stochastic2 + setup.energy_constant2 * energy)
     chi2 = (
@@ -61,7 +62,8 @@ def _cost(setup: Setup, measured: Measured, x: float, u: float, delta: float) ->
     )
     z = delta / (2 * setup.e0)
     prior = (1 + (1 - y) ** 2) / (x**3 * y**2) * (1 + setup.splitting * z * z)
-    return chi2 + math.log(energy_variance * theta * sigma * pt / prior**2) + 2 * setup.pole * math.log(1 - z)
+    rest = math.log(energy_variance * theta * sigma * pt / prior**2) + 2 * setup.pole * math.log(1 - z)
+    return chi2 + rest, chi2
 
 
 @inlined
@@ -149,11 +151,15 @@ def maximise(
         missing = setup.max_delta - sigma_e - sigma_h
         y = clip(1 - (sigma_e + missing * variance_e / variance) / setup.max_delta, 1e-6, 1 - 1e-6)
         x, u, delta = _climb(setup, measured, y / (1 - y), setup.max_delta)
+        cost, chi2 = _cost(setup, measured, x, u, delta)
         # The prior's pole holds one maximum at the cut-off. Missing E − p_z can make a second.
         if missing > 0 and missing * missing > variance:
             inside = _climb(setup, measured, sigma_h / sigma_e, sigma_e + sigma_h)
-            if not _cost(setup, measured, *inside) > _cost(setup, measured, x, u, delta):
-                x, u, delta = inside
+            inside_cost, inside_chi2 = _cost(setup, measured, *inside)
+            if not inside_cost > cost:
+                (x, u, delta), chi2 = inside, inside_chi2
+        if not chi2 < MAX_CHI2:
+            continue
         y = _predict(setup, measured, x, u, delta)[0]
         found[0, i], found[1, i] = x, y
         found[2, i], found[3, i] = 2 * delta * setup.ep * x * y, setup.e0 - delta / 2

@@ -14,10 +14,8 @@ ROOT_LOSS_EDGES = np.array(
 )
 HIGH_X_KNOTS = np.log([0.2, 0.35, 0.5, 0.65, 0.8, 1])
 BELOW_CUT = 1e-3  # data have no cut in Q², so events that lie clearly below it must be free to stay there
-
-
-def _midpoints(low: float, high: float, count: int) -> Floats:
-    return np.linspace(low, high, 2 * count + 1)[1::2]
+LATTICE_POINTS = 45_000
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 def learn_prior(simulation: Events, weight: Floats) -> Curves:
@@ -38,16 +36,17 @@ def learn_prior(simulation: Events, weight: Floats) -> Curves:
         ROOT_LOSS_KNOTS,
     ]
 
-    # The normalisation, as a sum over a grid in ln Q², logit y and the radiated energy.
-    cells = np.arange(len(ROOT_LOSS_EDGES) - 1)
-    axes = np.meshgrid(_midpoints(cut, top, 28), _midpoints(*y_range, 64), cells)
-    grid_q2, grid_y, cell = (axis.ravel() for axis in axes)
+    # The normalisation, as a sum over points. A square grid would resonate with the knots in x.
+    count = np.arange(LATTICE_POINTS)
+    cell = count % (len(ROOT_LOSS_EDGES) - 1)
+    grid_q2 = cut + (top - cut) * ((count + 0.5) / LATTICE_POINTS) ** 2
+    grid_y = y_range[0] + (y_range[1] - y_range[0]) * (count * GOLDEN_RATIO % 1)
     low, high = ROOT_LOSS_EDGES[cell], ROOT_LOSS_EDGES[cell + 1]
     grid_loss = np.where(cell > 0, (low + high) / 2, 0)
     beta = radiation.exponent(np.exp(grid_q2), beams.lepton_type.mass)
     grid_x = grid_q2 - np.log(beams.s * expit(grid_y) * (1 - grid_loss**2))
     inside = grid_x < 0
-    ln_volume = np.log((high ** (2 * beta) - low ** (2 * beta)) * expit(-grid_y))[inside]
+    ln_volume = np.log((high ** (2 * beta) - low ** (2 * beta)) * expit(-grid_y) * (count + 0.5))[inside]
     basis = design(knots, [variable[inside] for variable in (grid_x, grid_q2, grid_y, grid_loss)])
     observed, total = weight @ design(knots, [ln_x, ln_q2, logit_y, root_loss]), weight.sum()
     stiffness = roughness(knots, order=2)
@@ -78,9 +77,10 @@ def learn_prior(simulation: Events, weight: Floats) -> Curves:
 
 def prior_tables(curves: Curves, blur: float) -> Prior:
     """`blur` is the angle's share of the resolution in ln Q², over which the kernels see the cut."""
-    above = (LN_Q2.centres - curves.knots[1][0]) / max(blur, 2 * LN_Q2.step)
-    cut = np.log(BELOW_CUT + (1 + np.tanh(0.8 * above + 0.036 * above**3)) / 2)  # a Gaussian edge
     x, q2, y, loss = (
         curves.term(i, axis.centres) for i, axis in enumerate((LN_X, LN_Q2, LOGIT_Y, ROOT_LOSS))
     )
-    return Prior.from_terms(x - x.max(), q2 - q2.max() + cut, y - y.max(), loss - loss.max())
+    density = np.exp(q2 - q2.max()) * np.where(LN_Q2.centres > curves.knots[1][0], 1, BELOW_CUT)
+    bell = np.exp(-0.5 * np.linspace(-5, 5, 2 * round(5 * np.clip(blur / LN_Q2.step, 2, 150)) + 1) ** 2)
+    q2 = np.log(np.convolve(density, bell / bell.sum(), "same"))
+    return Prior.from_terms(x - x.max(), q2, y - y.max(), loss - loss.max())
