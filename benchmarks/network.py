@@ -65,7 +65,7 @@ def seconds_per_event(events, method, **options):
 
 def main():
     events = selected_events()
-    training, unseen = events[::2][:TRAINING_EVENTS], events[1::2]
+    training, unseen = events[1::2][:TRAINING_EVENTS], events[::2]
     importlib.import_module("optax")  # so that neither preset pays for importing JAX
     small, small_time = timed_training(training)
     epochs = math.ceil(10 * small_time / paper_epoch_seconds(training))

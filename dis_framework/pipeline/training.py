@@ -168,8 +168,9 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         stored = json.loads(description)
         version = stored["format"]
     except (safetensors.SafetensorError, OSError, KeyError, ValueError) as error:
-        remedy = "; the method onnx runs ONNX files (onnx.path=FILE)" if path.suffix == ".onnx" else ""
-        raise InputError(f"is damaged, or no model file of ours ({error}){remedy}") from error
+        if path.suffix == ".onnx":
+            raise InputError(f"is for the method onnx: --methods onnx --option onnx.path={path}") from error
+        raise InputError(f"is damaged, or no model file of ours ({error})") from error
     if version != MODEL_FORMAT:
         raise InputError(f"has model format {version}; upgrade dis-framework to read it")
     if arrays.pop(CHECKSUM, np.empty(0)).tobytes() != _checksum(description, arrays):

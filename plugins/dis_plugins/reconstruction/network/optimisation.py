@@ -39,8 +39,9 @@ def _loss(layers: Layers, examples: Examples, preset: Preset) -> Any:
         # The pinball loss is least at a quantile, so the width covers 68% whatever the tails are.
         excess = jnp.log(jnp.abs(jax.lax.stop_gradient(residuals)) + 1e-6) - log_widths
         loss = WIDTH_SHARE * jnp.maximum(ONE_SIGMA * excess, (ONE_SIGMA - 1) * excess)
-    # Scaled so that it is |residual| beyond δ, whatever δ is.
-    loss += optax.huber_loss(residuals, delta=delta) / delta + delta / 2
+    # Huber's gradient with the value |residual|, so that epochs with different δ can be compared.
+    huber = optax.huber_loss(residuals, delta=delta) / delta
+    loss += huber + jax.lax.stop_gradient(jnp.abs(residuals) - huber)
     return jnp.mean(examples.weights * loss)
 
 

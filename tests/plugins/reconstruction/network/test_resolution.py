@@ -11,7 +11,7 @@ from dis_plugins.reconstruction import CLASSICAL
 @pytest.fixture(scope="module")
 def h1(reference_data):
     events = flat_sample(reference_data / "samples/hera_27.6x920_h1_flat.parquet")
-    return disfw.train(events[::2], "dnn", seed=1), events[1::2]
+    return disfw.train(events[1::2], "dnn", seed=1), events[::2]
 
 
 @pytest.fixture(scope="module")
