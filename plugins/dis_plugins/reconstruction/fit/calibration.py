@@ -52,8 +52,8 @@ def learn_agreement(results: NDArray[Any], weight: Floats) -> Floats:
     """The agreement below which each share `LEVELS` of the events lies."""
     order = np.argsort(results["agreement"], kind="stable")
     shares = np.maximum.accumulate(np.cumsum(weight[order]) / weight.sum())
-    return np.r_[0, np.interp(LEVELS[1:], shares, results["agreement"][order])]
+    return np.append(0.0, np.interp(LEVELS[1:], shares, results["agreement"][order]))
 
 
 def p_value(quantiles: Floats, results: NDArray[Any]) -> Floats:
-    return np.interp(results["agreement"], quantiles, LEVELS)
+    return np.asarray(np.interp(results["agreement"], quantiles, LEVELS))

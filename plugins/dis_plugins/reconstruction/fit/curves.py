@@ -60,4 +60,4 @@ def knots_for(values: Floats, count: int, resolution: float) -> Floats:
 
 def constant(knots: Sequence[Floats], levels: Floats) -> Floats:
     """The values of curves that sum to `levels` everywhere."""
-    return np.multiply.outer(levels, np.full(sum(len(at) for at in knots), 1 / len(knots)))
+    return levels[..., None] * np.full(sum(len(at) for at in knots), 1 / len(knots))

@@ -144,9 +144,13 @@ def maximise(
         if not usable[i]:
             continue
         measured = Measured(energy[i], theta[i], sigma[i], pt[i], 1 / math.tan(theta[i] / 2))
-        sigma_e = 2 * energy[i] / (1 + measured.u**2)
+        # Start from the Σₑ at which the likelihoods of E and T peak together.
+        lever = (1 + measured.u**2) / 2
+        by_energy, by_pt = lever / setup.energy_stochastic2, measured.u / setup.pt_stochastic2
+        squares = by_energy * (energy[i] / lever) ** 2 + by_pt * (pt[i] / measured.u) ** 2
+        sigma_e = math.sqrt(squares / (by_energy + by_pt))
         sigma_h = abs(sigma[i]) + setup.sigma_stochastic2
-        variance_e = setup.energy_stochastic2 * sigma_e * sigma_e / energy[i]
+        variance_e = sigma_e / (by_energy + by_pt)
         variance = variance_e + setup.sigma_stochastic2 * sigma_h
         missing = setup.max_delta - sigma_e - sigma_h
         y = clip(1 - (sigma_e + missing * variance_e / variance) / setup.max_delta, 1e-6, 1 - 1e-6)

@@ -124,7 +124,7 @@ def plot_trend(ax: Axes, method: Any, quantity: str, simulation: Events) -> None
     pairs = Pairs.of(_usable(simulation))
     of_lepton = quantity == "lepton_energy"
     eta = -(pairs.lepton_place if of_lepton else pairs.hadron_place)[0]
-    edges = np.linspace(*np.quantile(eta, [0.002, 0.998]), 31)
+    edges = np.linspace(np.quantile(eta, 0.002), np.quantile(eta, 0.998), 31)
     groups = [which for i in range(1, 31) if len(which := np.flatnonzero(np.digitize(eta, edges) == i))]
     centres = [eta[which].mean() for which in groups]
     typical = [np.array([np.median(column[which]) for which in groups]) for column in pairs.true]
@@ -205,4 +205,4 @@ def plot_prior(ax: Axes, method: Any, variable: str, simulation: Events) -> None
     )
     ax.set(xlabel=axis_label(variable, "true"), ylabel="share of events", yscale="log")
     ax.set_xscale("linear" if variable == "e_gamma" else "log")
-    ax.legend()
+    ax.legend(frameon=True)

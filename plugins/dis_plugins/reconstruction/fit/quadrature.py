@@ -1,4 +1,8 @@
-"""The compiled moments of each event's posterior."""
+"""The compiled moments of each event's posterior.
+
+numba renews its cache only when a kernel's own file changes: after editing nodes.py, model.py or
+compiled.py, delete this folder's __pycache__.
+"""
 
 import math
 
@@ -58,7 +62,7 @@ def integrate(
     for i in range(len(events)):
         event, result, weights = events[i], results[i], nodes.weight
         place_rows(event, nodes, grid.rows, grid.reach)
-        shift, zoom = np.float64(0), np.float64(1)
+        shift, zoom = 0.0, 1.0
         for _ in range(MAX_PASSES):
             weigh(event, nodes, energy[i], hadrons, prior, grid.rows, grid.columns, shift, zoom)
             total = _total(weights, count)

@@ -113,7 +113,7 @@ def posterior(events: Events, index: int, method: Any = "kf", **options: Any) ->
     y = 1 / (1 + np.exp(-v - step))
     samples = (x, y, events.beams.s * (1 - loss) * x * y, events.beams.e0 * loss)
     estimate = (found.x, found.y, found.q2, found.extras["e_gamma"])
-    truth = single.truth or {}
+    truth: Mapping[str, Floats] = single.truth or {}
     return Posterior(
         dict(zip(PARAMETERS, samples, strict=True)),
         {name: float(column[0]) for name, column in zip(PARAMETERS, estimate, strict=True)},

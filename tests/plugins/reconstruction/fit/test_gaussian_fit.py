@@ -52,6 +52,13 @@ def test_the_mode_is_as_high_as_multi_start_migrad_gets(setting, count, prior, c
     assert (reference.mode_shortfall(events, prior, cut_off) < 0.01).mean() >= 0.995
 
 
+def test_the_mode_is_found_where_the_detector_is_not_the_one_assumed():
+    events = reference.demanding_events(100)
+    lost = np.random.default_rng(1).uniform(0.02, 1, 100)
+    events = events.with_columns(**{name: lost * events.measured[name] for name in ("hfs_sigma", "hfs_pt")})
+    assert (reference.mode_shortfall(events) < 0.01).all()
+
+
 @pytest.mark.parametrize(("setting", "count"), [("HERA", 400), ("EIC at low Q2", 100), ("muons", 100)])
 def test_the_moments_are_those_of_brute_force_integration(setting, count):
     events = reference.demanding_events(count, *SETTINGS[setting])

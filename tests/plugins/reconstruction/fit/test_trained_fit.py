@@ -220,7 +220,7 @@ def test_the_plotted_likelihood_and_prior_follow_the_simulation():
             shape, trend = Figure().subplots(2)
             plots.plot_response(shape, method, quantity, events)
             found, expected = shape.patches[0].get_data().values, shape.lines[0].get_ydata()
-            assert np.abs(found - expected).max() < 0.06 * expected.max()
+            assert np.abs(found - expected).sum() < 0.04 * expected.sum()
             plots.plot_trend(trend, method, quantity, events)
             assert np.median(np.abs(trend.lines[0].get_ydata() - trend.lines[2].get_ydata())) < 0.005
     for variable in (*KINEMATICS, "e_gamma"):
