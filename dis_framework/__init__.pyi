@@ -1,5 +1,8 @@
+from .contracts.reconstruction import check_reconstruction as check_reconstruction
+from .contracts.unfolder import check_unfolder as check_unfolder
 from .measure.purity import propose_binning as propose_binning
 from .measure.spectrum import Spectrum as Spectrum
+from .measure.unfolding import unfold as unfold
 from .model.arrays import Floats as Floats
 from .model.arrays import Integers as Integers
 from .model.arrays import Mask as Mask
@@ -36,11 +39,9 @@ from .pipeline.sources import read as read
 from .pipeline.training import Trained as Trained
 from .pipeline.training import load_model as load_model
 from .pipeline.training import train as train
-from .pipeline.unfolding import unfold as unfold
 from .plugin.hookspecs import Factories as Factories
 from .plugin.hookspecs import Lazy as Lazy
 from .plugin.hookspecs import hookimpl as hookimpl
-from .plugin.unfolder import check_unfolder as check_unfolder
 from .workflow import run as run
 
 __version__: str

@@ -23,3 +23,19 @@ def reference_data():
 @pytest.fixture(scope="session")
 def repository():
     return Path(__file__).parent.parent
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
+
+
+def fail_if_skipped(report):
+    if report.skipped and os.environ.get("DISFW_FORBID_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"DISFW_FORBID_SKIPS is set: {report.longrepr}"
+    return report

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from .options import loading
+
 
 def run(
     analysis: Annotated[Path, Argument(metavar="ANALYSIS.toml", help="The analysis file.")],
@@ -23,10 +25,11 @@ def run(
     chunk_size: Annotated[int, Option(metavar="N", help="Events per chunk.")] = 500_000,
 ) -> None:
     """Run an analysis: reconstruct, unfold, and write the report and tables."""
-    from ..pipeline.analysis import Analysis
+    with loading():
+        from ..pipeline.analysis import Analysis
 
-    described = Analysis.from_file(analysis)  # a mistake shows before the slow imports
-    from ..workflow import run as run_analysis
+        described = Analysis.from_file(analysis)  # a mistake shows before the slow imports
+        from ..workflow import run as run_analysis
 
     folder = output or analysis.with_name(
         "results" if analysis.stem == "analysis" else f"{analysis.stem}-results"

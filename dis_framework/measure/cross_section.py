@@ -78,10 +78,13 @@ class Corrections:
         )
         return np.where(integrals > 0, integrals, np.nan)
 
+    def born_factors(self, binning: Binning) -> Floats:
+        """NaN where the model has no cross section."""
+        return self._integrals(binning, False) / self._integrals(binning, self.radiative)
+
     def born(self, measured: Spectrum) -> Spectrum:
         """A differential cross section without radiation off the lepton beam."""
-        factors = self._integrals(measured.binning, False) / self._integrals(measured.binning, self.radiative)
-        return measured.converted("born", measured.unit, factors)
+        return measured.converted("born", measured.unit, self.born_factors(measured.binning))
 
     def reduced(self, measured: Spectrum) -> Spectrum:
         """σ_r at each bin's point: the model there, times measured over model in the whole bin."""

@@ -20,14 +20,8 @@ class BinQuality(NamedTuple):
 
 def _enclosing_bins(response: Response) -> Integers | None:
     """For each detector-level bin the particle-level bin around it; None if they do not nest."""
-    reco, truth = response.reco, response.truth
-    if not set(truth.names) <= set(reco.names):
-        return None
-    axes = [reco.names.index(name) for name in truth.names]
-    lower, upper = reco.lower[:, axes], reco.upper[:, axes]
-    margin = 1e-6 * (upper - lower)
-    first, last = truth.index(*(lower + margin).T), truth.index(*(upper - margin).T)
-    return first if (first == last).all() else None
+    same_observables = set(response.truth.names) <= set(response.reco.names)
+    return response.truth.enclosing(response.reco) if same_observables else None
 
 
 def _square(response: Response, enclosing: Integers) -> tuple[Floats, Floats]:

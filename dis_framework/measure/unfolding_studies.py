@@ -15,7 +15,7 @@ from ..model.binning import Binning
 from ..model.errors import InputError, about
 from ..model.response import Counts, Response
 from ..model.unfolded import Unfolded
-from ..pipeline.unfolding import check_toys, require_same_bins, unfold
+from .unfolding import check_toys, require_same_bins, unfold
 
 Options = Mapping[str, Any] | None
 MAX_EVENTS = 1e15

@@ -1,6 +1,6 @@
 """Bins in one or more observables: even, uneven or ragged."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -16,6 +16,13 @@ if TYPE_CHECKING:
 
 MAX_BINS = 10_000
 MAX_GRID_CELLS = 10_000_000
+
+
+Search = Callable[[Floats, Floats], Integers]
+
+
+def _search(edges: Floats, values: Floats) -> Integers:
+    return np.searchsorted(edges, values, side="right")
 
 
 def checked_edges(name: str, edges: ArrayLike) -> Floats:
@@ -108,6 +115,11 @@ class Binning:
         """Each bin's width, or area."""
         return np.asarray(np.prod(self.upper - self.lower, axis=1))
 
+    def is_logarithmic(self, axis: int) -> bool:
+        """Whether an axis's edges are nearer even in the logarithm than in the value."""
+        edges = self.edges[axis]
+        return bool(edges[0] > 0 and np.std(np.log(np.diff(np.log(edges)))) <= np.std(np.log(np.diff(edges))))
+
     def describe(self, index: int) -> str:
         """The bin with this flat index, in words."""
         if not 1 <= index <= len(self):
@@ -184,13 +196,30 @@ class Binning:
         nearest = distance_transform_edt(self._cells == 0, return_distances=False, return_indices=True)
         return np.asarray(self._cells[tuple(nearest)])
 
-    def index(self, *values: Floats, nearest: bool = False) -> Integers:
+    def index(self, *values: Floats, nearest: bool = False, search: Search = _search) -> Integers:
         """The flat index of each event, and −1 where a value is NaN.
 
         With `nearest`, an event outside the bins of several dimensions gets the closest bin.
+        `search` is for a faster `numpy.searchsorted(edges, values, side="right")`.
         """
-        cell = tuple(np.searchsorted(a, v, side="right") for a, v in zip(self.edges, values, strict=True))
+        cell = tuple(search(edges, column) for edges, column in zip(self.edges, values, strict=True))
         index = (self._nearest_cells if nearest else self._cells)[cell]
         for column in values:
             index[np.isnan(column)] = -1
         return np.asarray(index)
+
+    def enclosing(self, fine: "Binning") -> Integers | None:
+        """The flat index of the bin around each bin of `fine`, or None if one of them straddles an edge.
+
+        Axes are matched by name; in binnings of equal dimension but other names, by position.
+        """
+        if set(self.names) <= set(fine.names):
+            axes = [fine.names.index(name) for name in self.names]
+        elif self.ndim == fine.ndim:
+            axes = list(range(self.ndim))
+        else:
+            return None
+        lower, upper = fine.lower[:, axes], fine.upper[:, axes]
+        margin = 1e-4 * (upper - lower)  # edges may have been rounded
+        first, last = self.index(*(lower + margin).T), self.index(*(upper - margin).T)
+        return first if (first == last).all() else None

@@ -15,10 +15,13 @@ HADRON_VECTOR = ("hfs_px", "hfs_py", "hfs_pz", "hfs_energy")
 DETAILS = ("hfs_count", "cone_energy", "cone_count", "photon_energy", "photon_eta", "photon_phi")
 TRUTH = ("true_x", "true_y", "true_q2", "true_e_gamma", "true_tau1b", "true_q2_generated")
 STANDARD = (*LEPTON, *HADRON_SUMS, *HADRON_VECTOR, *DETAILS, *TRUTH, "weight", "event")
+MAX_COLUMNS = 1000
 
 
 def checked(columns: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
     """The columns as contiguous float64 (the event number as int64), and their common length."""
+    if len(columns) > MAX_COLUMNS:
+        raise InputError(f"events may have {MAX_COLUMNS:,} columns at most, not {len(columns):,}")
     arrays = {name: _as_array(name, column) for name, column in columns.items() if column is not None}
     lengths = {name: len(array) for name, array in arrays.items()}
     if not lengths:

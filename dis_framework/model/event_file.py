@@ -43,11 +43,11 @@ class EventFile:
             return None
         import uproot
 
-        directory = uproot.open({self.path: None}, array_cache=None)
-        if (size := directory.file.source.num_bytes) < directory.file.fEND:
-            directory.close()
-            raise InputError(f"the file is cut off: it has {size:,} of {directory.file.fEND:,} bytes")
-        return directory
+        file = uproot.ReadOnlyFile(self.path, array_cache=None)
+        if (size := file.source.num_bytes) < file.fEND:
+            file.close()
+            raise InputError(f"the file is cut off: it has {size:,} of {file.fEND:,} bytes")
+        return file.root_directory
 
     def close(self) -> None:
         if (directory := self.__dict__.pop("root", None)) is not None:

@@ -70,8 +70,8 @@ def _tables(library: Any, result: Result, name: str, outcome: Outcome) -> list[A
         error.values = np.sqrt(covariance.diagonal()).tolist()
         values.add_uncertainty(error)
     for source, shift in spectrum.shifts.items():
-        error = library.Uncertainty(f"sys,{_text(source)}", is_symmetric=False)  # keeps the sign
-        error.values = [(-size, size) for size in shift.tolist()]
+        error = library.Uncertainty(f"sys,{_text(source)}", is_symmetric=True)
+        error.values = shift.tolist()  # with their signs
         values.add_uncertainty(error)
     table.add_variable(values)
 

@@ -23,7 +23,7 @@ from .plots.training import plot_loss
 from .style import house_style, plain, simplify_ticks
 
 Panel = tuple[str, Callable[[Axes], None]]  # a title, and what to draw
-MARGINS = {"left": 0.9, "right": 0.3, "bottom": 0.62, "top": 0.33}  # inches around each panel
+MARGINS = {"left": 0.85, "right": 0.45, "bottom": 0.62, "top": 0.33}  # inches around each panel
 STUDY_BUDGET = 2e9  # toys × unknowns² × measured bins
 
 
@@ -81,7 +81,7 @@ def result_plates(name: str, outcomes: dict[str, Outcome]) -> Iterator[Plate]:
     if best.binning.ndim > 1:
         yield Plate(f"{stem}-unfolded", f"Every bin in a row. {caption}", [("", comparison)], 1, 5)
         panels = [(leader, breakdown), *([("", errors)] if len(outcomes) > 1 else [])]
-        yield Plate(f"{stem}-uncertainties", "The uncertainty by source and by method.", panels, 1, 4)
+        yield Plate(f"{stem}-uncertainties", "The uncertainty by source and by method.", panels, 2, 4.8)
     else:
         second: Panel = ("", errors) if len(outcomes) > 1 and not best.shifts else (leader, breakdown)
         yield Plate(f"{stem}-unfolded", caption, [("", comparison), second], 2, 4.8)
@@ -104,7 +104,10 @@ def method_plates(result: Result) -> Iterator[Plate]:
         for name in found
     ]
     yield Plate(
-        "measured-against-true", "Measured against true. The shades span four decades.", panels, height=3
+        "measured-against-true",
+        "Measured against true, each true value scaled to its peak. The shades span three decades.",
+        panels,
+        height=3,
     )
     panels = [
         (name, partial(plot_loss, history=history)) for name, history in result.histories.items() if history
@@ -132,14 +135,20 @@ def unfolding_plates(result: Result, name: str, outcomes: dict[str, Outcome]) ->
         ]
     else:
         panels = [(leader, partial(spectra.plot_quality, binning=truth, shares=shares))]
+    if truth.ndim > 1:
+        yield Plate(f"{stem}-purity", "Purity, stability and acceptance.", panels)
+        panels = []
     panels += [
         (leader, partial(unfolding.plot_refolded, result=best.unfolded)),
         (leader, partial(unfolding.plot_influence, result=best.unfolded)),
     ]
     if best.unfolded.scan is not None:
         panels.append((leader, partial(unfolding.plot_lcurve, result=best.unfolded)))
-    caption = "Purity, stability and acceptance; the data against the refolded result; the influence matrix."
-    yield Plate(f"{stem}-quality", caption, panels)
+    caption = "The data against the refolded result, and the influence of each true bin on each unfolded one."
+    if truth.ndim > 1:
+        yield Plate(f"{stem}-quality", caption, panels, 2, 4.5)
+    else:
+        yield Plate(f"{stem}-quality", f"Purity, stability and acceptance. {caption}", panels)
     if result.analysis.studies:
         yield _study_plate(result, stem, leader, best)
 
@@ -170,7 +179,8 @@ def _study_plate(result: Result, stem: str, method: str, outcome: Outcome) -> Pl
             caption += " Last, each generator unfolded with the other's response."
     except InputError as error:
         caption += f" One test could not be made: {error}."
-    return Plate(f"{stem}-studies", caption, panels, 2 if len(panels) == 4 else 3)
+    columns = 1 if len(response.truth) > spectra.MAX_STEPS else 2 if len(panels) == 4 else 3
+    return Plate(f"{stem}-studies", caption, panels, columns)
 
 
 def control_plates(result: Result) -> Iterator[Plate]:

@@ -23,6 +23,7 @@ METHOD_COLOURS = {
     "dnn": "#1b2a6b",
 }
 FURTHER_COLOURS = ("#e76300", "#e377c2", "#556b2f", "#717581", "#00a5e3", "#8dd35f", "#c71585", "#5d3a00")
+REFERENCE_COLOUR = "#6b7a8f"  # of a truth or a prediction
 SYMBOLS = {
     "x": "$x$",
     "y": "$y$",
@@ -69,15 +70,18 @@ def house_style() -> AbstractContextManager[None]:
     """mplhep's ROOT style at sizes that suit panels of about 4.5 × 3.5 inches."""
     sizes = {f"{axis}tick.{kind}.size": size for axis in "xy" for kind, size in (("major", 6), ("minor", 3))}
     fonts = {"font.size": 12, "font.family": "DejaVu Sans", "mathtext.fontset": "dejavusans"}
+    cycle = {"axes.prop_cycle": mpl.cycler(color=FURTHER_COLOURS)}  # none of which is a method's
     rest = {"axes.linewidth": 1, "legend.fontsize": 10, "axes.titlesize": 12, "savefig.bbox": None}
-    return mpl.style.context([mplhep.style.ROOT, sizes | fonts | rest | {"mathtext.default": "it"}])
+    return mpl.style.context([mplhep.style.ROOT, sizes | fonts | cycle | rest | {"mathtext.default": "it"}])
 
 
 def _tick_text(value: float) -> str:
     if 1e-3 <= value < 1e5:
         return f"{value:g}"
     digit, power = f"{value:.0e}".split("e")
-    return f"{digit}×10".removeprefix("1×") + str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return f"{digit}×10".removeprefix("1×") + str(int(power)).translate(
+        str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+    )
 
 
 def simplify_ticks(ax: Axes) -> None:

@@ -205,6 +205,7 @@ class Analysis(Settings):
     systematics: Annotated[dict[str, Systematic], Few] = {}
     split: Split = Field(default_factory=Split)
     cross_section: CrossSection = Field(default_factory=CrossSection)
+    reweight: bool = True
     studies: bool = True
     skip_unreadable_files: bool = False
 

@@ -87,10 +87,9 @@ def as_toml(key: str, binning: Binning) -> str:
 def halved(binning: Binning) -> Binning:
     """Every bin cut in two along each axis, in the logarithm where the edges are nearer even in it."""
     lower, upper = binning.lower, binning.upper
-    for axis, edges in enumerate(binning.edges):
+    for axis in range(binning.ndim):
         low, high = lower[:, axis], upper[:, axis]
-        widths = (np.diff(np.log(edges)), np.diff(edges)) if edges[0] > 0 else None
-        logarithmic = widths is not None and np.std(np.log(widths[0])) <= np.std(np.log(widths[1]))
+        logarithmic = binning.is_logarithmic(axis)
         first_upper, second_lower = upper.copy(), lower.copy()
         first_upper[:, axis] = second_lower[:, axis] = (
             np.sqrt(low * high) if logarithmic else (low + high) / 2

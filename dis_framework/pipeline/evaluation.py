@@ -1,7 +1,7 @@
 """Unfolding one measurement of one method, with its systematics and cross sections."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,12 @@ from ..measure import cross_section
 from ..measure.cross_section import Corrections
 from ..measure.layout import MIN_COLUMN_EVENTS, Layout
 from ..measure.purity import BinQuality, bin_quality
+from ..measure.reweighting import reweighted, with_spectrum_of
 from ..measure.spectrum import Spectrum
+from ..measure.unfolding import unfold
 from ..model.arrays import Mask
 from ..model.beams import Beams
+from ..model.binning import Binning
 from ..model.errors import InputError, about
 from ..model.problem import Background
 from ..model.response import Counts, Response
@@ -20,7 +23,6 @@ from ..model.unfolded import Unfolded
 from ..physics.structure import default_f2
 from .analysis import Systematic, Unfolding
 from .normalisation import Normalisation, generators
-from .unfolding import unfold
 from .variations import NOMINAL, labels
 
 
@@ -35,7 +37,7 @@ class Outcome:
     unfolding: Unfolding
     unfolded: Unfolded
     quality: BinQuality
-    reported: Mask  # the unfolded bins that meet min_purity; the spectra hold only these
+    reported: Mask  # which unfolded bins the spectra hold; `notes` names the others
     events: Spectrum
     differential: Spectrum | None  # None without a luminosity
     born: Spectrum | None  # None unless the bins and the phase space are in x, y and Q² alone
@@ -86,29 +88,29 @@ class Evaluation:
         nominal, unfolding = self._inputs(layout), settings.unfolding or analysis.unfolding
         unfolded = _unfold(nominal, unfolding.method, unfolding.options)
 
-        quality, notes = bin_quality(nominal.response), []
-        reported = np.minimum(quality.purity, quality.stability) >= settings.min_purity
-        if not settings.min_purity:
-            reported[:] = True
-        elif not reported.any():
-            raise InputError(
-                f"no bin has a purity and stability of {settings.min_purity:g} (nested bins are needed)"
-            )
+        notes: list[str] = []
         if len(sparse := layout.left_out(simulated)):
             where = settings.truth.listing(sparse)
             notes.append(f"Not unfolded, with under {MIN_COLUMN_EVENTS} simulated events selected: {where}.")
-        if not reported.all():
-            where = nominal.response.truth.listing(np.flatnonzero(~reported) + 1)
-            notes.append(f"Unfolded but not reported, for low purity or stability: {where}.")
-
-        events = self._events(layout, nominal, unfolded, unfolding.method).select(reported)
-        differential, born, reduced = self._cross_sections(events, notes)
+        events = self._events(layout, nominal, unfolded, unfolding.method)
+        corrections = self._corrections(events.binning, notes)
+        quality = bin_quality(nominal.response)
+        reported = _reported(events.binning, quality, settings.min_purity, corrections, notes)
+        events, luminosity = events.select(reported), self.normalisation.luminosity
+        differential = born = reduced = None
+        if luminosity is not None:
+            differential = cross_section.differential(events, luminosity)
+            if corrections is not None:
+                born = corrections.born(differential)
+                reduced = (
+                    corrections.reduced(differential) if set(events.binning.names) == {"x", "q2"} else None
+                )
         others = generators(analysis)[1:]
         return Outcome(
             response=nominal.response,
             measured=nominal.measured,
             backgrounds=nominal.backgrounds,
-            alternative=layout.response(self._raw(others[0])) if others else None,
+            alternative=self._inputs(layout, samples=others[0]).response if others else None,
             unfolding=unfolding,
             unfolded=unfolded,
             quality=quality,
@@ -120,8 +122,14 @@ class Evaluation:
             notes=tuple(notes),
         )
 
-    def _raw(self, samples: list[str], variation: str = NOMINAL) -> Counts:
-        counts = self.normalisation.counts(samples, "response", self.method, self.name, variation=variation)
+    def _raw(self, samples: list[str], variation: str = NOMINAL, axis: str | None = None) -> Counts:
+        """The response's sums of weights, or of weights times the true position along an axis."""
+        key = (
+            ("response", self.method, self.name)
+            if axis is None
+            else ("position", self.method, self.name, axis)
+        )
+        counts = self.normalisation.counts(samples, *key, variation=variation)
         assert counts is not None  # every sample with events fills it
         return counts
 
@@ -132,15 +140,21 @@ class Evaluation:
 
     def _inputs(self, layout: Layout, variation: str = NOMINAL, samples: list[str] | None = None) -> Inputs:
         analysis = self.normalisation.analysis
-        response = layout.response(self._raw(samples or analysis.named("simulation"), variation))
+        samples = samples or analysis.named("simulation")
+        response = layout.response(raw := self._raw(samples, variation))
         # A variation may empty a sparse bin, which can then no longer be compared with data.
         filled = response.selected.values.any(axis=1)
 
-        def spectrum(raw: Counts) -> Counts:
-            return Counts(*np.array(layout.spectrum(raw)) * filled)
+        def spectrum(sums: Counts) -> Counts:
+            return Counts(*np.array(layout.spectrum(sums)) * filled)
 
+        data = spectrum(self._observed())
         backgrounds = {name: spectrum(self._raw([name], variation)) for name in analysis.named("background")}
-        return Inputs(spectrum(self._observed()), response, backgrounds)
+        if analysis.reweight:
+            moments = [self._raw(samples, variation, axis).values for axis in layout.truth.names]
+            signal = Counts(data.values - sum(b.values for b in backgrounds.values()), data.variances)
+            response = with_spectrum_of(layout.response(reweighted(raw, moments, signal, spectrum)), response)
+        return Inputs(data, response, backgrounds)
 
     def _events(self, layout: Layout, nominal: Inputs, unfolded: Unfolded, unfolder: Any) -> Spectrum:
         normalisation, analysis = self.normalisation, self.normalisation.analysis
@@ -193,33 +207,47 @@ class Evaluation:
             varied.append((inputs, 2 - scale if systematic.kind == "luminosity" else 1.0))
         return varied
 
-    def _cross_sections(self, events: Spectrum, notes: list[str]) -> tuple[Spectrum | None, ...]:
-        luminosity, analysis = self.normalisation.luminosity, self.normalisation.analysis
-        if luminosity is None:
-            return None, None, None
-        measured = cross_section.differential(events, luminosity)
-        simulation = analysis.named("simulation")
-        model, region = analysis.cross_section.model, self.normalisation.phase_space
-        corrections = Corrections(
-            default_f2(self.beams) if model == "allm97" else model, self.beams, region, True
-        )
-        if not corrections.applies_to(events.binning):
-            return measured, None, None
-        radiative = self.normalisation.is_radiative
+    def _corrections(self, binning: Binning, notes: list[str]) -> Corrections | None:
+        normalisation, analysis = self.normalisation, self.normalisation.analysis
+        model, radiative = analysis.cross_section.model, normalisation.is_radiative
+        model = default_f2(self.beams) if model == "allm97" else model
+        corrections = Corrections(model, self.beams, normalisation.phase_space, bool(radiative))
+        if normalisation.luminosity is None or not corrections.applies_to(binning):
+            return None
+        definitions = {analysis.samples[name].truth_definition for name in analysis.named("simulation")}
         if radiative is None:
-            notes.append(
-                "No Born-level or reduced cross section: the simulation does not say whether it radiates. "
-                "Map true_e_gamma, or set radiation under [cross_section]."
+            why = (
+                "the simulation does not say whether it radiates. "
+                "Map true_e_gamma, or set radiation under [cross_section]"
             )
-            return measured, None, None
-        if radiative and any(analysis.samples[name].truth_definition != "hadronic" for name in simulation):
-            notes.append(
-                "No Born-level or reduced cross section: these need the truth at the hadronic vertex."
-            )
-            return measured, None, None
-        corrections = replace(corrections, radiative=radiative)
-        reduced = corrections.reduced(measured) if set(events.binning.names) == {"x", "q2"} else None
-        return measured, corrections.born(measured), reduced
+        elif radiative and definitions != {"hadronic"}:
+            why = "these need the truth at the hadronic vertex"
+        else:
+            return corrections
+        notes.append(f"No Born-level or reduced cross section: {why}.")
+        return None
+
+
+def _reported(
+    binning: Binning,
+    quality: BinQuality,
+    min_purity: float,
+    corrections: Corrections | None,
+    notes: list[str],
+) -> Mask:
+    tests = {}
+    if min_purity:
+        pure = np.minimum(quality.purity, quality.stability) >= min_purity
+        tests[f"purity or stability is under {min_purity:g}, or unknown"] = pure
+    if corrections is not None:
+        tests["most events are there only through radiation"] = corrections.born_factors(binning) >= 0.5
+    reported = np.ones(len(binning), dtype=bool)
+    for reason, passed in tests.items():
+        if len(failed := np.flatnonzero(reported & ~passed)):
+            notes.append(f"Unfolded but not reported, as {reason}: {binning.listing(failed + 1)}.")
+        if not (reported := reported & passed).any():
+            raise InputError(f"no bin is left to report, as {reason}")
+    return reported
 
 
 def _unfold(inputs: Inputs, method: Any, options: Mapping[str, Any]) -> Unfolded:

@@ -1,8 +1,13 @@
 """Hashes that change whenever anything behind a cached result does."""
 
 import hashlib
+import io
+import re
 import sys
 import uuid
+from collections.abc import Mapping
+from dataclasses import is_dataclass
+from functools import cache, cached_property
 from importlib.metadata import entry_points, version
 from pathlib import Path
 from typing import Any
@@ -16,7 +21,8 @@ from .sources import is_url
 LIBRARIES = ("awkward", "coffea", "hist", "numba", "numpy", "scipy", "uproot")
 
 
-def versions() -> dict[str, str]:
+@cache
+def versions() -> Mapping[str, str]:
     """Of Python, the main libraries and every plugin."""
     plugins = {point.dist.name: point.dist.version for point in entry_points(group=GROUP) if point.dist}
     return plugins | {name: version(name) for name in LIBRARIES} | {"python": sys.version.split()[0]}
@@ -47,8 +53,29 @@ def code_stamp() -> str:
             file.startswith((sys.prefix, sys.base_prefix)) or "site-packages" in file
         ):
             files.add(Path(file))
-    return digest(versions(), [file.read_bytes() for file in sorted(files) if file.is_file()])
+    return digest(sorted(versions().items()), [file.read_bytes() for file in sorted(files) if file.is_file()])
+
+
+class _Canonical(cloudpickle.Pickler):  # type: ignore[misc]
+    """Leaves out what differs between two runs of one script: cached properties and random class tags."""
+
+    def reducer_override(self, thing: Any) -> Any:
+        kind = type(thing)
+        if is_dataclass(kind) and hasattr(thing, "__dict__") and kind.__getstate__ is object.__getstate__:
+            own = {
+                k: v
+                for k, v in vars(thing).items()
+                if not isinstance(getattr(kind, k, None), cached_property)
+            }
+            return tuple, ((kind, own),)
+        reduced = super().reducer_override(thing)
+        if isinstance(thing, type) and isinstance(reduced, tuple):
+            make, arguments, *rest = reduced
+            tags = [a for a in arguments if isinstance(a, str) and re.fullmatch("[0-9a-f]{32}", a)]
+            return make, tuple(a for a in arguments if not any(a is tag for tag in tags)), *rest
+        return reduced
 
 
 def digest(*things: Any) -> str:
-    return hashlib.sha256(cloudpickle.dumps(things)).hexdigest()[:24]
+    _Canonical(stream := io.BytesIO()).dump(things)
+    return hashlib.sha256(stream.getvalue()).hexdigest()[:24]

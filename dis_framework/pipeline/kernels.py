@@ -40,3 +40,17 @@ def response_cells(
         outside = 0 if inside[i] and truth[i] >= 0 else 1
         cell[i] = ((group[i] * 2 + outside) * rows + row) * columns + column
     return cell
+
+
+@njit(cache=True)  # type: ignore[untyped-decorator]
+def edges_below(edges: Floats, values: Floats) -> Integers:
+    """A binary search with no branch to mispredict, which makes it several times as fast as NumPy's."""
+    counts = np.empty(len(values), np.int64)
+    for i in range(len(values)):
+        first, span = 0, len(edges)
+        while span > 1:
+            half = span >> 1
+            first += half * (edges[first + half] <= values[i])
+            span -= half
+        counts[i] = first + (edges[first] <= values[i])
+    return counts

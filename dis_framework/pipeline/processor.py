@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from coffea.processor import ProcessorABC
 
+from ..measure.reweighting import position
 from ..model.arrays import Floats, Integers, Mask
 from ..model.binning import Binning
 from ..model.errors import InputError, about
@@ -15,7 +16,7 @@ from ..model.kinematics import Kinematics
 from ..model.randomness import uniform
 from ..plugin.protocols import Observable, Reconstruction
 from .diagnostics import KINEMATIC_AXES, RATIO_AXIS, Axis
-from .kernels import response_cells
+from .kernels import edges_below, response_cells
 from .quantities import Quantities
 from .reconstruction import reconstruct
 from .tally import Key, Tally
@@ -24,6 +25,7 @@ from .variations import NOMINAL, OtherWeight, Variation
 
 Cuts = Mapping[str, tuple[float, float]]
 SPLIT_STREAM = 9001
+RESPONDING = ("simulation", "alternative")  # the roles that fill a response
 DELTA_INPUTS = ("lepton_energy", "lepton_theta", "hfs_sigma")
 
 
@@ -49,12 +51,18 @@ class Shares:
         return uniform(events.key, SPLIT_STREAM) < self.pseudo_data
 
 
+class TrueBins(NamedTuple):
+    column: Integers  # the particle-level bin, or the nearest one
+    inside: Mask  # that bin and the phase space
+    positions: list[Floats]  # along each axis, for reweighting
+
+
 class Truth(NamedTuple):
     """What the variations of one batch have in common."""
 
     group: Integers  # part (0, or 1 for pseudo-data) × Q² segments + segment
     quantities: Quantities | None
-    bins: dict[str, tuple[Integers, Mask]]  # per measurement: the bin, and whether the event is inside it
+    bins: dict[str, TrueBins]  # by measurement
 
 
 @dataclass(frozen=True)
@@ -118,9 +126,9 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
     def _truth(self, events: Events, tally: Tally) -> Truth:
         group = self.shares.is_pseudo_data(events) * np.int64(self.groups // 2)
         if events.truth is None:
-            if self.role in ("simulation", "alternative"):
+            if self.role in RESPONDING:
                 raise InputError('a simulation needs true_x, true_y and true_q2; for data set role = "data"')
-            nowhere = np.full(len(events), -1), np.zeros(len(events), dtype=bool)
+            nowhere = TrueBins(np.full(len(events), -1), np.zeros(len(events), dtype=bool), [])
             return Truth(group, None, dict.fromkeys(self.measurements, nowhere))
         for label, method in self.methods.items():
             if isinstance(method, Trained) and method.has_seen(events.key):
@@ -130,15 +138,20 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         if self.q2_boundaries:
             group += self._segment(events.truth.get("q2_generated", events.truth["q2"]), tally)
         true = Quantities(events.true_kinematics, events.truth, self.observables)
-        inside, bins = true.kinematics.valid, {}
+        inside = true.kinematics.valid
         with about("at particle level"):
             for name, limits in self.phase_space.items():
                 inside = inside & true.within(name, limits)
-            for name, (_, binning, _) in self.measurements.items():
-                values = [true[axis] for axis in binning.names]
-                in_a_bin = inside if binning.ndim == 1 else inside & (binning.index(*values) > 0)
-                bins[name] = binning.index(*values, nearest=True), in_a_bin
+            bins = {name: self._true_bins(m.truth, true, inside) for name, m in self.measurements.items()}
         return Truth(group, true, bins)
+
+    def _true_bins(self, binning: Binning, true: Quantities, inside: Mask) -> TrueBins:
+        values = [true[name] for name in binning.names]
+        if binning.ndim > 1:
+            inside = inside & (binning.index(*values, search=edges_below) > 0)
+        axes = range(binning.ndim if self.role in RESPONDING else 0)
+        positions = [position(binning, axis, values[axis]) for axis in axes]
+        return TrueBins(binning.index(*values, nearest=True, search=edges_below), inside, positions)
 
     def _segment(self, q2: Floats, tally: Tally) -> Integers:
         """Recoil moves some events across the generator's cut; they stay in their own slice."""
@@ -159,21 +172,31 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
                 passed = [kinematics.valid]
                 for name, limits in self.selection.items():
                     passed.append(passed[-1] & measured.within(name, limits))
-                for name, (reco, bins, methods) in self.measurements.items():
-                    if label in methods:
-                        shape = (self.groups, 2, len(reco) + 3, len(bins) + 3)
-                        row, (column, inside) = (
-                            reco.index(*(measured[n] for n in reco.names)),
-                            truth.bins[name],
-                        )
-                        cell = response_cells(truth.group, inside, passed[-1], row, column, *shape[2:])
-                        tally.fill(
-                            ("response", self.sample, variation, label, name), shape, cell, events.weight
-                        )
-            if variation == NOMINAL:
                 key = (self.sample, variation, label)
+                for name, bins in self.measurements.items():
+                    if label in bins.methods:
+                        self._fill_response(key, name, measured, truth, passed[-1], events.weight, tally)
+            if variation == NOMINAL:
                 self._fill_cut_flow(key, kinematics, passed, events.weight, tally)
                 self._fill_diagnostics(key, measured, truth, passed[-1], events.weight, tally)
+
+    def _fill_response(
+        self,
+        key: Key,
+        name: str,
+        measured: Quantities,
+        truth: Truth,
+        selected: Mask,
+        weight: Floats,
+        tally: Tally,
+    ) -> None:
+        (reco, bins, _), true = self.measurements[name], truth.bins[name]
+        shape = (self.groups, 2, len(reco) + 3, len(bins) + 3)
+        row = reco.index(*(measured[axis] for axis in reco.names), search=edges_below)
+        cell = response_cells(truth.group, true.inside, selected, row, true.column, *shape[2:])
+        tally.fill(("response", *key, name), shape, cell, weight)
+        for axis, places in zip(bins.names, true.positions, strict=False):
+            tally.fill(("position", *key, name, axis), shape, cell, weight * places)
 
     def _fill_cut_flow(
         self, key: Key, found: Kinematics, passed: list[Mask], weight: Floats, tally: Tally

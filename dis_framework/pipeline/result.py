@@ -27,7 +27,7 @@ from .variations import NOMINAL
 
 RESULT_FORMAT = 1
 RESULT_FILE = "result.npz"
-REDOABLE = ("title", "unfolding", "cross_section", "studies")
+REDOABLE = ("title", "unfolding", "reweight", "cross_section", "studies")
 
 
 class Step(NamedTuple):
@@ -93,7 +93,7 @@ class Result:
         return self.measurements[name][method]
 
     def response(self, name: str, method: str) -> Response:
-        """A measurement's response, without unfolding anything."""
+        """A measurement's response as simulated, before any reweighting."""
         _require("measurement", name, self.analysis.measurements)
         _require("method", method, self.analysis.measurements[name].methods or self.analysis.labels)
         return Evaluation(self.normalisation, self.beams, name, method).response()
@@ -144,7 +144,7 @@ class Result:
         return controls
 
     def redo(self, **changes: Any) -> Self:
-        """The same sums with another `unfolding`, `cross_section`, `title` or `studies`."""
+        """The same sums with another `unfolding`, `reweight`, `cross_section`, `title` or `studies`."""
         for name in changes:
             _require("setting that needs no events:", name, REDOABLE)
         if "unfolding" in changes:

@@ -63,7 +63,7 @@ def process(
         tally.facts |= {("skipped", sample.name, path, reason) for path, reason in sample.skipped.items()}
     histories = {name: dict(m.learned.history) for name, m in methods.items() if isinstance(m, Trained)}
     result = Result(
-        analysis, beams, tally, {name: s.q2_range for name, s in samples.items()}, versions(), histories
+        analysis, beams, tally, {name: s.q2_range for name, s in samples.items()}, dict(versions()), histories
     )
     _check_files(result, items)
     result.normalisation.check()

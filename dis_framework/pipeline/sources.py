@@ -21,7 +21,7 @@ from ..plugin.registry import create, installed, name_of
 
 Paths = PathLike | Sequence[PathLike]
 BATCH_SIZE = 250_000
-MAX_GENERATED = 10**10
+MAX_EVENTS = 10**10
 
 
 def is_url(path: str) -> bool:
@@ -97,7 +97,8 @@ class FileSource:
 
 
 def open_file(path: str, options: ReadOptions, readers: Mapping[str, Reader]) -> FileSource:
-    with _reading(path), closing(EventFile(path, options)) as file:
+    absolute = path if is_url(path) else str(Path(path).absolute())  # workers have other working directories
+    with _reading(path), closing(EventFile(absolute, options)) as file:
         if not file.head:
             raise InputError(f"{path}: the file is empty")
         for name, reader in readers.items():
@@ -116,7 +117,7 @@ class GeneratedSource:
     seed: int
 
     def __post_init__(self) -> None:
-        if not isinstance(self.count, int | np.integer) or not 0 < self.count <= MAX_GENERATED:
+        if not isinstance(self.count, int | np.integer) or not 0 < self.count <= MAX_EVENTS:
             raise InputError(
                 f"the number of events must be a whole number from 1 to 10¹⁰, not {self.count!r}"
             )
@@ -223,7 +224,7 @@ def iterate(
         with about(file.path):
             source = with_detector(file, detector, seed, described.lepton_finder)
             weighted, count = False, 0
-            for events in (batch for span in source.split(BATCH_SIZE) for batch in source.read(*span)):
+            for events in (batch for span in source.split(MAX_EVENTS) for batch in source.read(*span)):
                 weighted, count = weighted or bool(events.weight.any()), count + len(events)
                 yield events
             if not weighted:

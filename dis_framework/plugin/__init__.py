@@ -1,1 +1,1 @@
-"""Hooks, protocols, the registry and contract checks."""
+"""Hooks, protocols and the registry."""

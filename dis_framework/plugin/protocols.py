@@ -9,6 +9,8 @@ from ..model.event_file import EventFile
 from ..model.events import Events, Origin, Side
 from ..model.kinematics import Kinematics
 from ..model.learned import Learned
+from ..model.problem import Problem
+from ..model.solution import Solution
 
 Progress = Callable[[int, int], None]  # steps done, steps in all
 
@@ -32,6 +34,11 @@ class Learner(Protocol):
 class Observable(Protocol):
     def __call__(self, kinematics: Kinematics, side: Side, /) -> Floats:
         """A value per event, from a method's result and the measured side or from the truth."""
+
+
+class Unfolder(Protocol):
+    def __call__(self, problem: Problem, /) -> Floats | Solution:
+        """One value per column of `problem.matrix`. The same problem always gives the same values."""
 
 
 class Source(Protocol):

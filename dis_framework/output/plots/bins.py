@@ -19,13 +19,6 @@ def on_own_scale(binning: Binning) -> bool:
     return binning.ndim == 1 and binning.is_grid
 
 
-def _logarithmic(edges: Floats) -> bool:
-    if edges[0] <= 0 or edges[-1] < 10 * edges[0]:
-        return False
-    linear, logarithmic = np.diff(edges), np.diff(np.log(edges))
-    return bool(logarithmic.std() / logarithmic.mean() < linear.std() / linear.mean())
-
-
 def bin_axis(
     ax: Axes, binning: Binning, level: str = "", which: Literal["x", "y"] = "x"
 ) -> tuple[Floats, Floats]:
@@ -36,7 +29,7 @@ def bin_axis(
     axis = ax.xaxis if which == "x" else ax.yaxis
     if on_own_scale(binning):
         edges = binning.edges[0]
-        log = _logarithmic(edges)
+        log = binning.is_logarithmic(0) and edges[-1] >= 10 * edges[0]
         ax.set(**{f"{which}scale": "log" if log else "linear", f"{which}lim": edges[[0, -1]]})
         name = binning.names[0]
         ax.set(**{f"{which}label": level if level and name in ("reco", "truth") else axis_label(name, level)})
@@ -61,7 +54,7 @@ def bin_axis(
 def points(ax: Axes, centres: Floats, values: Floats, errors: Floats, **style: Any) -> None:
     size = 4 if len(centres) <= 40 else 2
     style.setdefault("color", "black")
-    ax.errorbar(centres, values, errors, fmt="o", ms=size, lw=size / 4, **style)
+    ax.errorbar(centres, values, errors, fmt="o", **{"ms": size, "lw": size / 4} | style)
 
 
 def relative(values: Floats, reference: Floats) -> Floats:

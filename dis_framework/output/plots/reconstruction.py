@@ -10,9 +10,8 @@ from matplotlib.colors import LogNorm
 
 from ...measure.resolution import Resolution
 from ...model.arrays import Floats
-from ..style import FURTHER_COLOURS, axis_label, colour, plain, symbol
+from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, axis_label, colour, plain, symbol
 from .bins import legend_above, points, relative
-from .unfolding import REFERENCE_COLOUR
 
 
 def _filled(weights: Floats) -> slice:
@@ -24,13 +23,13 @@ def _filled(weights: Floats) -> slice:
 
 
 def plot_migration(ax: Axes, resolution: Resolution, name: str) -> None:
-    """Measured against true x, y or q2."""
+    """Measured against true x, y or q2, with each true value scaled to its peak."""
     weights, edges = resolution.migration.values(), resolution.migration.axes["true"].edges
     shown = _filled(weights.sum(axis=1))
     shown = slice(max(shown.start - 4, 0), min(shown.stop + 4, len(weights)))
     edges, cells = edges[shown.start : shown.stop + 1], weights[shown, shown].T
-    shares = np.ma.masked_less_equal(cells / max(cells.max(), np.finfo(float).tiny), 0)
-    ax.pcolormesh(edges, edges, shares, norm=LogNorm(1e-4, 1), cmap="Blues", rasterized=True)
+    shares = np.ma.masked_less_equal(np.nan_to_num(relative(cells, cells.max(axis=0))), 0)
+    ax.pcolormesh(edges, edges, shares, norm=LogNorm(1e-3, 1), cmap="Blues", rasterized=True)
     ax.set(xscale="log", yscale="log", xlabel=axis_label(name, "true"), ylabel=axis_label(name, "measured"))
 
 

@@ -1,6 +1,7 @@
 """Unfolded spectra and cross sections, their uncertainties and the quality of their bins."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import matplotlib as mpl
 import numpy as np
@@ -14,6 +15,7 @@ from ...model.binning import Binning
 from ..style import FURTHER_COLOURS, axis_label, colour, plain, symbol
 from .bins import bin_axis, legend_above, on_own_scale, points, relative
 
+MAX_STEPS = 40
 MAX_SOURCES = 7  # drawn by name; smaller ones are summed
 
 
@@ -92,7 +94,7 @@ def plot_reduced(ax: Axes, spectrum: Spectrum) -> None:
         points(
             ax, at, spectrum.values[bins] * factor, spectrum.errors[bins] * factor, color=shade, ms=4, lw=1
         )
-        text = f"{np.sqrt(low * binning.upper[bins[0], q2]):.4g}"
+        text = f"{float(f'{np.sqrt(low * binning.upper[bins[0], q2]):.2g}'):g}"
         place = at[0], max(spectrum.values[bins[0]], reference[bins[0]]) * factor
         ax.annotate(
             text, place, (-7, 0), textcoords="offset points", ha="right", va="center", size=9, color=shade
@@ -119,29 +121,48 @@ def _percent_axis(ax: Axes, totals: Floats, floor: float, label: str) -> None:
     legend_above(ax)
 
 
+def _error_steps(
+    ax: Axes, spectrum: Spectrum, at: tuple[Floats, ...], errors: Floats, **style: object
+) -> Floats:
+    """Relative errors in percent: of each bin or, if those would crowd the panel, the median of each row."""
+    low, high, sizes = at[0], at[2], np.nan_to_num(100 * relative(errors, abs(spectrum.values)))
+    if _crowded(spectrum):
+        starts = np.flatnonzero(np.diff(spectrum.binning.lower[:, -1], prepend=np.nan))
+        low, high = low[starts], np.maximum.reduceat(high, starts)
+        sizes = np.array([np.median(row) for row in np.split(sizes, starts[1:])])
+    _steps(ax, low, high, sizes, **style)
+    return sizes
+
+
+def _crowded(spectrum: Spectrum) -> bool:
+    return spectrum.binning.ndim > 1 and len(spectrum.values) > MAX_STEPS
+
+
 def plot_total_errors(ax: Axes, spectra: Mapping[str, Spectrum]) -> None:
     """Each method's total relative uncertainty."""
-    errors = {name: 100 * relative(s.errors, abs(s.values)) for name, s in spectra.items()}
-    for name, (low, _, high) in _common_axis(ax, spectra).items():
-        _steps(ax, low, high, errors[name], color=colour(name), label=plain(name))
-    _percent_axis(ax, np.concatenate(list(errors.values())), 2, "total uncertainty [%]")
+    drawn = [
+        _error_steps(ax, spectra[name], at, spectra[name].errors, color=colour(name), label=plain(name))
+        for name, at in _common_axis(ax, spectra).items()
+    ]
+    median = "median " * any(map(_crowded, spectra.values()))
+    _percent_axis(ax, np.concatenate(drawn), 2, f"{median}total uncertainty [%]")
 
 
 def plot_breakdown(ax: Axes, spectrum: Spectrum) -> None:
     """The relative uncertainty by source."""
-    low, _, high = _common_axis(ax, {"": spectrum})[""]
-    sources = {f"{name} stat.": np.sqrt(matrix.diagonal()) for name, matrix in spectrum.covariances.items()}
-    sources = {name.replace("regularisation stat.", "regularisation"): size for name, size in sources.items()}
-    sources |= {name: abs(shift) for name, shift in spectrum.shifts.items()}
-    sizes = {name: 100 * relative(size, abs(spectrum.values)) for name, size in sources.items()}
-    ranked = sorted(sizes, key=lambda name: -np.median(np.nan_to_num(sizes[name])))
-    total = 100 * relative(spectrum.errors, abs(spectrum.values))
-    _steps(ax, low, high, total, color="black", lw=1.8, label="total")
-    for name, shade in zip(ranked[:MAX_SOURCES], FURTHER_COLOURS, strict=False):
-        _steps(ax, low, high, sizes[name], color=shade, lw=1.1, label=plain(name))
-    if rest := [sizes[name] for name in ranked[MAX_SOURCES:]]:
-        _steps(ax, low, high, np.linalg.norm(rest, axis=0), color="0.7", lw=1.1, label="others")
-    _percent_axis(ax, total, 20, "uncertainty [%]")
+    draw = partial(_error_steps, ax, spectrum, _common_axis(ax, {"": spectrum})[""])
+    sources = [
+        (name if name == "regularisation" else f"{name} stat.", np.sqrt(matrix.diagonal()))
+        for name, matrix in spectrum.covariances.items()
+    ] + [(name, abs(shift)) for name, shift in spectrum.shifts.items()]
+    sources = [(name, size) for name, size in sources if size.any()]
+    sources.sort(key=lambda source: -np.median(np.nan_to_num(relative(source[1], spectrum.errors))))
+    total = draw(spectrum.errors, color="black", lw=1.8, label="total")
+    for (name, size), shade in zip(sources[:MAX_SOURCES], FURTHER_COLOURS, strict=False):
+        draw(size, color=shade, lw=1.1, label=plain(name))
+    if rest := [size for _, size in sources[MAX_SOURCES:]]:
+        draw(np.linalg.norm(rest, axis=0), color="0.7", lw=1.1, label="others")
+    _percent_axis(ax, total, 20, "median " * _crowded(spectrum) + "uncertainty [%]")
 
 
 def plot_map(ax: Axes, binning: Binning, shares: Floats, label: str) -> None:

@@ -11,10 +11,8 @@ from ...model.binning import Binning
 from ...model.errors import InputError
 from ...model.response import Response
 from ...model.unfolded import Unfolded
-from ..style import plain
+from ..style import REFERENCE_COLOUR, plain
 from .bins import bin_axis, legend_above, points, relative
-
-REFERENCE_COLOUR = "#3f90da"
 
 
 def _matrix(
@@ -138,5 +136,5 @@ def plot_lcurve(ax: Axes, result: Unfolded) -> None:
         ax.set_yscale("log" if y.max() > 30 * y.min() > 0 else "linear")
     chosen = abs(scan.tau - result.tau).argmin()
     ax.plot(x, y, ".-", color=REFERENCE_COLOUR)
-    ax.plot(x[chosen], y[chosen], "*", ms=14, color="#bd1f01", label=rf"$\tau$ = {result.tau:.3g}")
+    ax.plot(x[chosen], y[chosen], "*", ms=14, color="black", label=rf"$\tau$ = {result.tau:.3g}")
     ax.legend()

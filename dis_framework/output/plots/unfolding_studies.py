@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ...measure.unfolding_studies import Bias, Closure, Coverage, ModelDependence
-from ..style import plain
+from ..style import FURTHER_COLOURS, plain
 from .bins import bin_axis, legend_above, points, relative
 from .unfolding import plot_comparison
 
@@ -24,7 +24,7 @@ def _biases(ax: Axes, biases: dict[str, Bias]) -> None:
     band = np.nan_to_num(100 * relative(first.errors, abs(first.truth)))
     ax.stairs(band, edges, baseline=-band, label="error", **BAND)  # type: ignore[arg-type]
     reach = band.max()
-    for (label, study), colour in zip(biases.items(), ("#bd1f01", "#3f90da"), strict=False):
+    for (label, study), colour in zip(biases.items(), FURTHER_COLOURS, strict=False):
         bias, noise = (100 * relative(array, abs(study.truth)) for array in (study.bias, study.noise))
         points(ax, centres, bias, noise, color=colour, label=label)
         reach = max(reach, np.nan_to_num(abs(bias) + noise).max())

@@ -3,9 +3,9 @@
 import csv
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, Protocol, Self
 
 import awkward as ak
@@ -14,6 +14,8 @@ import numpy as np
 
 from dis_framework import EventFile, InputError
 from dis_framework.model.errors import unknown
+
+from .blocks import chunks, spans
 
 BATCH_ROWS = 250_000
 CSV_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
@@ -29,15 +31,6 @@ class Table(Protocol):
     def split(self, size: int) -> list[tuple[int, int]]: ...
 
     def read(self, start: int, stop: int) -> Iterator[Batch]: ...
-
-
-def spans(edges: Sequence[int], size: int) -> list[tuple[int, int]]:
-    """Ranges of at most `size` rows that start and stop on edges, or of one block where that is larger."""
-    stops = list(edges[:1])
-    for before, edge in pairwise(edges):
-        if edge - stops[-1] > size and before > stops[-1]:
-            stops.append(before)
-    return [(start, stop) for start, stop in pairwise([*stops, edges[-1]]) if stop > start]
 
 
 @dataclass(frozen=True)
@@ -72,7 +65,7 @@ class RootTable:
         return cls(path, name, columns, tuple(sorted({0, *map(int, edges), int(tree.num_entries)})))
 
     def split(self, size: int) -> list[tuple[int, int]]:
-        return spans(self.edges, size)
+        return chunks(self.edges, size)
 
     def read(self, start: int, stop: int, size: int = BATCH_ROWS) -> Iterator[Batch]:
         import uproot
@@ -138,7 +131,7 @@ class ParquetTable:
             return file.schema_arrow.names, (0, *accumulate(sizes))
 
     def split(self, size: int) -> list[tuple[int, int]]:
-        return spans(self.edges, size)
+        return chunks(self.edges, size)
 
     def read(self, start: int, stop: int) -> Iterator[Batch]:
         from pyarrow.parquet import ParquetFile

@@ -15,6 +15,7 @@ import uproot
 from dis_framework import Beams, EventFile, Events, InputError, Integers, Origin
 
 from ..particles import Particles, Record
+from .blocks import chunks
 from .collider import SURVEY, Collider, are_labels
 from .pruning import open_tree
 
@@ -165,13 +166,7 @@ class TreeSource:
         return self.collider.origin
 
     def split(self, size: int) -> list[tuple[int, int]]:
-        cuts = [0]
-        for low, high in pairwise(self.edges):
-            if high - low > 2 * size:
-                cuts += range(low + size, high, size)
-            if high - cuts[-1] >= size or high == self.edges[-1]:
-                cuts.append(high)
-        return list(pairwise(cuts))
+        return chunks(self.edges, size)
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
         layout = self.layout

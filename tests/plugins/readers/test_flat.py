@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import dis_framework as disfw
 from dis_framework.model.event_file import ReadOptions
 from dis_framework.pipeline.sources import installed_readers, open_file
-from dis_plugins.readers.tables import spans
+from dis_plugins.readers.blocks import chunks, spans
 
 HERA = disfw.Beams(27.6, 920)
 BINARY = ("ttree", "rntuple", "parquet")
@@ -64,7 +64,7 @@ def test_mapped_and_standard_columns_are_read(tmp_path, kind):
 def test_ranges_follow_the_clusters_and_keep_the_entry_numbers(tmp_path, kind):
     source = open_file(str(written(tmp_path, kind, TABLE)), ReadOptions(HERA, MAP), installed_readers())
     source = pickle.loads(pickle.dumps(source))
-    assert source.split(3) == [(0, 10), (10, 20), (20, 30)]
+    assert source.split(6) == [(0, 10), (10, 20), (20, 30)]
     assert source.split(25) == [(0, 20), (20, 30)]
     for start, stop in ((10, 20), (7, 23)):
         events = disfw.Events.concatenate(list(source.read(start, stop)))
@@ -76,6 +76,7 @@ def test_ranges_follow_the_clusters_and_keep_the_entry_numbers(tmp_path, kind):
 def test_spans_hold_every_row_once(blocks, size):
     edges = [0, *accumulate(blocks)]
     found = spans(edges, size)
+    assert [row for span in chunks(edges, size) for row in range(*span)] == list(range(edges[-1]))
     assert [row for span in found for row in range(*span)] == list(range(edges[-1]))
     for start, stop in found:
         assert stop - start <= size or edges.index(stop) == edges.index(start) + 1

@@ -73,7 +73,8 @@ def test_a_large_file_splits_into_ranges_that_pickle(tmp_path):
     source = pickle.loads(
         pickle.dumps(open_file(str(tmp_path / "a.root"), ReadOptions(), installed_readers()))
     )
-    assert source.split(10) == [(0, 100_000), (100_000, 200_000), (200_000, 250_001)]
+    assert len(source.split(10)) == 24
+    assert source.split(60_000) == [(0, 100_000), (100_000, 200_000), (200_000, 250_001)]
     assert source.split(220_000) == [(0, 200_000), (200_000, 250_001)]
     assert_same(disfw.Events.concatenate(list(source.read(99_999, 200_003))), events[99_999:200_003])
     with uproot.open(tmp_path / "a.root") as file:

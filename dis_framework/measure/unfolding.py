@@ -16,10 +16,11 @@ from ..model.response import Counts, Response, flat_counts
 from ..model.solution import Solution
 from ..model.unfolded import Unfolded
 from ..plugin.registry import create, name_of
-from ..plugin.unfolder import Unfolder
 
 if TYPE_CHECKING:
     import hist
+
+    from ..plugin.protocols import Unfolder
 
 MAX_TOYS = 100_000
 
@@ -61,7 +62,7 @@ def check_toys(toys: int, seed: int) -> None:
         raise InputError(f"seed must be a whole number, zero or more, not {seed!r}")
 
 
-def solve(unfolder: Unfolder, problem: Problem) -> Solution:
+def solve(unfolder: "Unfolder", problem: Problem) -> Solution:
     returned = unfolder(problem)
     solution = returned if isinstance(returned, Solution) else Solution(returned)
     values = np.asarray(solution.values, dtype=np.float64)
@@ -73,7 +74,7 @@ def solve(unfolder: Unfolder, problem: Problem) -> Solution:
     return replace(solution, values=values)
 
 
-def _values(unfolder: Unfolder, problem: Problem) -> Floats:
+def _values(unfolder: "Unfolder", problem: Problem) -> Floats:
     return solve(unfolder, problem).values
 
 

@@ -1,22 +1,18 @@
-"""The protocol of an unfolder, and a check of it for plugin authors."""
+"""The contract check for an unfolder."""
 
 import copy
 import pickle
-from typing import Any, Protocol
+from typing import Any
 
+import cloudpickle
 import numpy as np
 
-from ..model.arrays import Floats
+from ..measure.unfolding import build_problem, solve
 from ..model.binning import Binning
 from ..model.errors import InputError
-from ..model.problem import Background, Problem
+from ..model.problem import Background
 from ..model.response import Counts, Response
-from ..model.solution import Solution
-
-
-class Unfolder(Protocol):
-    def __call__(self, problem: Problem, /) -> Floats | Solution:
-        """One value per column of `problem.matrix`. The same problem always gives the same values."""
+from ..plugin.registry import create
 
 
 def _example() -> tuple[Response, Background]:
@@ -32,11 +28,6 @@ def _example() -> tuple[Response, Background]:
 
 def check_unfolder(method: Any, **options: Any) -> None:
     """Raise InputError, saying what is wrong, unless the method keeps the contract of an unfolder."""
-    import cloudpickle
-
-    from ..pipeline.unfolding import build_problem, solve
-    from .registry import create
-
     unfolder = create("unfolder", method, options)
     response, background = _example()
     truth = 0.5 * response.generated

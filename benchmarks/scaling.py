@@ -1,0 +1,74 @@
+"""Wall time and peak memory of whole runs: more workers, events and files. It needs two idle cores and 2 GB of disk."""
+
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from harness import report
+from pipeline import MEASUREMENTS
+
+import dis_framework as disfw
+
+FILES = 500
+
+
+def job(files, method, where):
+    """Runs in a process of its own, so that the peak memory is its own."""
+    analysis = disfw.Analysis(samples={"mc": {"files": files}}, methods=[method], measurements=MEASUREMENTS)
+    disfw.run(
+        analysis.replace(samples={"mc": {"simulate": {"events": 1000, "q2_min": 200}}}, beams="27.6x920")
+    )
+    start = time.perf_counter()
+    disfw.run(analysis, **where)
+    print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+
+
+def measure(files, method, **where):
+    command = [sys.executable, __file__, json.dumps([list(map(str, files)), method, where])]
+    return [float(number) for number in subprocess.check_output(command).split()]
+
+
+def growth(what, small, large):
+    report(f"{what}, time", large[0] / small[0], at_most=10, detail=f"{small[0]:.1f} s to {large[0]:.1f} s")
+    report(
+        f"{what}, peak memory",
+        large[1] / small[1],
+        at_most=1.2,
+        detail=f"{small[1]:.0f} MB to {large[1]:.0f} MB",
+    )
+
+
+def main(folder):
+    def write(name, count, seed):
+        disfw.write(
+            folder / name, disfw.simulate(count, "27.6x920", q2_min=200, detector="zeus-gaussian", seed=seed)
+        )
+        return folder / name
+
+    big = [write(f"big{n}.root", 2_000_000, n) for n in range(10)]
+    kf = {"method": "kf", "detector": "zeus-gaussian"}
+    one = measure(big, kf)
+    growth("kf run, 20 / 2 million events", measure(big[:1], kf), one)
+    for executor in ("futures", "dask"):
+        two = measure(big, kf, executor=executor, workers=2)
+        detail = f"{two[0]:.1f} s with the workers' start, against {one[0]:.1f} s"
+        report(
+            f"kf run of 20 million events, two {executor} workers / one",
+            one[0] / two[0],
+            at_least=1.7,
+            detail=detail,
+        )
+    small = [write(f"small{n}.root", 4000, 100 + n) for n in range(FILES)]
+    growth("da run, 500 / 50 files", measure(small[:50], "da"), measure(small, "da"))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) > 1:
+        job(*json.loads(sys.argv[1]))
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            main(Path(scratch))

@@ -1,0 +1,81 @@
+"""Giving the simulation the data's slope inside each bin and beyond the edges.
+
+Unfolding frees each bin's content, but takes the shape inside the bin, and the rate of fakes from just
+outside, from the simulation. Each cell of the response knows its events' mean true position, so a smooth
+function of that position can be fitted to the data and applied with no second pass over the events.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from ..model.arrays import Floats
+from ..model.binning import Binning
+from ..model.response import Counts, Response
+
+REACH = 0.25  # how far positions go beyond the bins, as a share of their range
+MAX_FACTOR = 4  # about the mean
+MISFIT = 0.03  # a polynomial describes no bin better than this, however many events it has
+BINS_PER_TERM = 3
+
+
+def position(binning: Binning, axis: int, values: Floats) -> Floats:
+    """1 at the lowest edge and 2 at the highest, on the scale in which the bins are more even."""
+    ends = binning.edges[axis][[0, -1]]
+    if binning.is_logarithmic(axis):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values, ends = np.log(values), np.log(ends)
+    return np.fmin(np.fmax(1 + (values - ends[0]) / (ends[1] - ends[0]), 1 - REACH), 2 + REACH)
+
+
+def reweighted(
+    raw: Counts, moments: list[Floats], signal: Counts, spectrum: Callable[[Counts], Counts]
+) -> Counts:
+    """Raw sums times a polynomial in their position, fitted so that their `spectrum` matches `signal`.
+
+    `moments` are the sums of weight times position along each axis.
+    """
+    filled = np.flatnonzero(raw.values)
+    places = [np.clip(m[filled] / raw.values[filled], 1 - REACH, 2 + REACH) - 1.5 for m in moments]
+    expected = spectrum(raw)
+    used = expected.values > 0
+    scale = signal.values[used].sum() / expected.values[used].sum()
+    terms = [np.ones(len(filled))]
+    for degree in (1, 2):
+        more = [np.prod(factors, axis=0) for factors in combinations_with_replacement(places, degree)]
+        if BINS_PER_TERM * len(terms + more) <= used.sum():
+            terms += more
+    if len(terms) == 1 or scale <= 0:
+        return raw
+
+    def times(factors: Floats) -> Counts:
+        values, variances = np.zeros_like(raw.values), raw.variances.copy()
+        values[filled] = raw.values[filled] * factors
+        variances[filled] *= factors**2
+        return Counts(values, variances)
+
+    errors = np.sqrt(signal.variances + scale**2 * (expected.variances + (MISFIT * expected.values) ** 2))[
+        used
+    ]
+    design = np.array([scale * spectrum(times(term)).values[used] / errors for term in terms]).T
+    # A wide prior about "no change" holds the terms that the data say nothing about.
+    prior = np.eye(len(terms))
+    change = np.linalg.solve(
+        design.T @ design + prior / MAX_FACTOR**2, design.T @ (signal.values[used] / errors - design[:, 0])
+    )
+    return times(np.clip(1 + change @ np.array(terms), 1 / MAX_FACTOR, MAX_FACTOR))
+
+
+def with_spectrum_of(response: Response, original: Response) -> Response:
+    """The same probabilities with the original's particle-level spectrum, from which some unfolders start."""
+    factors = original.normalisation / np.where(response.normalisation != 0, response.normalisation, np.inf)
+
+    def scaled(counts: Counts) -> Counts:
+        return Counts(counts.values * factors, counts.variances * factors**2)
+
+    fakes = None if response.fakes is None else scaled(response.fakes)
+    return replace(
+        response, migrations=scaled(response.migrations), misses=scaled(response.misses), fakes=fakes
+    )

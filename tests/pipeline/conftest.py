@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+import dis_framework as disfw
+
+BEAMS = disfw.Beams(27.5, 920)
+X_BINS = {"x": {"truth": {"x": {"bins": 5, "range": [0.008, 0.4], "log": True}}}}
+
+
+@pytest.fixture(scope="session")
+def events():
+    return disfw.simulate(30_000, BEAMS, q2_min=400, detector="zeus-gaussian", seed=1)
+
+
+@pytest.fixture
+def files(events, tmp_path):
+    """The events as three native files."""
+    paths = [tmp_path / f"part{number}.root" for number in range(3)]
+    for number, path in enumerate(paths):
+        disfw.write(path, events[10_000 * number : 10_000 * (number + 1)])
+    return paths
+
+
+@pytest.fixture(scope="session")
+def describe():
+    def analysis(sample, **changes):
+        settings = {"methods": ["da"], "samples": {"mc": sample}, "measurements": X_BINS, "studies": False}
+        return disfw.Analysis(**settings | changes)
+
+    return analysis
+
+
+@pytest.fixture(scope="session")
+def assert_same():
+    def compare(result, reference):
+        assert result.tally.sums.keys() == reference.tally.sums.keys()
+        for key, sums in reference.tally.sums.items():
+            np.testing.assert_allclose(
+                result.tally.sums[key].toarray(), sums.toarray(), rtol=1e-12, err_msg=key
+            )
+        for name, outcomes in reference.measurements.items():
+            for method, outcome in outcomes.items():
+                np.testing.assert_allclose(
+                    result[name, method].spectrum.values, outcome.spectrum.values, rtol=1e-12
+                )
+                np.testing.assert_allclose(
+                    result[name, method].spectrum.errors, outcome.spectrum.errors, rtol=1e-12
+                )
+
+    return compare
