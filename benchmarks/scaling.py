@@ -1,4 +1,4 @@
-"""Wall time and peak memory of whole runs: more workers, events and files. It needs two idle cores and 2 GB of disk."""
+"""Wall time and peak memory with more workers, events and files. It needs two idle cores and 2 GB of disk."""
 
 import json
 import resource

@@ -73,8 +73,8 @@ def unfold(
     seed: SeedOption = 0,
 ) -> None:
     """Unfold a histogram with a response histogram of your own."""
+    from ..measure import unfolding
     from ..output.unfolded_files import write_unfolded
-    from ..pipeline import unfolding
     from ..pipeline.histogram_files import read_histogram
     from ..plugin.registry import create
 

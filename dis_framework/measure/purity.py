@@ -29,7 +29,7 @@ def _square(response: Response, enclosing: Integers) -> tuple[Floats, Floats]:
     moved = np.zeros((len(response.truth) + 2,) * 2)
     np.add.at(moved, enclosing, response.migrations.values[1:-1])
     measured = np.bincount(enclosing, response.selected.values[1:-1].sum(axis=1), len(moved))
-    return moved[1:-1, 1:-1], measured[1:-1]
+    return moved[1:-1, 1:-1], np.asarray(measured[1:-1], dtype=float)
 
 
 def _share(part: Floats, whole: Floats) -> Floats:

@@ -27,7 +27,8 @@ def position(binning: Binning, axis: int, values: Floats) -> Floats:
     if binning.is_logarithmic(axis):
         with np.errstate(divide="ignore", invalid="ignore"):
             values, ends = np.log(values), np.log(ends)
-    return np.fmin(np.fmax(1 + (values - ends[0]) / (ends[1] - ends[0]), 1 - REACH), 2 + REACH)
+    places = 1 + (values - ends[0]) / (ends[1] - ends[0])
+    return np.asarray(np.fmin(np.fmax(places, 1 - REACH), 2 + REACH))  # NaN too becomes a number
 
 
 def reweighted(

@@ -30,7 +30,8 @@ class Spectrum:
     @property
     def covariance(self) -> Floats:
         """The total."""
-        return np.sum([*self.covariances.values(), *(np.outer(s, s) for s in self.shifts.values())], axis=0)
+        systematics = (np.outer(shift, shift) for shift in self.shifts.values())
+        return np.asarray(sum([*self.covariances.values(), *systematics]))
 
     @property
     def errors(self) -> Floats:

@@ -123,7 +123,7 @@ def unfolding_plates(result: Result, name: str, outcomes: dict[str, Outcome]) ->
     ]
     correlations = [(m, partial(unfolding.plot_correlation, result=o.unfolded)) for m, o in outcomes.items()]
     yield Plate(
-        f"{stem}-response", "Responses, and the correlations of the unfolded bins.", panels + correlations
+        f"{stem}-response", "Responses, and the correlations of the unfolded bins.", [*panels, *correlations]
     )
     best = outcomes[leader]
     truth, shares = best.response.truth, best.quality._asdict()

@@ -70,7 +70,7 @@ def house_style() -> AbstractContextManager[None]:
     """mplhep's ROOT style at sizes that suit panels of about 4.5 × 3.5 inches."""
     sizes = {f"{axis}tick.{kind}.size": size for axis in "xy" for kind, size in (("major", 6), ("minor", 3))}
     fonts = {"font.size": 12, "font.family": "DejaVu Sans", "mathtext.fontset": "dejavusans"}
-    cycle = {"axes.prop_cycle": mpl.cycler(color=FURTHER_COLOURS)}  # none of which is a method's
+    cycle = {"axes.prop_cycle": f"cycler(color={list(FURTHER_COLOURS)})"}  # no method has these
     rest = {"axes.linewidth": 1, "legend.fontsize": 10, "axes.titlesize": 12, "savefig.bbox": None}
     return mpl.style.context([mplhep.style.ROOT, sizes | fonts | cycle | rest | {"mathtext.default": "it"}])
 

@@ -42,7 +42,7 @@ def file_stamp(path: str) -> str:
 def code_stamp() -> str:
     """Versions, and the source of the plugins and of the user's own modules, which a pickle only names."""
     plugins = {point.module.partition(".")[0] for point in entry_points(group=GROUP)} | {GROUP}
-    files = set()
+    files: set[Path] = set()
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         if not file or name in ("__main__", "__mp_main__"):  # what a script defines is pickled whole

@@ -53,8 +53,8 @@ def bin_axis(
 
 def points(ax: Axes, centres: Floats, values: Floats, errors: Floats, **style: Any) -> None:
     size = 4 if len(centres) <= 40 else 2
-    style.setdefault("color", "black")
-    ax.errorbar(centres, values, errors, fmt="o", **{"ms": size, "lw": size / 4} | style)
+    defaults: dict[str, Any] = {"color": "black", "ms": size, "lw": size / 4}
+    ax.errorbar(centres, values, errors, fmt="o", **defaults | style)
 
 
 def relative(values: Floats, reference: Floats) -> Floats:
