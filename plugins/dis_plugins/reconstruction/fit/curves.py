@@ -60,4 +60,4 @@ def knots_for(values: Floats, count: int, resolution: float) -> Floats:
 
 def constant(knots: Sequence[Floats], levels: Floats) -> Floats:
     """The values of curves that sum to `levels` everywhere."""
-    return levels[..., None] * np.full(sum(len(at) for at in knots), 1 / len(knots))
+    return np.repeat(levels[..., None] / len(knots), sum(len(at) for at in knots), axis=-1)

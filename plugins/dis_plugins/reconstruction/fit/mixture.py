@@ -107,4 +107,4 @@ def _density(cell: Integers, share: Floats, table: Floats, quantities: Sequence[
         precision = 1 / (np.exp(2 * next(parameters)) + quantity.least_width**2)
         chi2 += residual * residual * precision[cell]
         height = height * np.sqrt(precision / (2 * np.pi))
-    return np.asarray(height[cell] * np.exp(-0.5 * np.minimum(chi2, 200)))
+    return np.asarray(height[cell] * np.exp(-0.5 * chi2))

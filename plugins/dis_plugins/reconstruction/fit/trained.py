@@ -64,6 +64,17 @@ def _require_enough(events: Events) -> None:
         )
 
 
+def _require_right_beams(events: Events) -> None:
+    """Q²/(x y) is s but for radiation, which only lowers it."""
+    truth = events.true_kinematics
+    typical, highest = np.quantile(truth.q2 / (truth.x * truth.y), [0.5, 0.99])
+    if typical > 1.05 * events.beams.s or highest < 0.9 * events.beams.s:
+        raise InputError(
+            f"the true Q²/(x y) is typically {typical:,.0f} GeV², but {events.beams} has s = "
+            f"{events.beams.s:,.0f} GeV²; check the beams and the truth columns"
+        )
+
+
 @dataclass(frozen=True)
 class FitLearner:
     """Learns the response to the lepton and the hadrons, and the prior."""
@@ -73,9 +84,12 @@ class FitLearner:
     def learn(self, simulation: Events, seed: int, progress: Progress) -> Learned:
         events = response.trainable(simulation)
         _require_enough(events)
+        _require_right_beams(events)
         share = min(VALIDATION_SHARE, MOST_VALIDATION_EVENTS / len(events))
         held_out = uniform(mix(events.key, seed), VALIDATION_STREAM) < share
         training, validation = events[~held_out], events[held_out]
+        if min(len(training), len(validation)) < LEAST_EVENTS / 10:
+            raise InputError("the simulation repeats the same few events; give it distinct ones")
 
         pairs = response.Pairs.of(training)
         pairs = pairs._replace(weight=response.levelled(pairs.weight, training.true_kinematics.q2))
@@ -99,6 +113,8 @@ class FitLearner:
 
         results = moments(TrainedFit(Learned(INPUTS, parameters, settings)).model, validation.measured)
         fitted = np.isfinite(results["mean"][:, 0])
+        if fitted.mean() < 0.5:
+            raise InputError("the measurements do not follow the truth; check the columns and their units")
         results, validation = results[fitted], validation[fitted]
         weight = response.levelled(validation.weight, results["centre"][:, 2])
         for j, name in enumerate(NAMES):

@@ -145,6 +145,21 @@ def test_too_few_events_are_refused():
         disfw.train(events.with_columns(hfs_pt=None), "kf")
 
 
+def test_a_simulation_that_cannot_be_right_is_refused():
+    events = gaussian(20_000, 5)[:3000]
+    for beams in (disfw.Beams(18, 275), disfw.Beams(50, 7000)):
+        with pytest.raises(disfw.InputError, match="check the beams"):
+            disfw.train(disfw.Events.from_columns(beams, **events.columns()), "kf")
+    with pytest.raises(disfw.InputError, match="repeats"):
+        disfw.train(events[np.zeros(3000, dtype=int)], "kf")
+    spoilt = {
+        name: np.where(events.event % 3 == i, 1e6, events.measured[name])
+        for i, name in enumerate(("hfs_pt", "hfs_sigma"))
+    }
+    with pytest.raises(disfw.InputError, match="do not follow the truth"):
+        disfw.train(events.with_columns(**spoilt), "kf")
+
+
 def test_on_delphes_it_beats_every_classical_method_and_nears_the_network(reference_data):
     events = flat_sample(reference_data / "samples/hera_27.6x920_h1_flat.parquet")
     training, test = events[events.event % 2 == 0], events[events.event % 2 == 1]
