@@ -8,6 +8,10 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
     os.environ[variable] = "1"
 
 
+# Commands are timed with compiled bytecode, as pip installs them.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
 def cpu_seconds(job, repeats=3):
     """The least CPU time of several runs, summed over threads."""
     times = []

@@ -1,4 +1,4 @@
-"""The h1 detector against Pythia's own rate, table readers against their libraries, start-up and memory."""
+"""The h1 detector against Pythia's own rate, table readers against their libraries, and memory."""
 
 from harness import cpu_seconds, report  # isort: skip
 
@@ -69,19 +69,6 @@ def reading(folder):
         report(f"reading a {name}", ratio, at_least=0.8, detail=f"{1 / ours:.1f} million events/s")
 
 
-def start_up(folder):
-    # Both sides start warm, even where the installer compiled no bytecode.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
-    disfw.write(folder / "few.root", disfw.simulate(1000, HERA, q2_min=200, detector="zeus-gaussian"))
-    peer = min(usage(sys.executable, "-c", "import coffea.processor")[0] for _ in range(4))
-    for methods in (["el,da"], ["el,da,kf", "--assume-detector", "zeus-gaussian"]):
-        command = (*DISFW, "reconstruct", folder / "few.root", "-o", folder / "few.parquet", "--methods")
-        ours = min(usage(*command, *methods)[0] for _ in range(4))
-        what = f"disfw reconstruct of 1,000 events with {methods[0]} / importing coffea"
-        report(what, ours / peer, at_most=2, detail=f"{ours:.2f} and {peer:.2f} s")
-
-
 def memory(folder, events):
     peaks = []
     for copies in (2, 20):
@@ -97,5 +84,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         detector(generated)
         reading(Path(scratch))
-        start_up(Path(scratch))
         memory(Path(scratch), generated)

@@ -30,6 +30,7 @@ from .output.folder import write_outputs as write_outputs
 from .output.hepdata import export_hepdata as export_hepdata
 from .pipeline.analysis import Analysis as Analysis
 from .pipeline.evaluation import Outcome as Outcome
+from .pipeline.quantities import observe as observe
 from .pipeline.reconstruction import reconstruct as reconstruct
 from .pipeline.result import Result as Result
 from .pipeline.result import load_result as load_result

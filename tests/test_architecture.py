@@ -11,7 +11,7 @@ PUBLIC_NAMES = """
 Analysis Background Beams Binning Counts Domain EventFile Events Factories Floats InputError Integers
 Kinematics Lazy Learned Mask Origin Outcome Problem Response Result Scan Side Solution Spectrum Trained
 Unfolded check_reconstruction check_unfolder export_csv export_hepdata export_root hookimpl iterate
-load_model load_result propose_binning read reconstruct run simulate train unfold write write_outputs
+load_model load_result observe propose_binning read reconstruct run simulate train unfold write write_outputs
 """
 
 

@@ -3,6 +3,7 @@
 Commands import what they need inside their functions, so that `disfw --help` stays quick.
 """
 
+import io
 import sys
 
 import typer
@@ -31,6 +32,8 @@ for command in (init, run, reconstruct, simulate, train, unfold, report, export,
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal or log can hold Q² and σ
     try:
         app()
     except InputError as error:

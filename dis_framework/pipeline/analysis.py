@@ -1,12 +1,9 @@
 """The description of an analysis, from a TOML file or from Python. It is checked before any work."""
 
 import os
-import tomllib
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from ..model.beams import Beams
@@ -15,13 +12,12 @@ from ..model.errors import InputError, about, unknown
 from ..model.events import Events
 from ..model.files import PathLike
 from ..plugin.registry import name_of
+from .analysis_text import plain, read_toml, revived
 from .bin_settings import binning_from, halved
 from .settings import Limits, Positive, Seed, Settings, Unstored
-from .sources import is_url
 
 MAX_ITEMS = 200  # of samples, methods, measurements, cuts or systematics
 MAX_RESPONSE_CELLS = 10_000_000
-MAX_FILE_BYTES = 10_000_000
 
 
 class BeamSettings(Settings):
@@ -244,68 +240,13 @@ class Analysis(Settings):
     @classmethod
     def from_file(cls, path: PathLike) -> Self:
         """Read a TOML file. Its paths are relative to its own folder."""
-        file = Path(path)
-        with about(file):
-            try:
-                if file.stat().st_size > MAX_FILE_BYTES:
-                    raise InputError("is too large for an analysis file (10 MB at most)")
-                settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-            except OSError as error:
-                raise InputError(error.strerror) from None
-            except UnicodeDecodeError:
-                raise InputError("is not UTF-8 text; save it as UTF-8") from None
-            except tomllib.TOMLDecodeError as error:
-                raise InputError(f"is not valid TOML: {error}") from None
-            return cls(**_anchored(settings, file.parent))
+        with about(path):
+            return cls(**read_toml(Path(path)))
 
     def to_dict(self) -> dict[str, Any]:
         """The settings as plain data. Of a script's own objects only the names remain."""
-        return dict(_plain(self))
+        return dict(plain(self))
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return cls(**_revived(stored))
-
-
-def _anchored(value: Any, folder: Path, keys: tuple[str, ...] = ()) -> Any:
-    if isinstance(value, dict):
-        return {key: _anchored(inner, folder, (*keys, key)) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_anchored(inner, folder, keys) for inner in value]
-    match keys, value:
-        case (("samples", _, "files") | ("methods", "model" | "path"), str()):
-            is_path = not is_url(value)
-        case (("samples", _, "detector"), str()):
-            is_path = value.endswith(".toml")
-        case _:
-            is_path = False
-    return str(folder / Path(os.path.expandvars(value)).expanduser()) if is_path else value
-
-
-def _plain(value: Any) -> Any:
-    match value:
-        case Settings():
-            return {key: _plain(inner) for key, inner in value if inner is not None}
-        case dict():
-            return {key: _plain(inner) for key, inner in value.items()}
-        case list() | tuple():
-            return [_plain(inner) for inner in value]
-        case Binning():
-            return value.to_dict()
-        case Beams():
-            return asdict(value)
-        case np.ndarray() | np.generic():
-            return value.tolist()
-        case os.PathLike():
-            return os.fspath(value)
-        case str() | int() | float() | None:
-            return value
-    return {"python object": name_of(value)}
-
-
-def _revived(value: Any) -> Any:
-    if isinstance(value, dict):
-        if list(value) == ["python object"]:
-            return Unstored(value["python object"])
-        return {key: _revived(inner) for key, inner in value.items()}
-    return [_revived(inner) for inner in value] if isinstance(value, list) else value
+        return cls(**revived(stored))

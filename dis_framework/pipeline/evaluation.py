@@ -94,7 +94,7 @@ class Evaluation:
             notes.append(f"Not unfolded, with under {MIN_COLUMN_EVENTS} simulated events selected: {where}.")
         events = self._events(layout, nominal, unfolded, unfolding.method)
         corrections = self._corrections(events.binning, notes)
-        quality = bin_quality(nominal.response)
+        quality = bin_quality(layout.response(simulated))
         reported = _reported(events.binning, quality, settings.min_purity, corrections, notes)
         events, luminosity = events.select(reported), self.normalisation.luminosity
         differential = born = reduced = None

@@ -85,7 +85,7 @@ class Execution:
             local = {
                 "n_workers": workers,
                 "threads_per_worker": 1,
-                "dashboard_address": None,
+                "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
                 "silence_logs": 50,
             }
             return stack.enter_context(Client(host="127.0.0.1", **local))

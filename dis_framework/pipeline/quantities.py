@@ -9,6 +9,7 @@ from ..model.errors import InputError, about, unknown
 from ..model.events import Side
 from ..model.kinematics import Kinematics
 from ..plugin.protocols import Observable
+from ..plugin.registry import create, name_of
 
 KINEMATIC = ("x", "y", "q2")
 
@@ -22,10 +23,10 @@ class Quantities:
 
     def __getitem__(self, name: str) -> Floats:
         if name not in self._known:
-            self._known[name] = self.side[name] if name in self.side else self._observe(name)
+            self._known[name] = self.side[name] if name in self.side else self.observe(name)
         return np.asarray(self._known[name], dtype=np.float64)
 
-    def _observe(self, name: str) -> Floats:
+    def observe(self, name: str) -> Floats:
         if name not in self.observables:
             raise unknown("quantity", name, {*self._known, *self.side, *self.observables})
         with about(f"observable {name}"), np.errstate(all="ignore"):
@@ -38,3 +39,9 @@ class Quantities:
         """low ≤ value < high, as for a bin. NaN fails."""
         values = self[name]
         return (values >= limits[0]) & (values < limits[1])
+
+
+def observe(observable: str | Observable, kinematics: Kinematics, side: Side) -> Floats:
+    """An observable such as "w" or "tau1b", from a method's result and the side that it was made from."""
+    name = name_of(observable)
+    return Quantities(kinematics, side, {name: create("observable", observable)}).observe(name)

@@ -51,11 +51,11 @@ truth.x = [0.01, 0.1, 1]
         ("[measurements.x]", "[selection]\ntrue_x = [0, 1]\n[measurements.x]", "unknown quantity 'true_x'"),
         ("[measurements.x]", '[systematics]\na = { kind = "luminosity" }\n[measurements.x]', "takes size"),
         ("[measurements.x]", "luminosity = 5\n[measurements.x]", "only data have a luminosity"),
-        ("[measurements.x]", "[measurements.x", "is not valid TOML"),
+        ("beams = ", "beams =\xa0", "is not valid TOML: Invalid value (at line 2, column 8): 'beams =\\xa0"),
     ],
 )
 def test_a_mistake_is_named_and_leaves_the_output_alone(tmp_path, old, new, message):
-    (tmp_path / "a.toml").write_text(GOOD.replace(old, new, 1))
+    (tmp_path / "a.toml").write_text(GOOD.replace(old, new, 1), encoding="utf-8")
     (tmp_path / "out").mkdir()
     (tmp_path / "out/report.html").write_text("earlier")
     with pytest.raises(disfw.InputError, match=re.escape(message)):

@@ -142,7 +142,7 @@ def test_no_born_level_is_guessed_for_a_simulation_that_does_not_say(data, inclu
     silent = {"mc": {"events": inclusive["mc"]["events"].with_columns(true_e_gamma=None)}}
     result = measure(data | silent)
     assert result["sigma", "isigma"].reduced is None
-    assert "whether it radiates" in result["sigma", "isigma"].notes[-1]
+    assert "whether it radiates" in repr(result["sigma", "isigma"])
     told = result.redo(cross_section={"radiation": "leading-log"})["sigma", "isigma"].reduced
     np.testing.assert_allclose(told.values, measure(data | inclusive)["sigma", "isigma"].reduced.values)
 
@@ -165,6 +165,7 @@ def test_shifts_equal_separate_runs_on_changed_simulation(data, inclusive):
             "methods": ["el"],
             "measurements": bins,
             "unfolding": "bin-by-bin",
+            "reweight": False,  # so that the result is linear in the background
             "phase_space": {"q2": [15, 1e5]},
         }
         samples |= data | changes.pop("more", {})
@@ -212,3 +213,20 @@ def test_a_proposed_binning_meets_its_goal_on_other_events(data, inclusive):
     found = disfw.reconstruct(events, "isigma")
     measured, true = proposal.index(found.x, found.q2), proposal.index(events.truth["x"], events.truth["q2"])
     assert quality.purity[4] == pytest.approx((true[measured == 5] == 5).mean())
+
+
+def test_reweighting_removes_the_bias_from_the_shape_inside_wide_bins():
+    def steep(x, q2):
+        return allm97(x, q2) * (x / 0.01) ** 0.3
+
+    samples = {
+        "data": {"role": "data", "events": generate(500_000, 1, f2=steep)},
+        "mc": {"events": generate(500_000, 2)},
+    }
+    bins = {"x": {"truth": {"x": [0.001, 0.004, 0.016, 0.064, 0.256]}}}
+    settings = {"methods": ["el"], "selection": Y, "phase_space": Y, "measurements": bins}
+    result = disfw.run(disfw.Analysis(samples=samples, **settings))
+    fitted, plain = (r["x", "el"].events for r in (result, result.redo(reweight=False)))
+    assert abs((plain.values - plain.truth) / plain.errors).max() > 5
+    assert abs((fitted.values - fitted.truth) / fitted.errors).max() < 3
+    np.testing.assert_allclose(fitted.simulation, plain.simulation)

@@ -31,7 +31,12 @@ pytestmark = pytest.mark.filterwarnings(
 def cluster():
     """A real scheduler and two worker processes. A worker that dies is replaced."""
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with distributed.LocalCluster(silence_logs=50, **options) as local:
         yield local
 

@@ -221,7 +221,7 @@ def test_bin_by_bin_is_the_ratio_of_simulated_spectra():
     factors = response.generated / response.migrations.values.sum(axis=1)
     assert np.allclose(disfw.unfold(data, response, "bin-by-bin").values, (factors * data.values)[1:-1])
     with pytest.raises(disfw.InputError, match="same bins at both levels"):
-        disfw.unfold(counts(np.ones(9)), smeared(7, 5), "bin-by-bin")
+        disfw.unfold(counts(np.ones(9)), smeared(5, 7), "bin-by-bin")
 
 
 def test_measuring_the_flow_bins_narrows_the_errors():
