@@ -19,8 +19,10 @@ class Axis(NamedTuple):
     def cells(self, outer: Integers, values: Floats, keep: Mask) -> Integers:
         """Append this axis, with its flow bins, to a flat cell index."""
         with np.errstate(all="ignore"):
-            values = np.log10(values) if self.log else values
-        return np.asarray(even_cells(outer, values, keep, float(self.low), float(self.high), self.bins))
+            coarse = values.astype(np.float32)  # plenty for these bins, and its logarithm is vectorised
+            coarse = np.log(coarse) if self.log else coarse
+        scale = np.log(10) if self.log else 1.0
+        return np.asarray(even_cells(outer, coarse, keep, scale * self.low, scale * self.high, self.bins))
 
     def to_hist(self, name: str) -> hist.axis.Regular:
         if self.log:

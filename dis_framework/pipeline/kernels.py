@@ -2,6 +2,7 @@
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from ..model.arrays import Floats, Integers, Mask
 
@@ -18,7 +19,9 @@ def accumulate(cell: Integers, weight: Floats, size: int) -> Floats:
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
-def even_cells(outer: Integers, values: Floats, keep: Mask, low: float, high: float, bins: int) -> Integers:
+def even_cells(
+    outer: Integers, values: NDArray[np.float32], keep: Mask, low: float, high: float, bins: int
+) -> Integers:
     """Append an even axis with flow bins to the cell index `outer`. NaN underflows; −1 where not kept."""
     cell, scale = np.empty(len(values), np.int64), bins / (high - low)
     for i in range(len(values)):
@@ -43,14 +46,18 @@ def response_cells(
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
-def edges_below(edges: Floats, values: Floats) -> Integers:
-    """A binary search with no branch to mispredict, which makes it several times as fast as NumPy's."""
-    counts = np.empty(len(values), np.int64)
-    for i in range(len(values)):
-        first, span = 0, len(edges)
-        while span > 1:
-            half = span >> 1
-            first += half * (edges[first + half] <= values[i])
-            span -= half
-        counts[i] = first + (edges[first] <= values[i])
+def _count_edges(edges: Floats, values: Floats) -> Integers:
+    counts = np.zeros(len(values), np.int64)
+    for start in range(0, len(values), 1024):  # a block stays in the cache while all edges pass over it
+        block, counted = values[start : start + 1024], counts[start : start + 1024]
+        for edge in edges:
+            for i in range(len(block)):
+                counted[i] += edge <= block[i]
     return counts
+
+
+def edges_below(edges: Floats, values: Floats) -> Integers:
+    """With few edges, comparing with all of them beats a binary search and its mispredicted branches."""
+    if len(edges) > 128:
+        return np.searchsorted(edges, values, side="right")
+    return np.asarray(_count_edges(edges, values))
