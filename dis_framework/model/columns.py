@@ -51,13 +51,23 @@ def _as_array(name: str, column: Any) -> Any:
 
 
 def standard_measured(columns: dict[str, Any]) -> dict[str, Any]:
-    """The measured columns with the hadronic four-vector as sums, and NaN for an absent lepton."""
+    """The measured columns with the hadronic four-vector as sums, and NaN for an absent lepton or hadrons."""
     if any(name in columns for name in HADRON_VECTOR[:3]):
         if missing := [name for name in HADRON_VECTOR if name not in columns]:
             raise InputError(f"the hadronic four-vector lacks {', '.join(missing)}")
         px, py, pz = (columns.pop(name) for name in HADRON_VECTOR[:3])
         sums = (columns["hfs_energy"] - pz, np.sqrt(px * px + py * py), np.arctan2(py, px))
         columns = dict(zip(HADRON_SUMS, sums, strict=True)) | columns
+    if "hfs_sigma" in columns and "hfs_pt" in columns:
+        sigma, pt = columns["hfs_sigma"], columns["hfs_pt"]
+        # Smearing can take a sum a little below zero; −999, or the same −1 twice, stands for no hadrons.
+        absent = (
+            (np.minimum(sigma, pt) <= -9) | ((sigma == pt) & (pt < 0)) | (columns.get("hfs_energy", 0) < 0)
+        )
+        if absent.any():
+            columns |= {
+                n: np.where(absent, np.nan, columns[n]) for n in (*HADRON_SUMS, "hfs_energy") if n in columns
+            }
     if "lepton_energy" in columns and "lepton_theta" in columns:
         energy, theta = columns["lepton_energy"], columns["lepton_theta"]
         # Ntuples write 0, −1 or 999 where they found no lepton.

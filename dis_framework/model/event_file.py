@@ -58,7 +58,9 @@ class EventFile:
         stated = self.options.beams
         if found is None:
             if stated is None:
-                raise InputError("the file does not state its beams; give them, as in beams = 27.6x920")
+                raise InputError(
+                    'the file does not state its beams; give them, as --beams 27.6x920 or beams = "27.6x920"'
+                )
             return stated
         if stated is not None:
             # "18x275" says nothing about the angle or the species, so the file's own stand.

@@ -199,7 +199,7 @@ class Response:
             if len(alike := self.columns[regular][_dependent(matrix[:, regular])]):
                 raise InputError(
                     f"it is singular: the detector-level bins cannot tell apart {self.truth.listing(alike)}; "
-                    "merge these particle-level bins or use finer detector-level bins"
+                    "merge these particle-level bins, use finer detector-level bins, or check the axis order"
                 )
         return matrix
 

@@ -32,7 +32,9 @@ def export_hepdata(result: Result, path: PathLike, method: str | None = None) ->
             f"name the method to publish (method=, --method); measured are: {', '.join(methods)}"
         )
     submission = hepdata_lib.Submission()
-    submission.comment = _text(" ".join([f"{result.analysis.title}.", *summary.statements(result)]))
+    submission.comment = _text(
+        " ".join([f"{result.analysis.title}.", *summary.statements(result), *summary.cautions(result)])
+    )
     for name, label, outcome in outcomes_of(result):
         if label == (method or methods[0]):
             for table in _tables(hepdata_lib, result, safe_name(name)[:50], outcome):
@@ -56,6 +58,7 @@ def _tables(library: Any, result: Result, name: str, outcome: Outcome) -> list[A
 
     spectrum, table, matrix = outcome.spectrum, library.Table(name), library.Table(f"{name} covariance")
     table.description = _text(summary.describe(result, spectrum))
+    table.location = matrix.location = ""
     table.keywords["cmenergies"] = [round(float(np.sqrt(result.beams.s)), 1)]
     for axis, observable in enumerate(spectrum.binning.names):
         label, unit = OBSERVABLES.get(observable, (_text(observable), ""))

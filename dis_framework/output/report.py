@@ -45,6 +45,7 @@ def write_report(result: Result, folder: Path) -> None:
     page = environment.get_template("report.html").render(
         title=result.analysis.title,
         statements=summary.statements(result),
+        cautions=summary.cautions(result),
         measurements=sections,
         unfolding=summary.unfolding_table(result),
         resolution=summary.resolution_table(result),

@@ -11,6 +11,7 @@ import tomli_w
 
 from ..model.errors import InputError
 from ..model.events import Events
+from ..pipeline.checks import guarding_cuts
 from ..pipeline.reconstruction import reconstruct
 from ..pipeline.sources import is_url
 from ..pipeline.survey import FileGroup
@@ -33,7 +34,7 @@ def starter_analysis(groups: Sequence[FileGroup], folder: Path, stated: Mapping[
     preview = simulated[0].preview
     beams = {key: round(v, 6) if isinstance(v, float) else v for key, v in asdict(preview.beams).items()}
     lines = ["# Written by `disfw init`. Adjust the selection and the bins, then `disfw run` it."]
-    top = {"title": f"DIS at {preview.beams}", "methods": _methods(preview), "beams": beams}
+    top: dict[str, Any] = {"title": f"DIS at {preview.beams}", "methods": _methods(preview), "beams": beams}
     lines.append(tomli_w.dumps(top))
     for number, group in enumerate([*simulated, *(g for g in groups if g.preview.truth is None)], start=1):
         role = "data" if group.preview.truth is None else "simulation"
@@ -52,9 +53,17 @@ def starter_analysis(groups: Sequence[FileGroup], folder: Path, stated: Mapping[
         elif group.preview.origin.cross_section is None:
             lines.insert(-1, "# For a cross section, add the sample's cross_section in pb.")
         lines.append("")
-    low, high = round(1.3 * preview.beams.e0), round(2.4 * preview.beams.e0)
-    lines += ["[selection]", f"# delta = [{low}, {high}]  # E − p_z in GeV", "# y = [0.01, 0.95]", ""]
-    return "\n".join(lines + _measurements(preview))
+    cuts = guarding_cuts(preview.beams.e0, max(preview.origin.q2_range[0], _lowest_q2(preview)))
+    if "sigma" not in top["methods"]:
+        del cuts["delta"]
+    lines += [
+        "# Data need cuts like these, against events from below the simulation's start in Q².",
+        "[selection]",
+    ]
+    lines += [
+        f"{'' if len(simulated) < len(groups) else '# '}{name} = {limits}" for name, limits in cuts.items()
+    ] + [""]
+    return "\n".join(lines + _measurements(preview, has_data=len(simulated) < len(groups)))
 
 
 def _relative(path: str, folder: Path) -> str:
@@ -82,10 +91,15 @@ def _methods(events: Events) -> list[str]:
     return [*methods, "kf", "dnn"] if learns else methods
 
 
-def _measurements(events: Events) -> list[str]:
+def _measurements(events: Events, has_data: bool) -> list[str]:
     if len(events) < EVENTS_TO_UNFOLD:
         return ["# These are too few events to unfold, so there are no [measurements].", ""]
-    bins, lines = int(np.clip(len(events) ** (1 / 3) / 3, 2, 10)), []
+    lines = []
+    if has_data:
+        floor = float(f"{1.6 * max(events.origin.q2_range[0], _lowest_q2(events)):.2g}")
+        lines += ["[phase_space]", f"q2 = {{ min = {floor:g} }}", ""]
+        events = events[events.true_kinematics.q2 >= floor]
+    bins = int(np.clip(len(events) ** (1 / 3) / 3, 2, 10))
     tail = max(0.005, 30 / len(events))
     for name in ("x", "y", "q2"):
         ends = np.nanquantile(getattr(events.true_kinematics, name), [max(tail, 0.03), 1 - tail])

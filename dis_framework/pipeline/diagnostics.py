@@ -33,6 +33,7 @@ class Axis(NamedTuple):
 
 
 KINEMATIC_AXES = {"x": Axis(148, -7, 0.4, True), "y": Axis(108, -5, 0.4, True), "q2": Axis(160, -1, 7, True)}
+GENERATED_Q2_AXIS = Axis(800, -1, 7, True)
 RATIO_AXIS = Axis(400, 0, 2)
 
 

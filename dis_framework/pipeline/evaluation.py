@@ -25,6 +25,8 @@ from .analysis import Systematic, Unfolding
 from .normalisation import Normalisation, generators
 from .variations import NOMINAL, labels
 
+POOR_FIT = 1e-4
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Outcome:
@@ -52,6 +54,12 @@ class Outcome:
     def spectrum(self) -> Spectrum:
         """The most fully corrected of the four."""
         return self.spectra[-1]
+
+    @property
+    def fits_poorly(self) -> bool:
+        """Whether the refolded result is far from the data."""
+        p_value = self.unfolded.refolded.p_value
+        return p_value is not None and p_value < POOR_FIT
 
     def __repr__(self) -> str:
         return "\n".join([repr(self.spectrum), *self.notes])
@@ -211,11 +219,15 @@ class Evaluation:
         normalisation, analysis = self.normalisation, self.normalisation.analysis
         model, radiative = analysis.cross_section.model, normalisation.is_radiative
         model = default_f2(self.beams) if model == "allm97" else model
-        corrections = Corrections(model, self.beams, normalisation.phase_space, bool(radiative))
+        corrections = Corrections(model, self.beams, normalisation.phase_space(binning), bool(radiative))
         if normalisation.luminosity is None or not corrections.applies_to(binning):
             return None
         definitions = {analysis.samples[name].truth_definition for name in analysis.named("simulation")}
-        if radiative is None:
+        keys = [("with lepton", name, NOMINAL, self.method) for name in analysis.named("simulation")]
+        with_lepton, selected = np.sum([normalisation.tally.totals[key] for key in keys], axis=0)
+        if with_lepton < selected / 2:
+            why = "these are defined for neutral current, and most selected events have no lepton"
+        elif radiative is None:
             why = (
                 "the simulation does not say whether it radiates. "
                 "Map true_e_gamma, or set radiation under [cross_section]"

@@ -17,8 +17,9 @@ from threadpoolctl import threadpool_limits
 from ..model.errors import InputError, about, unknown
 from ..model.events import Events
 from ..model.files import atomic
+from .accounting import check_truth, signature
 from .fingerprint import code_stamp, digest, file_stamp
-from .processor import DISProcessor
+from .processor import RESPONDING, DISProcessor
 from .samples import Item
 from .tally import Tally
 
@@ -108,13 +109,9 @@ class Work:
 
     def __call__(self, task: tuple[int, Item, Path | None]) -> Tally:
         number, item, checkpoint = task
-        tally = Tally()
         try:
             with about(f"sample {item.sample}"), threadpool_limits(1):
-                for events in self._read(item):
-                    tally += self.processors[item.sample].process(events, item.holds_training)
-                    if events.weight.any():
-                        tally.facts.add(("weighted", item.sample, item.path))
+                tally = self._process(item)
         except _Skipped as error:
             tally = Tally(facts={("skipped", item.sample, item.path, str(error))})
         else:
@@ -124,6 +121,22 @@ class Work:
                     np.savez(partial, allow_pickle=False, **tally.to_arrays())
         tally.facts.add(("done", str(number)))
         tally.count(("items",), 1)
+        return tally
+
+    def _process(self, item: Item) -> Tally:
+        processor, tally, training = self.processors[item.sample], Tally(), item.trained_on
+        for number, events in enumerate(self._read(item)):
+            if not item.start and not number:
+                if processor.role in RESPONDING:
+                    with about(item.path or f"sample {item.sample}"):
+                        check_truth(events)
+                if processor.role != "alternative" and (first := signature(events)):
+                    tally.facts.add(("first event", first, item.sample, item.path))
+            trained_on = processor.shares.training_events(events, training)
+            training -= len(trained_on)
+            tally += processor.process(events, trained_on)
+            if events.weight.any():
+                tally.facts.add(("weighted", item.sample, item.path))
         return tally
 
     def _read(self, item: Item) -> Iterator[Events]:
@@ -168,6 +181,6 @@ def _checkpoints(work: Work, items: Sequence[Item], folder: Path | None) -> list
     stamps = {key: digest(item.source, item.path and file_stamp(item.path)) for key, item in sources.items()}
     return [
         current
-        / f"{digest(stamps[id(item.source)], item.sample, item.start, item.stop, item.holds_training)}.npz"
+        / f"{digest(stamps[id(item.source)], item.sample, item.start, item.stop, item.trained_on)}.npz"
         for item in items
     ]

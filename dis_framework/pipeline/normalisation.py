@@ -9,11 +9,14 @@ from itertools import combinations
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..measure.cross_section import Region, intersection
+from ..measure.cross_section import Region
+from ..measure.q2_reach import sharp_start
 from ..model.arrays import Floats
+from ..model.binning import Binning
 from ..model.errors import InputError
 from ..model.response import Counts
 from .analysis import Analysis
+from .diagnostics import GENERATED_Q2_AXIS
 from .tally import Tally
 from .variations import NOMINAL
 
@@ -125,7 +128,7 @@ class Normalisation:
             names = self.analysis.named("simulation")
             if any(self.cross_section(name) is None for name in names):
                 return None
-            return float(min(self._coverage(names, name, PSEUDO_DATA)[-1] for name in names))
+            return float(min(self._coverage(names, name, PSEUDO_DATA).min() for name in names))
         parts = {name: self.analysis.samples[name].luminosity or self._own_luminosity(name) for name in data}
         unknown = [name for name, value in parts.items() if value is None]
         if unknown and len(unknown) < len(data):
@@ -138,11 +141,27 @@ class Normalisation:
         cross_section = self.cross_section(name)
         return None if cross_section is None else self.sum_of_weights(name, MAIN) / cross_section
 
-    @property
-    def phase_space(self) -> Region:
-        """The stated one, within the simulation's reach in Q²."""
-        lows, highs = zip(*(self.q2_ranges[name] for name in self.analysis.named("simulation")), strict=True)
-        return intersection(self.analysis.phase_space, {"q2": (min(lows), max(highs))})
+    def reach_of(self, name: str) -> tuple[float, float]:
+        """A sample's range in Q²: as stated, or else from where its true spectrum starts."""
+        low, high = self.q2_ranges[name]
+        if not low and (sums := self.tally.sums.get(("generated q2", name))) is not None:
+            start = sharp_start(sums.toarray()[0, 1:-1], GENERATED_Q2_AXIS.to_hist("q2").edges)
+            round_number = float(f"{start:.2g}")
+            low = round_number if abs(round_number - start) < 0.015 * start else float(f"{start:.3g}")
+        return low, high
+
+    @cached_property
+    def q2_reach(self) -> tuple[float, float]:
+        lows, highs = zip(*map(self.reach_of, self.analysis.named("simulation")), strict=True)
+        return min(lows), max(highs)
+
+    def phase_space(self, binning: Binning) -> Region:
+        """The stated one. Where neither it nor the bins limit Q², the simulation's reach does."""
+        stated = self.analysis.phase_space
+        if "q2" in binning.names:
+            return stated
+        low, high = stated.get("q2", (0, math.inf))
+        return {**stated, "q2": (low if low > 0 else self.q2_reach[0], min(high, self.q2_reach[1]))}
 
     @property
     def is_radiative(self) -> bool | None:

@@ -15,6 +15,7 @@ from ..model.files import safe_name
 from ..model.kinematics import Kinematics
 from ..plugin.protocols import Learner, Observable
 from ..plugin.registry import create, installed, name_of
+from .accounting import check_truth
 from .analysis import Analysis, Method
 from .diagnostics import control_axes
 from .fingerprint import code_stamp, digest
@@ -92,19 +93,22 @@ def draw_training_events(
     for name in names:
         missing = quota
         for item in samples[name].training_items():
-            used[name].append(item)
+            before = missing
             try:
                 for events in item.source.read(item.start, item.stop):
-                    parts.append(events[np.flatnonzero(processors[name].shares.trains(events))[:missing]])
+                    parts.append(events[processors[name].shares.training_events(events, missing)])
                     if not (missing := missing - len(parts[-1])):
                         break
             except InputError:
                 if not may_skip(analysis, name):  # otherwise the main pass lists it
                     raise
+            used[name].append(item._replace(trained_on=before - missing))
             if not missing:
                 break
     if not parts:
         raise InputError("the simulation has no events to train on")
+    with about(f"sample {names[0]}"):
+        check_truth(parts[0])
     return _preselected(Events.concatenate(parts), processors[names[0]]), used
 
 

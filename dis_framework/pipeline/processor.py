@@ -15,12 +15,12 @@ from ..model.events import Events
 from ..model.kinematics import Kinematics
 from ..model.randomness import uniform
 from ..plugin.protocols import Observable, Reconstruction
+from .accounting import account
 from .diagnostics import KINEMATIC_AXES, RATIO_AXIS, Axis
 from .kernels import edges_below, response_cells
 from .quantities import Quantities
 from .reconstruction import reconstruct
 from .tally import Key, Tally
-from .training import Trained
 from .variations import NOMINAL, OtherWeight, Variation
 
 Cuts = Mapping[str, tuple[float, float]]
@@ -42,8 +42,11 @@ class Shares:
     pseudo_data: float = 0.0
     training: float = 0.0
 
-    def trains(self, events: Events) -> Mask:
-        return uniform(events.key, SPLIT_STREAM) > 1 - self.training
+    def training_events(self, events: Events, most: int) -> Integers:
+        """The indices of the first events of the training share."""
+        if not most:
+            return np.zeros(0, np.int64)
+        return np.flatnonzero(uniform(events.key, SPLIT_STREAM) > 1 - self.training)[:most]
 
     def is_pseudo_data(self, events: Events) -> Mask:
         if not self.pseudo_data:
@@ -89,11 +92,11 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
     def groups(self) -> int:
         return 2 * (len(self.q2_boundaries) + 1)
 
-    def process(self, events: Events, holds_training: bool = False) -> Tally:
+    def process(self, events: Events, trained_on: Integers | None = None) -> Tally:
         tally = Tally()
-        self._account(events, tally)
-        if holds_training:
-            events = events[~self.shares.trains(events)]
+        account(events, self.sample, tally)
+        if trained_on is not None and len(trained_on):
+            events = events[np.delete(np.arange(len(events)), trained_on)]
         if not len(events):
             return tally
         truth = self._truth(events, tally)
@@ -112,17 +115,6 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
     def postprocess(self, accumulator: Tally) -> Tally:
         return accumulator
 
-    def _account(self, events: Events, tally: Tally) -> None:
-        count, origin = len(events), events.origin
-        tally.count(("events", self.sample), count, events.weight.sum())
-        tally.facts.add(("origin", self.sample, origin.description))
-        if origin.cross_section is not None:
-            tally.count(("cross section", self.sample), *(count * origin.cross_section**n for n in range(3)))
-        if events.truth is None:
-            tally.facts.add(("no truth", self.sample))
-        elif "e_gamma" in events.truth:
-            tally.count(("radiative", self.sample), np.count_nonzero(events.truth["e_gamma"] > 0))
-
     def _truth(self, events: Events, tally: Tally) -> Truth:
         group = self.shares.is_pseudo_data(events) * np.int64(self.groups // 2)
         if events.truth is None:
@@ -131,7 +123,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
             nowhere = TrueBins(np.full(len(events), -1), np.zeros(len(events), dtype=bool), [])
             return Truth(group, None, dict.fromkeys(self.measurements, nowhere))
         for label, method in self.methods.items():
-            if isinstance(method, Trained) and method.has_seen(events.key):
+            if hasattr(method, "has_seen") and method.has_seen(events.key):
                 raise InputError(
                     f"{label} was trained on these events; use another sample, or let the run train it"
                 )
@@ -177,7 +169,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
                     if label in bins.methods:
                         self._fill_response(key, name, measured, truth, passed[-1], events.weight, tally)
             if variation == NOMINAL:
-                self._fill_cut_flow(key, kinematics, passed, events.weight, tally)
+                self._fill_cut_flow(key, measured, passed, events.weight, tally)
                 self._fill_diagnostics(key, measured, truth, passed[-1], events.weight, tally)
 
     def _fill_response(
@@ -199,14 +191,14 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
             tally.fill(("position", *key, name, axis), shape, cell, weight * places)
 
     def _fill_cut_flow(
-        self, key: Key, found: Kinematics, passed: list[Mask], weight: Floats, tally: Tally
+        self, key: Key, measured: Quantities, passed: list[Mask], weight: Floats, tally: Tally
     ) -> None:
         counts = [len(weight), *map(np.count_nonzero, passed)]
         tally.count(("cut flow", *key), counts, [weight.sum(), *(weight @ mask for mask in passed)])
-        if "outside_training" in found.extras:
-            tally.count(
-                ("outside training", *key), np.count_nonzero(found.extras["outside_training"] & passed[-1])
-            )
+        if (outside := measured.kinematics.extras.get("outside_training")) is not None:
+            tally.count(("outside training", *key), np.count_nonzero(outside & passed[-1]))
+        leptons = measured.side.get("lepton_energy", np.nan) > 0
+        tally.count(("with lepton", *key), np.count_nonzero(leptons & passed[-1]), counts[-1])
 
     def _fill_diagnostics(
         self, key: Key, measured: Quantities, truth: Truth, selected: Mask, weight: Floats, tally: Tally

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -22,7 +23,7 @@ from .diagnostics import KINEMATIC_AXES, RATIO_AXIS, control_axes
 from .evaluation import Evaluation, Outcome
 from .normalisation import Normalisation
 from .summary import as_html, as_text, limits_text, summary
-from .tally import Tally
+from .tally import Key, Tally
 from .variations import NOMINAL
 
 RESULT_FORMAT = 1
@@ -72,6 +73,12 @@ class Result:
     def skipped(self) -> dict[str, str]:
         """The files that were left out in whole or in part, with the reason."""
         return {path: reason for _, path, reason in self.tally.facts_about("skipped")}
+
+    @property
+    def copies(self) -> list[tuple[Key, Key]]:
+        """Pairs of (sample, path) that start with the same event."""
+        firsts = self.tally.facts_about("first event")
+        return [(one[1:], other[1:]) for one, other in pairwise(firsts) if one[0] == other[0]]
 
     @cached_property
     def measurements(self) -> dict[str, dict[str, Outcome]]:

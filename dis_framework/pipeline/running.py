@@ -8,12 +8,13 @@ from ..model.events import Events
 from ..plugin.protocols import Learner
 from ..plugin.registry import create
 from .analysis import Analysis
+from .checks import check_bins, check_result
 from .execution import Execution, Work, execute
 from .fingerprint import versions
 from .preparation import build_methods, build_processors, draw_training_events, trained
 from .processor import DISProcessor
 from .result import Result
-from .samples import Item, OpenSample, may_skip, open_samples
+from .samples import Item, may_skip, open_samples
 from .training import Trained
 
 CHUNK_SIZE = 500_000
@@ -31,10 +32,15 @@ def process(
         analysis.unfolding,
         *(m.unfolding for m in analysis.measurements.values() if m.unfolding),
     ):
-        create("unfolder", unfolding.method, unfolding.options)
+        create(
+            "unfolder",
+            unfolding.method,
+            {k: v for k, v in unfolding.options.items() if k not in ("toys", "seed")},
+        )
     methods = build_methods(analysis)
     samples, beams = open_samples(analysis)
-    _check_q2_reach(analysis, samples)
+    lows, highs = zip(*(samples[name].q2_range for name in analysis.named("simulation")), strict=True)
+    check_bins(analysis, (min(lows), max(highs)))
     processors = build_processors(analysis, samples, beams, methods)
 
     training_items: dict[str, list[Item]] = {}
@@ -65,22 +71,8 @@ def process(
     result = Result(
         analysis, beams, tally, {name: s.q2_range for name, s in samples.items()}, dict(versions()), histories
     )
-    _check_files(result, items)
-    result.normalisation.check()
+    check_result(result, items)
     return result
-
-
-def _check_q2_reach(analysis: Analysis, samples: dict[str, OpenSample]) -> None:
-    """A bin that the generator's cut passes through would get a response for only part of it."""
-    cut = min(samples[name].q2_range[0] for name in analysis.named("simulation"))
-    floor = analysis.phase_space.get("q2", (0.0,))[0]
-    for name, measurement in analysis.measurements.items():
-        truth = measurement.truth
-        start = max(floor, truth.edges[truth.names.index("q2")][0]) if "q2" in truth.names else floor or cut
-        if start < cut * (1 - 1e-9):
-            raise InputError(
-                f"measurement {name}: it starts at Q² = {start:g} GeV², the simulation only at {cut:g}"
-            )
 
 
 def _try_out(processor: DISProcessor, events: Events) -> None:
@@ -88,11 +80,3 @@ def _try_out(processor: DISProcessor, events: Events) -> None:
     ready = {name: method for name, method in processor.methods.items() if not isinstance(method, Learner)}
     with about(f"sample {processor.sample}"):
         replace(processor, methods=ready).process(events)
-
-
-def _check_files(result: Result, items: list[Item]) -> None:
-    """Every file was read with some weight, or is listed as skipped."""
-    facts = result.tally.facts
-    for sample, path in dict.fromkeys((item.sample, item.path) for item in items if item.path):
-        if ("weighted", sample, path) not in facts and path not in result.skipped:
-            raise InputError(f"{path}: it holds no events, or all its weights are zero")

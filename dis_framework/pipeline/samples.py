@@ -33,7 +33,7 @@ class Item(NamedTuple):
     source: Source
     start: int
     stop: int
-    holds_training: bool = False
+    trained_on: int = 0  # how many events of its training share were used
 
 
 @dataclass
@@ -47,7 +47,7 @@ class OpenSample:
         """Training draws from the first of these. Their size is fixed, so the chunk size changes nothing."""
         for path, source in self.sources:
             for span in source.split(TRAINING_SPAN):
-                yield Item(self.name, path, source, *span, holds_training=True)
+                yield Item(self.name, path, source, *span)
 
     def items(self, chunk_size: int, training: list[Item]) -> list[Item]:
         """The items that training drew from, and then the rest of the sample."""

@@ -54,8 +54,33 @@ def statements(result: "Result") -> list[str]:
         lines.append("The luminosity is not known, so results are numbers of events and not cross sections.")
     else:
         lines.append(f"Luminosity: {result.luminosity:.5g} pb⁻¹.")
+    return lines
+
+
+def cautions(result: "Result") -> list[str]:
+    """What looks wrong, but may be meant."""
+    analysis, lines = result.analysis, []
     if result.skipped:
         lines.append(f"Unreadable and skipped, in whole or in part: {', '.join(result.skipped)}.")
+    for (one, here), (other, there) in result.copies[:1]:
+        lines.append(
+            f"{here or one} and {there or other} start with the same event. Copies make errors too small."
+        )
+    for name, outcomes in result.measurements.items():
+        if poor := [method for method, outcome in outcomes.items() if outcome.fits_poorly]:
+            lines.append(f"In {name}, the simulation does not describe the data for {', '.join(poor)}.")
+    if not result.is_pseudo_data and result.measurements:
+        method, outcome = next(iter(next(iter(result.measurements.values())).items()))
+        if not 0.5 < (ratio := outcome.events.values.sum() / outcome.events.simulation.sum()) < 2:
+            lines.append(f"The data are {ratio:.3g} times the simulation. Are the units pb⁻¹ and pb?")
+        flows = [result.cut_flow(name, method) for name in analysis.named("simulation")]
+        if analysis.selection and all(
+            flow[-1].events >= 0.999 * flow[-1 - len(analysis.selection)].events for flow in flows
+        ):
+            lines.append(
+                "The selection removes nothing from the simulation. "
+                "If that was preselected, the efficiency is missing."
+            )
     return lines
 
 
@@ -66,7 +91,7 @@ def limits_text(name: str, limits: tuple[float, float]) -> str:
 
 def describe(result: "Result", spectrum: Spectrum) -> str:
     """What a spectrum is, and in which phase space."""
-    analysis, region = result.analysis, result.normalisation.phase_space
+    analysis, region = result.analysis, result.normalisation.phase_space(spectrum.binning)
     text = f"{QUANTITIES[spectrum.quantity]} in {', '.join(spectrum.binning.names)}"
     if cuts := [limits_text(name, limits) for name, limits in region.items() if limits != (0, np.inf)]:
         text += f", for {' and '.join(cuts)}"
@@ -113,7 +138,9 @@ def resolution_table(result: "Result") -> Table:
 
 def summary(result: "Result") -> Summary:
     tables = [table for table in (unfolding_table(result), resolution_table(result)) if table.rows]
-    return Summary(result.analysis.title, statements(result), tables)
+    return Summary(
+        result.analysis.title, statements(result) + [f"Caution: {c}" for c in cautions(result)], tables
+    )
 
 
 def as_text(content: Summary) -> str:

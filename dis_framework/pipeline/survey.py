@@ -7,6 +7,7 @@ from typing import Any
 from ..model.errors import InputError, about
 from ..model.event_file import ReadOptions
 from ..model.events import Events
+from .accounting import check_truth
 from .sources import Paths, as_beams, expand, installed_readers, open_file, with_detector
 
 PREVIEW_EVENTS = 100_000
@@ -53,9 +54,10 @@ def survey(paths: Paths, beams: str | None, detector: str | None = None, **optio
         file = open_file(path, ReadOptions(as_beams(beams), **options), readers)
         with about(path):
             source = with_detector(file, detector, 0)
-            spans = source.split(1000 if groups else PREVIEW_EVENTS)
+            spans = source.split(1000)
             if (events := next(source.read(*spans[0]), None) if spans else None) is None or not len(events):
                 raise InputError("the file holds no events")
+            check_truth(events)
             if groups and not events.beams.agrees_with(groups[0].preview.beams):
                 raise InputError(f"its beams ({events.beams}) differ from those of {groups[0].paths[0]}")
         if group := next((group for group in groups if group.takes(file.format, events)), None):

@@ -51,6 +51,11 @@ def test_a_four_vector_becomes_sums_and_placeholders_become_nan():
     np.testing.assert_array_equal(events.measured["lepton_theta"], [2, np.nan])
 
 
+def test_placeholders_for_the_hadrons_become_nan_and_smeared_sums_stay():
+    events = disfw.Events.from_columns(BEAMS, hfs_sigma=[-999, -1, -0.3, 0], hfs_pt=[-999, -1, 5, 0])
+    np.testing.assert_array_equal(events.measured["hfs_sigma"], [np.nan, np.nan, -0.3, 0])
+
+
 @pytest.mark.parametrize(
     ("columns", "message"),
     [

@@ -71,6 +71,11 @@ def test_all_executors_and_chunk_sizes_agree_on_the_h1_sample(reference_data, cl
     assert_same(disfw.run(analysis, scheduler=cluster.scheduler_address, chunk_size=110_000), reference)
 
 
+def test_trained_models_reach_the_workers(describe, files, cluster, assert_same):
+    analysis = describe({"files": files}, methods=["kf", {"method": "dnn", "epochs": 2}])
+    assert_same(disfw.run(analysis, scheduler=cluster.scheduler_address), disfw.run(analysis))
+
+
 def test_generated_events_and_smearing_do_not_depend_on_the_chunks(describe, assert_same):
     sample = {"simulate": {"events": 210_000, "q2_min": 400}, "detector": "zeus-gaussian"}
     smear = {"smear": {"kind": "hadron_resolution", "size": 0.05}}

@@ -156,11 +156,11 @@ def plot_breakdown(ax: Axes, spectrum: Spectrum) -> None:
         for name, matrix in spectrum.covariances.items()
     ] + [(name, abs(shift)) for name, shift in spectrum.shifts.items()]
     sources = [(name, size) for name, size in sources if size.any()]
-    sources.sort(key=lambda source: -np.median(np.nan_to_num(relative(source[1], spectrum.errors))))
+    ranks = np.argsort([-np.median(np.nan_to_num(relative(size, spectrum.errors))) for _, size in sources])
     total = draw(spectrum.errors, color="black", lw=1.8, label="total")
-    for (name, size), shade in zip(sources[:MAX_SOURCES], FURTHER_COLOURS, strict=False):
-        draw(size, color=shade, lw=1.1, label=plain(name))
-    if rest := [size for _, size in sources[MAX_SOURCES:]]:
+    for index, shade in zip(sorted(ranks[:MAX_SOURCES]), FURTHER_COLOURS, strict=False):
+        draw(sources[index][1], color=shade, lw=1.1, label=plain(sources[index][0]))
+    if rest := [sources[index][1] for index in ranks[MAX_SOURCES:]]:
         draw(np.linalg.norm(rest, axis=0), color="0.7", lw=1.1, label="others")
     _percent_axis(ax, total, 20, "median " * _crowded(spectrum) + "uncertainty [%]")
 
