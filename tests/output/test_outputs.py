@@ -9,8 +9,10 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 import uproot
+from typer.testing import CliRunner
 
 import dis_framework as disfw
+from dis_framework.cli import app
 from dis_framework.model.files import safe_name
 
 NAME, METHOD, SOURCE = "../<b>σ</b> $x^$", "=cmd|<script>$\\frac$", "_<i>e$"
@@ -84,11 +86,13 @@ def test_csv_and_root_read_back_to_the_same_numbers(result, folder):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning", "ignore::UserWarning")
-def test_the_hepdata_submission_is_valid_and_complete(result, tmp_path):
+def test_the_hepdata_submission_is_valid_and_complete(result, folder, tmp_path):
     validator = pytest.importorskip("hepdata_validator.full_submission_validator").FullSubmissionValidator()
     import yaml
 
-    disfw.export_hepdata(result, tmp_path / "submission.tar.gz")
+    CliRunner().invoke(
+        app, ["export", str(folder), "-o", str(tmp_path / "submission.tar.gz")], catch_exceptions=False
+    )
     assert validator.validate(archive=str(tmp_path / "submission.tar.gz")), validator.get_messages()
     reduced, stem = result[NAME, METHOD].reduced, safe_name(NAME).lower()
     with tarfile.open(tmp_path / "submission.tar.gz") as archive:
