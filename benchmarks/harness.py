@@ -1,6 +1,7 @@
 """Timing and reporting for the benchmarks. Import it first: it holds the libraries to one thread."""
 
 import os
+import re
 import time
 from pathlib import Path
 
@@ -20,6 +21,11 @@ def cpu_seconds(job, repeats=3):
         job()
         times.append(time.process_time() - start)
     return min(times)
+
+
+def peak_megabytes():
+    """Of this process, on Linux. `ru_maxrss` would start from the memory of the parent."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def report(what, ratio, *, at_least=None, at_most=None, detail=""):

@@ -1,14 +1,13 @@
 """Wall time and peak memory with more workers, events and files. It needs two idle cores and 2 GB of disk."""
 
 import json
-import resource
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from harness import report
+from harness import peak_megabytes, report
 from pipeline import MEASUREMENTS
 
 import dis_framework as disfw
@@ -24,7 +23,7 @@ def job(files, method, where):
     )
     start = time.perf_counter()
     disfw.run(analysis, **where)
-    print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    print(time.perf_counter() - start, peak_megabytes())
 
 
 def measure(files, method, **where):

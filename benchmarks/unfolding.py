@@ -1,10 +1,8 @@
 """Unfolding against bare linear algebra and pyunfold, and its memory at 400 × 2500 bins."""
 
-import resource
-import sys
 from dataclasses import replace
 
-from harness import cpu_seconds, report  # isort: skip
+from harness import cpu_seconds, peak_megabytes, report  # isort: skip
 
 import numpy as np
 import scipy.linalg
@@ -36,9 +34,7 @@ def fresh(response):
 def memory():
     data, response = example(400, 2500)
     assert np.isfinite(disfw.unfold(data, response, tau=TAU).errors).all()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e9 if sys.platform == "darwin" else 1e9 / 1024
-    )
+    peak = peak_megabytes() / 1024
     report("tikhonov, 400 × 2500, with response statistics: peak memory of the process, GB", peak, at_most=1)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from .model.files import PathLike
 from .pipeline.analysis import Analysis
-from .pipeline.execution import Execution
+from .pipeline.executors import Execution
 from .pipeline.result import Result
 from .pipeline.running import CHUNK_SIZE, process
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import awkward as ak
-import uproot
 
 from ..model.errors import InputError, about
 from ..model.events import Events, Origin
 from ..model.files import PathLike, atomic
+from .tables import new_root_file
 
 FORMAT = 1
 HEADER = "disfw"
@@ -26,7 +26,7 @@ def write(path: PathLike, events: Events | Iterable[Events]) -> None:
     with about(path):
         if Path(path).suffix.lower() != ".root":
             raise InputError("events are written as a ROOT file; give a name that ends in .root")
-        with atomic(path) as partial, partial.open("w+b") as stream, uproot.recreate(stream) as file:
+        with atomic(path) as partial, partial.open("w+b") as stream, new_root_file(stream) as file:
             header: dict[str, Any] = {}
             origins: list[tuple[Origin, int]] = []
             for batch in [events] if isinstance(events, Events) else events:

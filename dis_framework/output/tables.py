@@ -19,11 +19,18 @@ Rows = Mapping[str, NDArray[Any]]
 Append = Callable[[Rows], object]
 
 
-@contextmanager
-def _root(stream: BinaryIO, first: Rows) -> Iterator[Append]:
+def new_root_file(stream: BinaryIO) -> Any:
+    """Compressed with zlib, which every ROOT reads, by ISA-L, which is several times as fast at it."""
     import uproot
 
-    with uproot.recreate(stream) as file:
+    compression = uproot.ZLIB(3)
+    compression.library = "isal"
+    return uproot.recreate(stream, compression=compression)
+
+
+@contextmanager
+def _root(stream: BinaryIO, first: Rows) -> Iterator[Append]:
+    with new_root_file(stream) as file:
         file[HEADER] = json.dumps({"format": FORMAT})
         yield file.mktree("events", {name: column.dtype for name, column in first.items()}).extend
 

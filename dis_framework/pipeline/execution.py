@@ -1,99 +1,22 @@
-"""Running work items on coffea's executors, with checkpoints. Every executor is built here."""
+"""Running work items, with checkpoints."""
 
-import io
-import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from coffea import processor as coffea
-from coffea.util import coffea_console
 from threadpoolctl import threadpool_limits
 
-from ..model.errors import InputError, about, unknown
+from ..model.errors import InputError, about
 from ..model.events import Events
 from ..model.files import atomic
 from .accounting import check_truth, signature
+from .executors import Spread
 from .fingerprint import code_stamp, digest, file_stamp
 from .processor import RESPONDING, DISProcessor
 from .samples import Item
 from .tally import Tally
-
-EXECUTORS = ("iterative", "futures", "dask")
-MAX_WORKERS = 1024
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-
-
-@dataclass(frozen=True)
-class Execution:
-    """Where the work runs."""
-
-    executor: str | None = None
-    workers: int | None = None
-    scheduler: str | None = None
-    client: Any = None
-    progress: bool = False
-
-    def __post_init__(self) -> None:
-        if self.kind not in EXECUTORS:
-            raise unknown("executor", self.executor, EXECUTORS)
-        if self.remote and (self.kind != "dask" or self.workers):
-            raise InputError("a scheduler or client goes with the dask executor, and brings its own workers")
-        if self.workers is not None and not 0 < self.workers <= (
-            1 if self.kind == "iterative" else MAX_WORKERS
-        ):
-            raise InputError(f"the {self.kind} executor cannot have {self.workers} workers")
-
-    @property
-    def remote(self) -> bool:
-        return self.scheduler is not None or self.client is not None
-
-    @property
-    def kind(self) -> str:
-        return self.executor or (
-            "dask" if self.remote else "futures" if (self.workers or 1) > 1 else "iterative"
-        )
-
-    def start(self, stack: ExitStack) -> Any:
-        """A coffea executor with no retries, which would only repeat a bug. The stack stops its workers."""
-        common = {"status": self.progress, "unit": "chunks", "desc": "Events", "retries": 0}
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        workers = self.workers or cores
-        stack.callback(setattr, coffea_console, "quiet", coffea_console.quiet)
-        coffea_console.quiet = not self.progress  # two of the executors ignore `status`
-        if self.kind == "iterative":
-            return coffea.IterativeExecutor(**common)
-        if self.kind == "dask":
-            return coffea.DaskExecutor(client=self.client or self._dask_client(stack, workers), **common)
-        import loky
-
-        pool = loky.ProcessPoolExecutor(workers, env=ONE_THREAD)
-        stack.callback(pool.shutdown, kill_workers=True)
-        # This executor prints the traceback of an error that it goes on to raise.
-        stack.enter_context(redirect_stderr(io.StringIO()))
-        return coffea.FuturesExecutor(pool=pool, workers=workers, **common)
-
-    def _dask_client(self, stack: ExitStack, workers: int | None) -> Any:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise InputError("the dask executor needs an extra: pip install 'dis-framework[dask]'") from None
-        if self.scheduler is None:
-            local = {
-                "n_workers": workers,
-                "threads_per_worker": 1,
-                "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-                "silence_logs": 50,
-            }
-            return stack.enter_context(Client(host="127.0.0.1", **local))
-        try:
-            return stack.enter_context(Client(self.scheduler))
-        except (OSError, ValueError) as error:
-            raise InputError(f"cannot reach the scheduler {self.scheduler}: {error}") from error
 
 
 class _Skipped(Exception):
@@ -148,7 +71,7 @@ class Work:
             raise
 
 
-def execute(work: Work, items: Sequence[Item], execution: Execution, folder: Path | None) -> Tally:
+def execute(work: Work, items: Sequence[Item], spread: Spread, folder: Path | None) -> Tally:
     """The tally of all items. Those with a checkpoint in `folder` are not run again."""
     tally, tasks = Tally(), []
     for number, (item, checkpoint) in enumerate(zip(items, _checkpoints(work, items, folder), strict=True)):
@@ -159,8 +82,7 @@ def execute(work: Work, items: Sequence[Item], execution: Execution, folder: Pat
         else:
             tasks.append((number, item, checkpoint))
     if tasks:
-        with ExitStack() as stack:
-            fresh, _ = execution.start(stack)(tasks, work, Tally())
+        fresh = spread("Events", "chunks", work, tasks, Tally())
         done = {("done", str(number)) for number, _, _ in tasks}
         if not done <= fresh.facts or fresh.totals.pop(("items",))[0] != len(tasks):
             raise RuntimeError(f"the executor did not return each of the {len(tasks)} chunks exactly once")

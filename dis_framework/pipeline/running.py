@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..model.errors import InputError, about
 from ..model.events import Events
@@ -9,7 +10,8 @@ from ..plugin.protocols import Learner
 from ..plugin.registry import create
 from .analysis import Analysis
 from .checks import check_bins, check_result
-from .execution import Execution, Work, execute
+from .execution import Work, execute
+from .executors import Execution, Spread
 from .fingerprint import versions
 from .preparation import build_methods, build_processors, draw_training_events, trained
 from .processor import DISProcessor
@@ -38,7 +40,19 @@ def process(
             {k: v for k, v in unfolding.options.items() if k not in ("toys", "seed")},
         )
     methods = build_methods(analysis)
-    samples, beams = open_samples(analysis)
+    with execution.started() as spread:
+        return _process(analysis, methods, spread, chunk_size, models, checkpoints)
+
+
+def _process(
+    analysis: Analysis,
+    methods: dict[str, Any],
+    spread: Spread,
+    chunk_size: int,
+    models: Path | None,
+    checkpoints: Path | None,
+) -> Result:
+    samples, beams = open_samples(analysis, spread)
     lows, highs = zip(*(samples[name].q2_range for name in analysis.named("simulation")), strict=True)
     check_bins(analysis, (min(lows), max(highs)))
     processors = build_processors(analysis, samples, beams, methods)
@@ -49,7 +63,7 @@ def process(
         _try_out(processors[analysis.named("simulation")[0]], events[:TRIAL_EVENTS])
         methods = methods | {
             method.name: trained(
-                method, methods[method.name], events, analysis.seed, models, execution.progress
+                method, methods[method.name], events, analysis.seed, models, spread.executor.status
             )
             for method in learners
         }
@@ -64,7 +78,7 @@ def process(
             f"the samples make {len(items):,} chunks, {MAX_CHUNKS:,} at most; raise the chunk size"
         )
     work = Work(processors, frozenset(name for name in samples if may_skip(analysis, name)))
-    tally = execute(work, items, execution, checkpoints)
+    tally = execute(work, items, spread, checkpoints)
     for sample in samples.values():
         tally.facts |= {("skipped", sample.name, path, reason) for path, reason in sample.skipped.items()}
     histories = {name: dict(m.learned.history) for name, m in methods.items() if isinstance(m, Trained)}

@@ -4,13 +4,16 @@ import math
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from ..model.beams import Beams
 from ..model.errors import InputError, about
 from ..model.event_file import ReadOptions
-from ..plugin.protocols import Source
-from .analysis import Analysis, Sample
+from ..model.events import Events
+from ..plugin.protocols import Reader, Source
+from .analysis import Analysis, Sample, Simulate
+from .executors import Spread
 from .simulation import simulated_source
 from .sources import (
     BATCH_SIZE,
@@ -23,6 +26,7 @@ from .sources import (
 )
 
 TRAINING_SPAN = 50_000
+OPENED_BY_CLIENT = 3  # files of a sample, so that a mistake in its description shows at once
 
 
 class Item(NamedTuple):
@@ -60,14 +64,14 @@ class OpenSample:
         ]
 
 
-def open_samples(analysis: Analysis) -> tuple[dict[str, OpenSample], Beams]:
+def open_samples(analysis: Analysis, spread: Spread) -> tuple[dict[str, OpenSample], Beams]:
     """Every sample, and the beams that they share."""
     files = {}
     for name, sample in analysis.samples.items():
         with about(f"sample {name}"):
             files[name] = expand(sample.files) if sample.files else []
     refuse_duplicates([path for paths in files.values() for path in paths])
-    opened = {name: _open(analysis, name, sample, files[name]) for name, sample in analysis.samples.items()}
+    opened = {name: _open(analysis, name, files[name], spread) for name in analysis.samples}
     return opened, _common_beams(opened, analysis.named("simulation")[0])
 
 
@@ -76,44 +80,72 @@ def may_skip(analysis: Analysis, name: str) -> bool:
     return analysis.skip_unreadable_files and analysis.samples[name].role != "data"
 
 
-def _open(analysis: Analysis, name: str, sample: Sample, files: list[str]) -> OpenSample:
+@dataclass(frozen=True)
+class Opener:
+    options: ReadOptions
+    readers: Mapping[str, Reader]
+    folder: Path
+    may_skip: bool
+
+    def __call__(self, path: str) -> dict[str, Source | str]:
+        """The file's source, or the reason to skip it."""
+        try:
+            return {path: open_file(path, self.options, self.readers, self.folder)}
+        except InputError as error:
+            if not self.may_skip:
+                raise
+            return {path: str(error)}
+
+
+def _open_files(analysis: Analysis, name: str, files: list[str], spread: Spread) -> dict[str, Source | str]:
+    sample = analysis.samples[name]
+    options = ReadOptions(
+        analysis.beams,
+        sample.columns,
+        sample.tree,
+        sample.frame,
+        sample.lepton_finder,
+        sample.truth_definition,
+    )
+    opener = Opener(options, installed_readers(), Path.cwd(), may_skip(analysis, name))
+    opened: dict[str, Source | str] = {}
+    for path in files[:OPENED_BY_CLIENT]:
+        opened |= opener(path)
+    if rest := files[OPENED_BY_CLIENT:]:
+        opened = spread("Files", "files", opener, rest, opened)
+    return {path: opened[path] for path in files}
+
+
+def _simulated(analysis: Analysis, sample: Sample, simulate: Simulate, seed: int) -> Source:
+    if analysis.beams is None:
+        raise InputError('a simulation needs beams; add a line such as beams = "27.6x920" at the top')
+    options = dict(simulate.model_extra or {})
+    if sample.lepton_finder is not None:
+        options["lepton_finder"] = sample.lepton_finder
+    return simulated_source(
+        simulate.events, analysis.beams, simulate.generator, sample.detector, seed, options
+    )
+
+
+def _in_memory(analysis: Analysis, events: Events) -> list[Source]:
+    """In pieces, so that no worker is sent them all."""
+    if analysis.beams and not analysis.beams.agrees_with(events.beams):
+        raise InputError(f"its beams ({events.beams}) are not the stated {analysis.beams}")
+    return [MemorySource(events[start : start + BATCH_SIZE]) for start in range(0, len(events), BATCH_SIZE)]
+
+
+def _open(analysis: Analysis, name: str, files: list[str], spread: Spread) -> OpenSample:
+    sample = analysis.samples[name]
     seed = analysis.seed ^ zlib.crc32(name.encode()) if sample.seed is None else sample.seed
-    sources: list[tuple[str, Source]] = []
-    skipped = {}
     with about(f"sample {name}"):
+        opened = _open_files(analysis, name, files, spread)
+        skipped = {path: reason for path, reason in opened.items() if isinstance(reason, str)}
+        sources = [(path, source) for path, source in opened.items() if not isinstance(source, str)]
+        if sample.events is not None:
+            sources = [("", source) for source in _in_memory(analysis, sample.events)]
+        sources = [(p, with_detector(s, sample.detector, seed, sample.lepton_finder)) for p, s in sources]
         if sample.simulate is not None:
-            if analysis.beams is None:
-                raise InputError('a simulation needs beams; add a line such as beams = "27.6x920" at the top')
-            options = dict(sample.simulate.model_extra or {})
-            if sample.lepton_finder is not None:
-                options["lepton_finder"] = sample.lepton_finder
-            count, generator = sample.simulate.events, sample.simulate.generator
-            sources.append(
-                ("", simulated_source(count, analysis.beams, generator, sample.detector, seed, options))
-            )
-        else:
-            if sample.events is not None:
-                if analysis.beams and not analysis.beams.agrees_with(sample.events.beams):
-                    raise InputError(f"its beams ({sample.events.beams}) are not the stated {analysis.beams}")
-                starts = range(0, len(sample.events), BATCH_SIZE)  # so that no worker is sent them all
-                sources += [("", MemorySource(sample.events[start : start + BATCH_SIZE])) for start in starts]
-            described = ReadOptions(
-                analysis.beams,
-                sample.columns,
-                sample.tree,
-                sample.frame,
-                sample.lepton_finder,
-                sample.truth_definition,
-            )
-            readers = installed_readers()
-            for path in files:
-                try:
-                    sources.append((path, open_file(path, described, readers)))
-                except InputError as error:
-                    if not may_skip(analysis, name):
-                        raise
-                    skipped[path] = str(error)
-            sources = [(p, with_detector(s, sample.detector, seed, sample.lepton_finder)) for p, s in sources]
+            sources = [("", _simulated(analysis, sample, sample.simulate, seed))]
         if not sources:
             raise InputError("; ".join(["it has no readable events", *list(skipped.values())[:1]]))
         ranges = sorted({source.origin.q2_range for _, source in sources})

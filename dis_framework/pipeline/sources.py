@@ -96,8 +96,11 @@ class FileSource:
             yield from self.source.read(start, stop)
 
 
-def open_file(path: str, options: ReadOptions, readers: Mapping[str, Reader]) -> FileSource:
-    absolute = path if is_url(path) else str(Path(path).absolute())  # workers have other working directories
+def open_file(
+    path: str, options: ReadOptions, readers: Mapping[str, Reader], folder: Path | None = None
+) -> FileSource:
+    """A relative path starts from `folder`, since workers have working directories of their own."""
+    absolute = path if is_url(path) else str((folder or Path.cwd()) / path)
     with _reading(path), closing(EventFile(absolute, options)) as file:
         if not file.head:
             raise InputError(f"{path}: the file is empty")

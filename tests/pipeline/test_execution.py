@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import dis_framework as disfw
-from dis_framework.pipeline.execution import Execution
+from dis_framework.pipeline.executors import Execution
 from dis_framework.pipeline.running import process
 from dis_plugins.reconstruction.classical import DoubleAngle
 
@@ -196,7 +196,7 @@ def spoil_baskets(path):
 DAMAGE = {
     "missing": lambda path: path.unlink(),
     "empty": lambda path: path.write_bytes(b""),
-    "truncated": lambda path: path.write_bytes(path.read_bytes()[:100_000]),
+    "truncated": lambda path: path.write_bytes(path.read_bytes()[:50_000]),
     "spoilt": spoil_baskets,
 }
 
@@ -232,6 +232,19 @@ def test_a_dask_client_hears_of_a_bad_file_and_of_a_plugin_error(describe, files
     assert list(disfw.run(describe({"files": files}, skip_unreadable_files=True), **where).skipped) == [
         str(files[1])
     ]
+
+
+def test_many_files_are_opened_by_the_workers(describe, events, tmp_path, monkeypatch, cluster, assert_same):
+    monkeypatch.chdir(tmp_path)
+    for number in range(8):
+        disfw.write(f"{number}.root", events[1000 * number : 1000 * (number + 1)])
+    DAMAGE["truncated"](tmp_path / "6.root")
+    with pytest.raises(disfw.InputError, match=r"6\.root: the file is cut off"):
+        disfw.run(describe({"files": "*.root"}), scheduler=cluster.scheduler_address)
+    analysis = describe({"files": "*.root"}, skip_unreadable_files=True)
+    result = disfw.run(analysis, scheduler=cluster.scheduler_address)
+    assert list(result.skipped) == ["6.root"]
+    assert_same(result, disfw.run(analysis))
 
 
 def test_a_file_listed_twice_is_refused(describe, files, tmp_path):
