@@ -74,10 +74,12 @@ def result_plates(name: str, outcomes: dict[str, Outcome]) -> Iterator[Plate]:
     comparison = partial(spectra.plot_spectra, spectra=all_spectra)
     errors = partial(spectra.plot_total_errors, spectra=all_spectra)
     breakdown = partial(spectra.plot_breakdown, spectrum=best)
-    caption = "Bars show the total uncertainty."
+    caption = "Bars show the total uncertainty, and triangles lie off the scale."
     if best.quantity == "reduced":
         panels = [(leader, partial(spectra.plot_reduced, spectrum=best))]
-        yield Plate(f"{stem}-reduced", f"The reduced cross section. {caption}", panels, 1, 7.5)
+        yield Plate(
+            f"{stem}-reduced", "The reduced cross section, with its total uncertainty.", panels, 1, 7.5
+        )
     if best.binning.ndim > 1:
         yield Plate(f"{stem}-unfolded", f"Every bin in a row. {caption}", [("", comparison)], 1, 5)
         panels = [(leader, breakdown), *([("", errors)] if len(outcomes) > 1 else [])]

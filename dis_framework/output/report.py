@@ -93,8 +93,8 @@ def _accounting(result: Result) -> Iterator[Table]:
         origin = "; ".join(text for (text,) in tally.facts_about("origin", name)[:3])
         numbers = [
             f"{events:,.0f}",
-            f"{weights:.6g}",
-            "–" if cross_section is None else f"{cross_section:.5g}",
+            f"{weights:,.7g}",
+            "–" if cross_section is None else f"{cross_section:,.6g}",
         ]
         rows.append([name, sample.role, *numbers, origin])
     yield Table("Samples", ["sample", "role", "events", "sum of weights", "σ [pb]", "origin"], rows)

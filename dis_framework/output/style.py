@@ -75,9 +75,7 @@ def house_style() -> AbstractContextManager[None]:
     return mpl.style.context([mplhep.style.ROOT, sizes | fonts | cycle | rest | {"mathtext.default": "it"}])
 
 
-def _tick_text(value: float) -> str:
-    if 1e-3 <= value < 1e5:
-        return f"{value:g}"
+def _as_power(value: float) -> str:
     digit, power = f"{value:.0e}".split("e")
     return f"{digit}×10".removeprefix("1×") + str(int(power)).translate(
         str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -96,6 +94,7 @@ def simplify_ticks(ax: Axes) -> None:
                 if len(ticks := ticks[(ticks >= low * 0.999) & (ticks <= high * 1.001)]) >= 3:
                     break
             ticks = ticks[:: -(-len(ticks) // 7) or 1]
-            axis.set_ticks(ticks, [_tick_text(tick) for tick in ticks])
+            short = ((ticks >= 0.999e-3) & (ticks < 1e5)).all()
+            axis.set_ticks(ticks, [f"{tick:g}" if short else _as_power(tick) for tick in ticks])
     for inset in ax.child_axes:
         simplify_ticks(inset)  # type: ignore[arg-type]

@@ -54,7 +54,7 @@ def plot_spectra(ax: Axes, spectra: Mapping[str, Spectrum]) -> None:
     _common_axis(lower, spectra)
     widest = max(spectra, key=lambda name: len(spectra[name].values))
     reference_name = "simulation" if spectra[widest].truth is None else "true"
-    reaches = []
+    reaches, ratios = [], []
     for number, (name, spectrum) in enumerate(spectra.items()):
         reference = spectrum.simulation if spectrum.truth is None else spectrum.truth
         low, _, high = places[name]
@@ -66,6 +66,7 @@ def plot_spectra(ax: Axes, spectra: Mapping[str, Spectrum]) -> None:
         points(upper, at, spectrum.values, spectrum.errors, label=plain(name), **style)
         ratio, spread = relative(spectrum.values, reference), relative(spectrum.errors, abs(reference))
         points(lower, at, ratio, spread, **style)
+        ratios.append((at, ratio, colour(name)))
         reaches += list((abs(ratio - 1) + spread)[np.isfinite(ratio)])
     shown = spectra[widest].simulation[spectra[widest].simulation > 0]
     if len(shown) and shown.max() > 30 * shown.min():
@@ -76,6 +77,10 @@ def plot_spectra(ax: Axes, spectra: Mapping[str, Spectrum]) -> None:
     upper.tick_params(which="both", labelbottom=False)
     legend_above(upper)
     reach = np.clip(1.3 * np.quantile(reaches or [1], 0.9), 0.01, 0.99)
+    for at, ratio, shade in ratios:  # a point off the scale must not vanish
+        for sign, marker in ((1, "^"), (-1, "v")):
+            beyond = at[sign * (ratio - 1) > reach]
+            lower.plot(beyond, np.full(len(beyond), 1 + 0.93 * sign * reach), marker, color=shade, ms=5)
     lower.axhline(1, color="0.3", lw=1)
     lower.set(ylim=(1 - reach, 1 + reach), ylabel=f"ratio to\n{reference_name}")
 
