@@ -1,13 +1,10 @@
 """The kinematic fit's speed against per-event MIGRAD, or with --accuracy its agreement with references."""
 
 import sys
-from pathlib import Path
 
 from harness import cpu_seconds, report
 
 import dis_framework as disfw
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))  # the references are shared with the tests
 
 BEAMS = disfw.Beams(27.5, 920)
 EVENTS = 1_000_000

@@ -2,12 +2,15 @@
 
 import os
 import re
+import sys
 import time
 from pathlib import Path
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):
     os.environ[variable] = "1"
 
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))  # the references are shared with the tests
 
 # Commands are timed with compiled bytecode, as pip installs them.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -11,26 +11,15 @@ from harness import cpu_seconds, reference_data, report
 import dis_framework as disfw
 
 TRAINING_EVENTS = 120_000
-COLUMNS = {
-    "lepton_energy": "e_E",
-    "lepton_theta": "e_theta",
-    "lepton_phi": "e_phi",
-    "hfs_energy": "hfs_E",
-    "hfs_count": "hfs_n",
-    "cone_energy": "cone_E",
-    "cone_count": "cone_n",
-    "photon_energy": "gam_E",
-    "photon_eta": "gam_eta",
-    "photon_phi": "gam_phi",
-    "true_q2": "true_Q2",
-}
 
 
 def selected_events():
     import numpy as np
 
     path = reference_data() / "samples/hera_27.6x920_h1_flat.parquet"
-    events = disfw.read(path, beams="27.6x920", columns=COLUMNS)
+    from network_cases import FLAT_COLUMNS
+
+    events = disfw.read(path, beams="27.6x920", columns=FLAT_COLUMNS)
     measured = events.measured
     delta = measured["hfs_sigma"] + measured["lepton_energy"] * (1 - np.cos(measured["lepton_theta"]))
     return events[(events.truth["q2"] > 220) & (delta > 45) & (delta < 62)]

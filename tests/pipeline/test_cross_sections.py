@@ -230,3 +230,11 @@ def test_reweighting_removes_the_bias_from_the_shape_inside_wide_bins():
     assert abs((plain.values - plain.truth) / plain.errors).max() > 5
     assert abs((fitted.values - fitted.truth) / fitted.errors).max() < 3
     np.testing.assert_allclose(fitted.simulation, plain.simulation)
+
+
+def test_pseudo_data_hold_the_background_and_it_is_subtracted_again(inclusive):
+    noise = {"role": "background", "events": generate(100_000, 6, f2=background_f2), "cross_section": 20_000}
+    clean, noisy = (measure(inclusive | more)["sigma", "isigma"] for more in ({}, {"noise": noise}))
+    assert noisy.measured.values.sum() > 1.3 * clean.measured.values.sum()
+    pulls = (noisy.reduced.values - allm97(*noisy.reduced.points.T)) / noisy.reduced.errors
+    assert abs(pulls).max() < 3.5
