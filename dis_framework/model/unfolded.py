@@ -10,6 +10,7 @@ import numpy as np
 
 from .arrays import Floats, Integers
 from .binning import Binning
+from .printing import aligned, html_rows
 from .problem import Problem, weigh
 from .propagation import Propagation
 from .response import Response
@@ -246,16 +247,9 @@ class Unfolded:
         return table
 
     def __repr__(self) -> str:
-        table = self._table()
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
-        return "\n".join([*self._summary(), *map(str.rstrip, lines)])
+        return "\n".join([*self._summary(), *aligned(self._table())])
 
     def _repr_html_(self) -> str:
-        rows = (
-            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
-            for number, row in enumerate(self._table())
-            for tag in ["td" if number else "th"]
-        )
+        header, *rows = self._table()
         summary = "<br>".join(map(html.escape, self._summary()))
-        return f"<p>{summary}</p><table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+        return f"<p>{summary}</p><table>{html_rows(header, rows)}</table>"

@@ -1,9 +1,7 @@
 """Unfolded measurements as CSV tables and as a ROOT file."""
 
-import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import hist
 import numpy as np
@@ -13,6 +11,7 @@ from ..model.arrays import Floats
 from ..model.files import PathLike, atomic, safe_name
 from ..pipeline.evaluation import Outcome
 from ..pipeline.result import Result
+from .tables import write_csv
 
 EXPORT_FORMAT = 1
 
@@ -42,11 +41,6 @@ def columns(outcome: Outcome) -> dict[str, Floats]:
     if spectrum.truth is not None:
         table["truth"] = spectrum.truth
     return table | {name: shares[outcome.reported] for name, shares in outcome.quality._asdict().items()}
-
-
-def write_csv(path: PathLike, rows: Iterable[Iterable[Any]]) -> None:
-    with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows(rows)
 
 
 def export_csv(result: Result, folder: PathLike) -> None:

@@ -1,5 +1,6 @@
 """Writing a table of numbers to Parquet, ROOT or CSV, a batch at a time."""
 
+import csv
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -91,3 +92,9 @@ def write_table(path: PathLike, batches: Iterable[Rows]) -> None:
                 if odd := rows.keys() ^ first.keys():
                     raise InputError(f"{path}: only some of the events have {', '.join(sorted(odd))}")
                 append({name: rows[name] for name in first})
+
+
+def write_csv(path: PathLike, rows: Iterable[Iterable[Any]]) -> None:
+    """Write a small table of Python values."""
+    with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)

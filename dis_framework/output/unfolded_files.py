@@ -1,6 +1,5 @@
 """An unfolded result as CSV tables and a PDF of plots."""
 
-import csv
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
@@ -17,6 +16,7 @@ from ..model.files import atomic
 from ..model.unfolded import Unfolded
 from .plots import unfolding as plots
 from .style import house_style
+from .tables import write_csv
 
 Page = Callable[[Axes], None]
 
@@ -27,8 +27,8 @@ def write_unfolded(result: Unfolded, folder: Path, more_pages: Iterable[Page] = 
     columns = _columns(result)
     with ExitStack() as stack:
         table, covariance, pdf = (stack.enter_context(atomic(path)) for path in paths)
-        _write_csv(table, [list(columns), *zip(*(c.tolist() for c in columns.values()), strict=True)])
-        _write_csv(covariance, result.covariance.tolist())
+        write_csv(table, [list(columns), *zip(*(c.tolist() for c in columns.values()), strict=True)])
+        write_csv(covariance, result.covariance.tolist())
         with house_style(), PdfPages(pdf) as pages:
             for page in [*_pages(result), *more_pages]:
                 figure = Figure(figsize=(6, 4.5), layout="constrained")
@@ -50,11 +50,6 @@ def _columns(result: Unfolded) -> dict[str, Any]:
         | {f"shift_{name}": shift for name, shift in result.shifts.items()}
         | {"global_correlation": result.global_correlations}
     )
-
-
-def _write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows(rows)
 
 
 def _pages(result: Unfolded) -> list[Page]:

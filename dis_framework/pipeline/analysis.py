@@ -12,7 +12,7 @@ from ..model.errors import InputError, about, unknown
 from ..model.events import Events
 from ..model.files import PathLike
 from ..plugin.registry import name_of
-from .analysis_text import plain, read_toml, revived
+from .analysis_text import plain, read_settings, revived
 from .bin_settings import binning_from, halved
 from .settings import Limits, Positive, Seed, Settings, Unstored
 
@@ -241,7 +241,7 @@ class Analysis(Settings):
     def from_file(cls, path: PathLike) -> Self:
         """Read a TOML file. Its paths are relative to its own folder."""
         with about(path):
-            return cls(**read_toml(Path(path)))
+            return cls(**read_settings(Path(path)))
 
     def to_dict(self) -> dict[str, Any]:
         """The settings as plain data. Of a script's own objects only the names remain."""

@@ -1,8 +1,6 @@
 """An analysis's settings from a TOML file, and to and from the plain data of a stored result."""
 
 import os
-import re
-import tomllib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ import numpy as np
 
 from ..model.beams import Beams
 from ..model.binning import Binning
-from ..model.errors import InputError
+from ..model.files import read_toml
 from ..plugin.registry import name_of
 from .settings import Settings, Unstored
 from .sources import is_url
@@ -19,22 +17,9 @@ from .sources import is_url
 MAX_FILE_BYTES = 10_000_000
 
 
-def read_toml(file: Path) -> dict[str, Any]:
+def read_settings(file: Path) -> dict[str, Any]:
     """The settings, with their paths taken from the file's own folder."""
-    try:
-        if file.stat().st_size > MAX_FILE_BYTES:
-            raise InputError("is too large for an analysis file (10 MB at most)")
-        settings = tomllib.loads(text := file.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(error.strerror) from None
-    except UnicodeDecodeError:
-        raise InputError("is not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        # Escapes make a pasted no-break space or curly quote visible.
-        lines = [text.split("\n")[int(number) - 1] for number in re.findall(r"at line (\d+)", str(error))]
-        raise InputError(
-            ": ".join([f"is not valid TOML: {error}", *(f"{s!a:.100}" for s in lines)])
-        ) from None
+    settings = read_toml(file, MAX_FILE_BYTES, "is too large for an analysis file (10 MB at most)")
     return dict(_anchored(settings, file.parent))
 
 

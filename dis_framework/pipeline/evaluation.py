@@ -179,21 +179,18 @@ class Evaluation:
         predicted = nominal.response.generated[1:-1]
         if not normalisation.is_absolute(analysis.named("simulation")[0]):
             predicted = predicted * unfolded.values.sum() / predicted.sum()
-        has_truth = not any(
-            ("no truth", name) in normalisation.tally.facts for name in analysis.named("data")
-        )
         return Spectrum(
             quantity="events",
             unit="",
             binning=unfolded.binning,
             points=cross_section.bin_centres(unfolded.binning, analysis.phase_space, self.beams),
             values=unfolded.values,
-            covariances={
-                name: matrix for name, matrix in unfolded.covariances.items() if name not in unfolded.shifts
-            },
+            covariances=dict(unfolded.covariances),
             shifts=shifts,
             simulation=predicted,
-            truth=layout.generated(self._observed(signal_only=True)) if has_truth else None,
+            truth=layout.generated(self._observed(signal_only=True))
+            if normalisation.data_have_truth
+            else None,
         )
 
     def _varied(

@@ -172,6 +172,10 @@ class Normalisation:
         answers = {None if count is None else bool(count[0]) for count in counts}
         return answers.pop() if len(answers) == 1 else None
 
+    @property
+    def data_have_truth(self) -> bool:
+        return not any(("no truth", name) in self.tally.facts for name in self.analysis.named("data"))
+
     def is_absolute(self, name: str) -> bool:
         return self.luminosity is not None and self.cross_section(name) is not None
 

@@ -1,11 +1,11 @@
 """A result in words and small tables, for the terminal, a notebook and the report."""
 
-import html
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ..measure.spectrum import Spectrum
+from ..model.printing import aligned, column_widths, html_rows, tagged
 from ..plugin.registry import name_of
 from .variations import NOMINAL
 
@@ -48,7 +48,7 @@ def statements(result: "Result") -> list[str]:
     if result.is_pseudo_data:
         share = analysis.split.pseudo_data
         lines.append(f"No data sample: an independent {share:.0%} of the simulation serves as pseudo-data.")
-    elif not any(("no truth", name) in result.tally.facts for name in analysis.named("data")):
+    elif result.normalisation.data_have_truth:
         lines.append("The data sample has a truth, so it is simulated: these are pseudo-data.")
     if result.luminosity is None:
         lines.append("The luminosity is not known, so results are numbers of events and not cross sections.")
@@ -146,19 +146,13 @@ def summary(result: "Result") -> Summary:
 def as_text(content: Summary) -> str:
     lines = [content.title, *content.statements]
     for title, header, rows in content.tables:
-        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-        lines += ["", title]
-        for row in (header, ["─" * width for width in widths], *rows):
-            lines.append("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]))
+        rule = ["─" * width for width in column_widths([header, *rows])]
+        lines += ["", title, *aligned([header, rule, *rows])]
     return "\n".join(lines)
 
 
 def as_html(content: Summary) -> str:
-    def tagged(tag: str, texts: list[str]) -> str:
-        return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
-
     parts = [tagged("h3", [content.title]), tagged("div", content.statements)]
     for title, header, rows in content.tables:
-        body = "".join(f"<tr>{tagged('td', row)}</tr>" for row in rows)
-        parts.append(f"<table>{tagged('caption', [title])}<tr>{tagged('th', header)}</tr>{body}</table>")
+        parts.append(f"<table>{tagged('caption', [title])}{html_rows(header, rows)}</table>")
     return "".join(parts)

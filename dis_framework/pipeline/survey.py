@@ -8,10 +8,10 @@ from ..model.errors import InputError, about
 from ..model.event_file import ReadOptions
 from ..model.events import Events
 from .accounting import check_truth
+from .normalisation import CROSS_SECTION_SPREAD
 from .sources import Paths, as_beams, expand, installed_readers, open_file, with_detector
 
 PREVIEW_EVENTS = 100_000
-SAME_CROSS_SECTION = 0.25
 
 
 @dataclass
@@ -45,7 +45,7 @@ class FileGroup:
             self.format,
             mine.q2_range,
             self.preview.truth is None,
-        ) and abs(math.log(ratio)) < SAME_CROSS_SECTION
+        ) and abs(math.log(ratio)) < CROSS_SECTION_SPREAD
 
 
 def survey(paths: Paths, beams: str | None, detector: str | None = None, **options: Any) -> list[FileGroup]:

@@ -43,10 +43,6 @@ class Trained:
     def beams(self) -> Beams:
         return self.domain.beams
 
-    @property
-    def ranges(self) -> Mapping[str, tuple[float, float]]:
-        return self.domain.ranges
-
     @cached_property
     def method(self) -> Reconstruction:
         """The plugin's own object."""

@@ -1,6 +1,5 @@
 """The detector file."""
 
-import tomllib
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from dis_framework import InputError
 from dis_framework.model.errors import about, unknown
+from dis_framework.model.files import read_toml
 
 FORMAT = 1
 MAX_BYTES = 2**20
@@ -77,16 +77,7 @@ class Description(Section):
 
 def load(path: Path) -> Description:
     with about(path):
-        try:
-            if (file := path.expanduser()).stat().st_size > MAX_BYTES:
-                raise InputError("a detector file may hold 1 MiB at most")
-            given = tomllib.loads(file.read_text("utf-8-sig"))
-        except OSError as error:
-            raise InputError(error.strerror or str(error)) from error
-        except UnicodeDecodeError as error:
-            raise InputError("is not UTF-8 text; save it as UTF-8") from error
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(f"is not valid TOML: {error}") from error
+        given = read_toml(path.expanduser(), MAX_BYTES, "a detector file may hold 1 MiB at most")
         if isinstance(version := given.get("format"), int) and version > FORMAT:
             raise InputError(f"has detector format {version}; upgrade dis-framework to read it")
         try:
