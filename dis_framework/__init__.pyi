@@ -6,12 +6,12 @@ from .fill.batch import Batch as Batch
 from .fill.plan import Plan as Plan
 from .fill.sums import Filler as Filler
 from .fill.sums import Sums as Sums
-from .inputs.hepdata import read_hepdata as read_hepdata
 from .inputs.native import write as write
+from .inputs.published.hepdata import read_hepdata as read_hepdata
+from .inputs.published.xfitter import read_xfitter as read_xfitter
 from .inputs.simulation import simulate as simulate
 from .inputs.sources import iterate as iterate
 from .inputs.sources import read as read
-from .inputs.xfitter import read_xfitter as read_xfitter
 from .measure.combination import Combination as Combination
 from .measure.combination import Separation as Separation
 from .measure.combination import combine as combine

@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 from isal import igzip
 
-from ..inputs.hepdata_errors import CORRELATED, PARTLY, UNCORRELATED, is_correlated
+from ..inputs.published.hepdata_errors import CORRELATED, PARTLY, UNCORRELATED, is_correlated
 from ..measure.covariances import deviations, is_diagonal
 from ..measure.spectrum import STATISTICAL, Spectrum, by_name
 from ..model.arrays import Floats

@@ -5,7 +5,7 @@ import math
 import re
 from typing import Any
 
-from ..inputs.published import UNKNOWN_UNIT
+from ..inputs.published.tables import UNKNOWN_UNIT
 from ..measure.spectrum import Spectrum
 from ..model.beams import Beams
 from ..model.quantity import Quantity, standard_quantity

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..inputs.published import MAX_SOURCES
-from ..inputs.xfitter import MODE, PLOTS
+from ..inputs.published.tables import MAX_SOURCES
+from ..inputs.published.xfitter import MODE, PLOTS
 from ..measure.covariances import deviations, is_diagonal
 from ..measure.spectrum import STATISTICAL, STATISTICAL_CONSTANT, Spectrum
 from ..model.arrays import Floats

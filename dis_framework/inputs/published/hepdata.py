@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..measure.spectrum import MAX_POINTS, Spectrum
-from ..model.beams import Beams
-from ..model.errors import InputError, about, unknown
-from ..model.quantity import STANDARD, Quantity
-from ..support.files import PathLike
+from ...measure.spectrum import MAX_POINTS, Spectrum
+from ...model.beams import Beams
+from ...model.errors import InputError, about, unknown
+from ...model.quantity import STANDARD, Quantity
+from ...support.files import PathLike
 from .hepdata_errors import matrix, sources, with_matrices
 from .hepdata_files import Cell, Record, Table, Variable
-from .published import NUMBER, UNKNOWN_UNIT, Coordinate, axis_name, number, stated_beams, tabulated
+from .tables import NUMBER, UNKNOWN_UNIT, Coordinate, axis_name, number, stated_beams, tabulated
 
 RANGE = re.compile(rf"({NUMBER}) ?(?:-|TO|to) ?({NUMBER})")
 MISSING = ("-", "")

@@ -13,9 +13,9 @@ import numpy as np
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from ..model.arrays import Floats
-from ..model.errors import InputError, about, unknown
-from .published import decoded, limited
+from ...model.arrays import Floats
+from ...model.errors import InputError, about, unknown
+from .tables import decoded, limited
 
 INDEX = "submission.yaml"
 MAX_DEPTH = 20

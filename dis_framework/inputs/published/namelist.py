@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from ..model.errors import InputError
-from .published import number
+from ...model.errors import InputError
+from .tables import number
 
 MAX_VALUES = 20_000
 TOKEN = re.compile(

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..measure.covariances import deviations
-from ..measure.spectrum import STATISTICAL, Spectrum
-from ..model.arrays import Floats
-from ..model.errors import InputError, about, unknown
+from ...measure.covariances import deviations
+from ...measure.spectrum import STATISTICAL, Spectrum
+from ...model.arrays import Floats
+from ...model.errors import InputError, about, unknown
 from .hepdata_files import Cell, Table
-from .published import MAX_SOURCES, number
+from .tables import MAX_SOURCES, number
 
 UNCORRELATED, PARTLY, CORRELATED = "sys,uncor,", "sys,partly correlated,", "sys,corr,"
 STAT = re.compile(r"stat(s|istical|istics)?\.?( (error|unc)\w*\.?)?", re.IGNORECASE)

@@ -8,13 +8,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..measure.spectrum import MAX_POINTS, STATISTICAL, STATISTICAL_CONSTANT, Spectrum
-from ..model.arrays import Floats
-from ..model.beams import Beams
-from ..model.errors import InputError, about, unknown
-from ..support.files import PathLike
+from ...measure.spectrum import MAX_POINTS, STATISTICAL, STATISTICAL_CONSTANT, Spectrum
+from ...model.arrays import Floats
+from ...model.beams import Beams
+from ...model.errors import InputError, about, unknown
+from ...support.files import PathLike
 from .namelist import Namelist, find_namelist
-from .published import MAX_SOURCES, Coordinate, axis_name, decoded, limited, number, stated_beams, tabulated
+from .tables import MAX_SOURCES, Coordinate, axis_name, decoded, limited, number, stated_beams, tabulated
 
 KINDS = ("Bin", "Sigma", "Error", "Flag", "Dummy")
 LAYOUT = ("name", "ndata", "ncolumn", "columntype", "columnname", "percent", "systscales", "forceadditive")

@@ -8,13 +8,13 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from ..measure.rows import named_row
-from ..measure.spectrum import Spectrum
-from ..model.arrays import Floats
-from ..model.beams import Beams
-from ..model.binning import Binning
-from ..model.errors import InputError, unknown
-from ..model.quantity import STANDARD, Quantity
+from ...measure.rows import named_row
+from ...measure.spectrum import Spectrum
+from ...model.arrays import Floats
+from ...model.beams import Beams
+from ...model.binning import Binning
+from ...model.errors import InputError, unknown
+from ...model.quantity import STANDARD, Quantity
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 UNKNOWN_UNIT = "unit not stated"

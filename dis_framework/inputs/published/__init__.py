@@ -1,0 +1,1 @@
+"""Published tables as spectra."""
