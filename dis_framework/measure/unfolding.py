@@ -71,6 +71,10 @@ def unfold(
             f"{problem.truth.listing(alike)}; merge these particle-level bins, use finer detector-level "
             "bins, or check the axis order"
         )
+    if not isinstance(measured, Counts):  # a run's own sums cannot hold these mistakes
+        from .mistakes import refuse_mistakes
+
+        refuse_mistakes(problem, response)
     with about(f"unfolder {name_of(method)!r}"):
         solution = solve(unfolder, problem)
     settings = {**options, **solution.settings} if isinstance(method, str) else {}

@@ -17,8 +17,10 @@ EDGE_TOLERANCE = 1e-3
 CATEGORIES = hist.axis.StrCategory, hist.axis.IntCategory
 GIVE_ERRORS = (
     "give the counts as they were filled, or store the errors before weighting or scaling "
-    "(hist's Weight storage, or ROOT's Sumw2)"
+    "(hist's Weight storage, or ROOT's Sumw2). One that has no statistical errors stores zeros"
 )
+GIVE_COUNTS = "give the events in each bin, not divided by its width"
+SINGLE_PRECISION = 2.0**24  # from here on, adding one to such a number no longer changes it
 
 
 class Contents(NamedTuple):
@@ -52,6 +54,7 @@ def contents(histogram: Any, *, errors_known: bool = False) -> Contents:
     else:
         values = cells.astype(np.float64)
         variances = abs(values) if errors_known else _variances_of_counts(histogram, values)
+    _refuse_saturated(values, variances)
     return Contents(histogram.axes, [axis.name for axis in histogram.axes], values, variances)
 
 
@@ -71,6 +74,35 @@ def _variances_of_counts(histogram: "hist.Hist[Any]", values: Floats) -> Floats:
             f"it stores no errors, and is scaled: every content is a multiple of {factor:g}; {GIVE_ERRORS}"
         )
     return values
+
+
+def _refuse_saturated(values: Floats, variances: Floats) -> None:
+    """A sum in single precision stops at a power of two after about 2²⁴ entries, whatever their weight."""
+    largest = values.max()
+    if math.frexp(largest)[0] != 0.5:
+        return
+    variance = variances[values == largest].min()
+    if variance == largest:  # plain counts
+        is_stuck = largest == SINGLE_PRECISION
+    else:  # the squares are summed in double precision, and go on
+        is_stuck = variance > 0 and SINGLE_PRECISION / 64 <= largest**2 / variance <= 4 * SINGLE_PRECISION
+    if is_stuck and (values == values.astype(np.float32)).all():
+        raise InputError(
+            f"a cell is stuck at {largest:.10g} = 2^{math.log2(largest):.0f}, where a TH1F or TH2F stops "
+            "counting; fill it again as a TH1D or TH2D"
+        )
+
+
+def refuse_densities(values: Floats, variances: Floats, binning: Binning) -> None:
+    """Refuse counts that were divided by their bins' widths, which their errors give away."""
+    filled = (values[1:-1] > 0) & (variances[1:-1] > 0)
+    sizes = binning.sizes[filled]
+    # With only two widths, a prescale could match them by chance.
+    if len(sizes) < 3 or np.count_nonzero(np.diff(np.log(np.sort(sizes))) > 0.01) < 2:
+        return
+    weights = variances[1:-1][filled] / values[1:-1][filled]
+    if np.ptp(np.log(weights * sizes)) < 1e-4:
+        raise InputError(f"its errors show that it is divided by the bin widths; {GIVE_COUNTS}")
 
 
 def positions(histogram: Contents, axes: str | int | Sequence[str | int]) -> list[int]:

@@ -48,6 +48,7 @@ def flat_counts(
 
         histogram = histograms.contents(spectrum, errors_known=errors_known)
         counts = Counts(*histograms.flatten(histogram, [histograms.matching(histogram, binning)]))
+        histograms.refuse_densities(*counts, binning)
     _check(counts, binning)
     return counts
 
@@ -125,7 +126,7 @@ class Response:
         As in RooUnfold, whatever `generated` or `reconstructed` holds beyond the migrations is more of them.
 
         Args:
-            histogram: Simulated events, as counts or with their errors stored.
+            histogram: Simulated events, as counts or with their errors stored, which may be zero.
             reco: The detector-level axis or axes.
             truth: The particle-level axis or axes.
             generated: All generated events, if the histogram lacks the misses.
@@ -312,6 +313,8 @@ def _beyond(total: "hist.Hist[Any]", binning: Binning, migrations: Counts, axis:
     rounding = 1e-6  # of single-precision histograms
     # Negative weights may lower a sum of weights, but never a sum of their squares.
     short = (variances < -rounding * part.variances) & (values < 0)
+    # Without errors only the sums can tell, and a published table has few digits.
+    short |= (part.variances == 0) & (values < -1e-3 * abs(part.values))
     if short[1:-1].any():
         where = binning.listing(np.flatnonzero(short[1:-1]) + 1)
         raise InputError(f"it has fewer events than the migrations in {where}; fill it with every event")
