@@ -10,7 +10,8 @@ from .execute import CHUNK_SIZE
 from .execute.executors import Execution
 from .execute.running import process
 from .results.result import Result
-from .support.files import PathLike, writing
+from .support.files import PathLike
+from .support.lock import locked
 
 CHECKPOINTS = ".disfw-checkpoints"
 
@@ -43,7 +44,7 @@ def run(
     Args:
         analysis: An `Analysis`, or the path of its file.
         output: A folder for the report and tables. It keeps trained models for the next run, and lets one
-            that was interrupted go on. Without it nothing is written.
+            that was interrupted go on. It takes one run at a time. Without it nothing is written.
         fileset: A coffea fileset, whose datasets give the files of the samples of the same names.
         executor: "iterative", "futures" or "dask", or one of coffea's executor objects.
         workers: How many local processes; by default one per core.
@@ -66,13 +67,12 @@ def run(
     )
     if output is None:
         return _unfolded(process(described, execution, chunk_size, None, None), execution)
-    from .output.folder import spare_inputs, write_outputs
+    from .output.folder import replace_outputs, spare_inputs
 
     folder = Path(output)
     spare_inputs(described, folder, [] if isinstance(analysis, Analysis) else [analysis])
-    with writing(folder):
-        (folder / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
-    result = process(described, execution, chunk_size, folder / "models", folder / CHECKPOINTS)
-    write_outputs(_unfolded(result, execution), folder)
-    shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
+    with locked(folder):
+        result = process(described, execution, chunk_size, folder / "models", folder / CHECKPOINTS)
+        replace_outputs(_unfolded(result, execution), folder)
+        shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
     return result

@@ -92,6 +92,8 @@ def _methods(names: list[str], models: list[Path], settings: dict[str, dict[str,
         raise InputError("name the methods, as in --methods el,da, or give a --model")
     if repeated := [label for label, count in Counter(labels).items() if count > 1]:
         raise InputError(f"{repeated[0]} is given twice")
+    if "true" in labels:
+        raise InputError("the columns true_x, true_y and true_q2 are the truth's; rename the model file true")
     for label in settings.keys() - set(labels):
         raise InputError(
             f"there are options for {label}, which is not among the methods ({', '.join(labels)})"

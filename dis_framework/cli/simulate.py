@@ -1,5 +1,6 @@
 """`disfw simulate`"""
 
+import os
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from typer import Option
 
 from ..model.errors import unknown
 from ..support.files import refuse_overwriting
+from ..support.workers import end_with
 from . import options
 
 if TYPE_CHECKING:
@@ -74,7 +76,7 @@ def _in_order(source: "Source", workers: int, dropped: list[str]) -> Iterator["E
     from concurrent.futures import Future, ProcessPoolExecutor
     from multiprocessing import get_context
 
-    pool = ProcessPoolExecutor(workers, get_context("spawn"))
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), end_with, (os.getpid(),))
     pending: deque[Future[list[Events]]] = deque()
     try:
         for span in spans:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from ..model.errors import InputError
 from ..support.files import atomic, refuse_overwriting
+from ..support.lock import locked
 from .options import SettingOption, loading, pairs
 
 Stored = Annotated[Path, Argument(metavar="RESULT", help="A run's output folder, or its result.npz.")]
@@ -21,21 +22,24 @@ def report(
 ) -> None:
     """Unfold again and redo the report and tables, from a stored result."""
     with loading():
-        from ..output.folder import write_outputs
+        from ..output.folder import replace_outputs
         from ..results.result import load_result, result_file
 
-        stored, options = load_result(result), pairs("--option", option)
-    if unfolder or options:
-        earlier = {} if unfolder else dict(stored.analysis.unfolding)
-        stored = stored.redo(unfolding=earlier | options | ({"method": unfolder} if unfolder else {}))
+    options = pairs("--option", option)
     # Into its own folder, the stored result stays as it is, and must then agree with the new tables.
     own = result_file(result).resolve() == result_file(output).resolve()
     if unfolder or options or not own:
         refuse_overwriting([result_file(output)], [result_file(result)])
-    write_outputs(stored, output, store=bool(unfolder or options))
-    if not (unfolder or options or own):  # a copy is far quicker than compressing it again
-        with atomic(result_file(output)) as partial:
-            shutil.copyfile(result_file(result), partial)
+    with locked(output):  # from before reading, or a run could replace the result in between
+        with loading():
+            stored = load_result(result)
+        if unfolder or options:
+            earlier = {} if unfolder else dict(stored.analysis.unfolding)
+            stored = stored.redo(unfolding=earlier | options | ({"method": unfolder} if unfolder else {}))
+        replace_outputs(stored, output, store=bool(unfolder or options))
+        if not (unfolder or options or own):  # a copy is far quicker than compressing it again
+            with atomic(result_file(output)) as partial:
+                shutil.copyfile(result_file(result), partial)
     print(f"{stored}\n\nReport: {output / 'report.html'}")
 
 

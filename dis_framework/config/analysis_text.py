@@ -1,5 +1,6 @@
 """An analysis's settings from a TOML file, and to and from the plain data of a stored result."""
 
+import glob
 import os
 from dataclasses import asdict
 from pathlib import Path
@@ -31,14 +32,24 @@ def _anchored(value: Any, folder: Path, keys: tuple[str, ...] = ()) -> Any:
         return [_anchored(inner, folder, keys) for inner in value]
     match keys, value:
         case (("samples", _, "files" | "lost") | ("samples", _, "lost", "files"), str()):
-            is_path = not is_url(value)
+            return _path(value, folder, is_glob=True)
         case (("methods", "model") | (*_, "path" | "folder"), str()) if "columns" not in keys:
-            is_path = not is_url(value)
-        case (("samples", _, "detector"), str()):
-            is_path = is_toml(value)
-        case _:
-            is_path = False
-    return str(folder / Path(os.path.expandvars(value)).expanduser()) if is_path else value
+            return _path(value, folder)
+        case (("samples", _, "detector"), str()) if is_toml(value):
+            return _path(value, folder)
+    return value
+
+
+def _path(text: str, folder: Path, *, is_glob: bool = False) -> str:
+    """A file that exists under this very name is meant. In any other, `$` and `~` are expanded."""
+    if is_url(text):
+        return text
+    if not os.path.lexists(folder / text):
+        text = os.path.expanduser(os.path.expandvars(text))  # noqa: PTH111
+    if is_glob and not os.path.lexists(folder / text):
+        folder = Path(glob.escape(str(folder)))  # its own name is no pattern
+    path = folder / text
+    return str(path.absolute() if str(path).startswith("~") else path)
 
 
 def plain(value: Any) -> Any:

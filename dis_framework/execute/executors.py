@@ -16,6 +16,7 @@ from coffea.processor.executor import ExecutorBase
 from coffea.util import coffea_console
 
 from ..model.errors import InputError, unknown
+from ..support.workers import end_with
 from .fingerprint import users_modules_by_value
 
 EXECUTORS = ("iterative", "futures", "dask")
@@ -140,7 +141,9 @@ class Execution:
             return coffea.DaskExecutor(client=self.client or self._dask_client(stack, workers), **common)
         import loky
 
-        pool = loky.ProcessPoolExecutor(workers, env=ONE_THREAD)
+        pool = loky.ProcessPoolExecutor(
+            workers, env=ONE_THREAD, initializer=end_with, initargs=(os.getpid(),)
+        )
         stack.callback(pool.shutdown, kill_workers=True)
         return coffea.FuturesExecutor(pool=pool, workers=workers, **common)
 

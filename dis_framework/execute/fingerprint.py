@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import sys
+import sysconfig
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -50,12 +51,25 @@ def _plugin_packages() -> frozenset[str]:
     return frozenset(point.module.partition(".")[0] for point in entry_points(group=GROUP)) | {GROUP}
 
 
+@cache
+def _holds_libraries(folder: Path) -> bool:
+    """Whether a folder lies in Python's own library, or in one that packages were installed into.
+
+    The environment's prefix cannot tell: it may be /usr, or the folder of the analysis itself.
+    """
+    if folder in (Path(sysconfig.get_path("stdlib")), Path(sys.base_prefix, "DLLs")):
+        return True
+    if folder.name in ("site-packages", "dist-packages") and any(folder.glob("*.*-info")):
+        return True
+    return folder != folder.parent and _holds_libraries(folder.parent)
+
+
 def _is_users(name: str | None) -> bool:
     """Whether a module is the user's own, and neither a library nor an installed plugin."""
     if name in ("__main__", "__mp_main__") or (module := sys.modules.get(name or "")) is None:
         return True
-    file = getattr(module, "__dict__", {}).get("__file__") or sys.prefix
-    installed = file.startswith((sys.prefix, sys.base_prefix)) or "site-packages" in file
+    file = getattr(module, "__dict__", {}).get("__file__")
+    installed = not file or _holds_libraries(Path(file).parent)
     return not installed and str(name).partition(".")[0] not in _plugin_packages()
 
 

@@ -11,6 +11,7 @@ import hist
 
 from ..model.errors import InputError, about, unknown
 from ..model.roounfold import CLASS_NAME, is_response
+from ..support.files import with_home
 
 
 def read_histogram(location: str) -> "hist.Hist[Any]":
@@ -26,7 +27,7 @@ def split_location(location: str) -> tuple[Path, str | None]:
     parts = re.fullmatch(r"(.+?\.(?:root|json|zip))(?::(.+))?", location, re.IGNORECASE)
     if parts is None:
         raise InputError(f"{location}: give a histogram as FILE.root:NAME, FILE.json or FILE.zip:NAME")
-    return Path(parts[1]).expanduser(), parts[2]
+    return Path(with_home(parts[1])), parts[2]
 
 
 def read_stored(location: str) -> Any:

@@ -21,7 +21,7 @@ from ..model.events import Events
 from ..model.origin import Origin
 from ..plugin.protocols import Bounded, Capped, CatchAll, Detector, Generator, Ideal, Reader, Source
 from ..plugin.registry import create, installed, name_of
-from ..support.files import PathLike, is_toml, local
+from ..support.files import PathLike, is_toml, local, with_home
 
 Paths = PathLike | Sequence[PathLike]
 BATCH_SIZE = 250_000
@@ -32,7 +32,7 @@ def expand(paths: Paths) -> list[str]:
     """The files behind paths, globs and URLs, each once."""
     files: list[str] = []
     for entry in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        path = os.fspath(entry) if is_url(os.fspath(entry)) else str(Path(entry).expanduser())
+        path = os.fspath(entry) if is_url(os.fspath(entry)) else with_home(entry)
         if not (path.startswith("root://") and "*" in path) and (
             is_url(path) or Path(path).exists() or not glob.has_magic(path)
         ):
@@ -43,6 +43,8 @@ def expand(paths: Paths) -> list[str]:
             raise InputError(f"{path}: no file matches this pattern")
     if not files:
         raise InputError("no files were given")
+    if chained := [file for file in files if "::" in file and not is_url(file)]:
+        raise InputError(f"{chained[0]}: '::' joins URLs and cannot stand in a path; rename it")
     refuse_duplicates(files)
     return files
 

@@ -15,6 +15,8 @@ from .quantities import KINEMATIC
 from .reconstruction import ready_method
 from .training import load_model
 
+RESERVED_LABELS = ("best", "truth")
+
 
 def named_quantities(analysis: Analysis) -> list[str]:
     """All that the analysis cuts on, bins or draws."""
@@ -34,6 +36,10 @@ def build_methods(analysis: Analysis) -> dict[str, Any]:
     """Each method by its label: ready, or a learner still to be trained. A cut may bring in a further one."""
     methods: dict[str, Any] = {}
     for method in analysis.methods:
+        if method.name in RESERVED_LABELS:  # refused here, so that a stored result with one still opens
+            raise InputError(
+                f"methods: results use the name {method.name!r} themselves; give this method another label"
+            )
         if method.model is not None:
             methods[method.name] = load_model(method.model, **method.options)
         else:

@@ -23,7 +23,7 @@ from ..model.learned import Learned
 from ..model.quantity import Quantity
 from ..plugin.protocols import Explained, Exportable, Learner, Progress, Reconstruction
 from ..plugin.registry import create, name_of
-from ..support.files import PathLike, atomic
+from ..support.files import PathLike, atomic, with_home
 
 MODEL_FORMAT = 1
 MAX_MODEL_BYTES = 2**30
@@ -188,7 +188,7 @@ def load_model(path: PathLike, learner: Learner | None = None, **options: Any) -
         'dnn'
     """
     with about(path):
-        stored, arrays = _read(Path(path).expanduser())
+        stored, arrays = _read(Path(with_home(path)))
         domain = Domain.from_dict(stored["domain"])
         learned = Learned(domain.inputs, arrays, stored["settings"], stored["history"])
         options = options if learner else stored["options"] | options

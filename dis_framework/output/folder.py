@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ..config.analysis import Analysis
 from ..results.result import RESULT_FILE, Result
-from ..support.files import PARTIAL, PathLike, local, refuse_overwriting, safe_name, writing
+from ..support.files import PARTIAL, PathLike, local, refuse_overwriting, safe_name, with_home, writing
+from ..support.lock import locked
 from .exports import export_csv, export_root
 from .report import write_report
 
@@ -24,7 +25,7 @@ def _existing(folder: Path) -> list[Path]:
 
 def spare_inputs(analysis: Analysis, folder: Path, further: Iterable[PathLike] = ()) -> None:
     """Refuse a folder in which an output would take the place of a file that the analysis reads."""
-    paths = [str(Path(local(path)).expanduser()) for path in analysis.paths()]
+    paths = [with_home(local(path)) for path in analysis.paths()]
     matches = (match for path in paths if glob.has_magic(path) for match in glob.iglob(path, recursive=True))  # noqa: PTH207
     refuse_overwriting(_existing(folder), chain(paths, matches, further))
 
@@ -43,10 +44,14 @@ def write_outputs(result: Result, folder: PathLike, *, store: bool = True) -> No
         >>> disfw.load_result("results").analysis.labels[0]
         'da'
     """
-    target = Path(folder)
+    with locked(Path(folder)):
+        replace_outputs(result, Path(folder), store=store)
+
+
+def replace_outputs(result: Result, target: Path, *, store: bool = True) -> None:
+    """`write_outputs`, for a caller that has locked the folder."""
     spare_inputs(result.analysis, target)
     with writing(target):
-        target.mkdir(parents=True, exist_ok=True)
         _remove_leftovers(target)
         with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=target) as name:
             staging = Path(name)

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from ..measure.unfolded import Unfolded
 from ..model.arrays import Floats
 from ..support.files import atomic
+from ..support.lock import locked
 from ..support.tables import write_csv
 from .plots import unfolding as plots
 from .style import house_style
@@ -30,7 +31,7 @@ def write_unfolded(result: Unfolded, folder: Path, more_pages: Iterable[Page] = 
     """Write unfolded.csv, covariance.csv and plots.pdf: all three, or none."""
     paths = paths_in(folder)
     columns = _columns(result)
-    with ExitStack() as stack:
+    with locked(folder), ExitStack() as stack:
         table, covariance, pdf = (stack.enter_context(atomic(path)) for path in paths)
         write_csv(table, [list(columns), *zip(*(c.tolist() for c in columns.values()), strict=True)])
         write_csv(covariance, result.covariance.tolist())

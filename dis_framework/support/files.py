@@ -21,6 +21,14 @@ def local(path: PathLike) -> str:
     return re.sub(r"^(.*::)?(file|local)://", "", os.fspath(path))
 
 
+def with_home(path: PathLike) -> str:
+    """A path with the home folder in place of a leading `~`, unless that is part of a file's own name."""
+    text = str(Path(path))
+    if text.startswith("~") and os.path.lexists(text):
+        return str(Path(text).absolute())  # so that no library expands it either
+    return os.path.expanduser(text)  # noqa: PTH111, as `Path.expanduser` fails on an unknown user
+
+
 def is_toml(name: object) -> bool:
     """Whether this is the path of a TOML file, and not a plugin or its name."""
     return isinstance(name, os.PathLike) or (isinstance(name, str) and name.lower().endswith(".toml"))
