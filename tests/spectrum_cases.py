@@ -49,3 +49,17 @@ def joint_covariance(spectra):
         shift = np.concatenate([each.shifts.get(name, np.zeros(len(each.values))) for each in spectra])
         total += np.outer(shift, shift)
     return total
+
+
+def table_with_sources(seed, rows, sources):
+    """σ_r on a grid as experiments publish it: diagonal errors, and sources that other seeds share."""
+    rng, index = np.random.default_rng(seed), np.arange(rows)
+    values = rng.normal(1, 0.02, rows)
+    return disfw.Spectrum.at_points(
+        {"x": 1e-3 * 1.1 ** (index % 50), "q2": 2 * 1.1 ** (index // 50)},
+        values,
+        rng.uniform(0.01, 0.02, rows),
+        {"noise": 0.01 * values},
+        {f"source {number}": rng.normal(0, 0.003, rows) for number in range(sources)},
+        quantity="reduced",
+    )

@@ -18,6 +18,7 @@ from .fitting import (
     Agreement,
     Whitening,
     agreement,
+    inelasticity,
     listed,
     scales,
     split,
@@ -111,11 +112,11 @@ def predicted(spectrum: Spectrum, prediction: Prediction | ArrayLike) -> Floats:
     if not extent.sizes.any() and set(extent.names) == {"x", "q2"}:
         point = spectrum.at("x"), spectrum.at("q2"), beams, current
         if spectrum.quantity == "reduced":
-            return prediction.reduced(*point)
+            return prediction.reduced(*point, inelasticity(spectrum, beams))
         if spectrum.quantity in ("f2", "fl"):
             return np.asarray(getattr(prediction.structure_functions(*point), spectrum.quantity))
         if (spectrum.quantity, spectrum.unit) == ("born", "pb/GeV^2"):
-            return prediction.differential(*point)
+            return prediction.differential(*point, inelasticity(spectrum, beams))
     inclusive = {*extent.names, *spectrum.phase_space} <= WHOLE.keys() and extent.sizes.all()
     if inclusive and (spectrum.quantity, spectrum.unit) == (
         "born",
@@ -185,7 +186,7 @@ def move(
         >>> disfw.move(data, disfw.theory("allm97"), {"x": [0.01]}).values.round(2)
         array([0.82])
     """
-    there, names = spectrum, spectrum.binning.names
+    there, names = replace(spectrum, columns={}), spectrum.binning.names
     if beams is not None:
         there = replace(there, beams=Beams.parse(beams) if isinstance(beams, str) else beams)
     if points:

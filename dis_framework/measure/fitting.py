@@ -8,16 +8,19 @@ import numpy as np
 from scipy import linalg, special
 
 from ..model.arrays import Floats
+from ..model.beams import Beams
 from ..model.binning import Binning
 from ..model.errors import InputError
 from ..support.printing import aligned, html_rows, tagged
 from .covariances import Covariances, diagonal, picking
 from .derivation import linear
-from .rows import TOLERANCE, in_order, named_row
+from .rows import TOLERANCE, in_order, named_row, same_y
 from .spectrum import STATISTICAL, Spectrum
 
 # Their errors grow with their values. Weighting by the errors as given would favour rows that came out low.
 CROSS_SECTIONS = ("events", "differential", "born", "reduced", "sigma", "multiplicity")
+# What a density is called once it has an axis of bins by whose width it is not divided.
+PARTLY_DIFFERENTIAL = {"differential": "sigma", "born": "sigma", "normalised": "shape"}
 MAX_ROWS = 6000
 PRINTED_SHIFTS = 10
 
@@ -86,14 +89,54 @@ def listed(spectra: Spectrum | Sequence[Spectrum]) -> list[Spectrum]:
     return parts
 
 
+def shared_limits(spectra: Sequence[Spectrum]) -> dict[str, tuple[float, float]]:
+    """Those of their phase spaces that all have. A table that states none is taken to agree."""
+    first, *others = [each.phase_space for each in spectra if each.phase_space] or [{}]
+    return {
+        name: limits
+        for name, limits in first.items()
+        if all(name in other and np.allclose(limits, other[name], rtol=TOLERANCE) for other in others)
+    }
+
+
+def differing_limits(spectra: Sequence[Spectrum]) -> list[str]:
+    """The names of the other limits, where any value depends on them."""
+    shared = shared_limits(spectra)
+    names = [
+        name for each in spectra for name in each.phase_space if name not in shared and _cuts(each, name)
+    ]
+    return list(dict.fromkeys(names))
+
+
+def _cuts(spectrum: Spectrum, name: str) -> bool:
+    """Whether a limit of the phase space can take anything from a row."""
+    extent, (low, high) = spectrum.extent, spectrum.phase_space[name]
+    if name not in extent.names:
+        return not (name in ("y", "w") and at_x_and_q2(spectrum))
+    lower, upper = extent.lower[:, extent.names.index(name)], extent.upper[:, extent.names.index(name)]
+    return bool(((lower < upper) & ((lower < low) | (upper > high))).any())
+
+
 def require_one_phase_space(spectra: Sequence[Spectrum]) -> None:
-    """It matters to values that hold for whole bins. A table that states none is taken to agree."""
-    regions = [dict(each.phase_space) for each in spectra if each.phase_space and each.extent.sizes.any()]
-    for region in regions:
-        if region.keys() != regions[0].keys() or not all(
-            np.allclose(limits, regions[0][name], rtol=TOLERANCE) for name, limits in region.items()
-        ):
-            raise InputError(f"the phase spaces differ: {regions[0]} and {region}")
+    for name in differing_limits(spectra):
+        stated = dict.fromkeys(
+            str(each.phase_space.get(name, "none")) for each in spectra if each.phase_space
+        )
+        raise InputError(f"the phase spaces differ: the limits of {name} are {' and '.join(stated)}")
+
+
+def at_x_and_q2(spectrum: Spectrum) -> bool:
+    """Whether its values apply at points of x and Q², whatever further axes it has."""
+    extent = spectrum.extent
+    at_points = (extent.lower == extent.upper).all(axis=0)
+    return {"x", "q2"} <= set(np.array(extent.names)[at_points])
+
+
+def inelasticity(spectrum: Spectrum, beams: Beams) -> Floats:
+    """Each row's y: that of the beams, but the table's own in rows that were measured with others."""
+    nominal = spectrum.at("q2") / (spectrum.at("x") * beams.s)
+    stated = spectrum.columns.get("y", nominal)
+    return np.where(same_y(stated, nominal), nominal, stated)
 
 
 def stacked(spectra: Sequence[Spectrum]) -> Spectrum:
@@ -119,7 +162,8 @@ def split(rows: np.ndarray, spectra: Sequence[Spectrum]) -> list[np.ndarray]:
 
 def own_errors(spectrum: Spectrum) -> Floats:
     """Those without the correlated systematics."""
-    return np.sqrt(np.maximum(sum(matrix.diagonal() for matrix in spectrum.covariances.values()), 0))
+    sources = Covariances.of(spectrum.covariances)
+    return np.sqrt(np.maximum(sum(map(sources.variances, sources), np.zeros(len(spectrum.values))), 0))
 
 
 def scales(spectrum: Spectrum, expected: Floats) -> Floats:

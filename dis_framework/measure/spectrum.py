@@ -54,7 +54,8 @@ class Spectrum:
         data_set: The same in spectra that were measured from the same events; else "".
         additive: The sources whose size does not follow the value, as xFitter's `:A` marks them.
         columns: What else a table had in each row, such as y.
-        header: What else an xFitter file said, to be written back.
+        header: What else its file said, to be written back.
+        notes: What its reader left out or filled in. They are printed below the table.
 
     Example:
         >>> a = disfw.Spectrum.at_points({"x": [0.1, 0.2]}, [4, 2], 0.1).with_systematic("luminosity", 0.02)
@@ -84,6 +85,7 @@ class Spectrum:
     additive: frozenset[str] = frozenset()
     columns: Mapping[str, Floats] = field(default_factory=dict)
     header: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     __array_ufunc__ = None  # so that `array * spectrum` is ours to do
 
@@ -135,7 +137,7 @@ class Spectrum:
             points=at,
             values=checked_column("the value", values, count),
             covariances={
-                name: np.diag(checked_column(name, each, count) ** 2) for name, each in errors.items()
+                name: diagonal(checked_column(name, each, count) ** 2) for name, each in errors.items()
             },
             shifts={name: checked_column(name, each, count) for name, each in (shifts or {}).items()},
             simulation=np.full(count, np.nan),
@@ -212,7 +214,8 @@ class Spectrum:
 
     def converted(self, quantity: str, unit: str, factors: Floats) -> Self:
         """Another quantity that is this one times a known factor per row."""
-        return linear([(self, diagonal(np.ones(len(self.values)) * factors))], quantity=quantity, unit=unit)
+        slopes = diagonal(np.ones(len(self.values)) * factors)
+        return linear([(self, slopes)], quantity=quantity, unit=unit, columns=self.columns)
 
     def with_systematic(self, name: str, size: ArrayLike) -> Self:
         """With a further correlated systematic. Its size is relative, for all rows or for each."""
@@ -241,6 +244,8 @@ class Spectrum:
         sizes = self.extent.sizes
         if not sizes.all() or self.quantity not in ("events", "differential", "born", "normalised"):
             raise InputError(f"only events and cross sections in bins can be normalised, not {self.title}")
+        if np.isinf(sizes).any():
+            raise InputError(f"{named_row(self.extent, int(sizes.argmax()))} has no width; select the others")
         shares = np.ones(len(sizes)) if self.quantity == "events" else sizes
         if not (total := self.values @ shares) > 0:
             raise InputError(f"the spectrum sums to {total:.3g}, so it cannot be normalised")
@@ -344,11 +349,11 @@ class Spectrum:
         return [[", ".join(self.binning.names), self.title, "statistical", "total"], *rows, *rest]
 
     def __repr__(self) -> str:
-        return "\n".join(aligned(self._table()))
+        return "\n".join([*aligned(self._table()), *self.notes])
 
     def _repr_html_(self) -> str:
         header, *rows = self._table()
-        caption = ", ".join(str(part) for part in (self.name, self.beams) if part)
+        caption = ", ".join(str(part) for part in (self.name, self.beams, *self.notes) if part)
         return f"<table>{tagged('caption', [caption])}{html_rows(header, rows)}</table>"
 
 

@@ -135,8 +135,9 @@ class Binning:
 
     @property
     def sizes(self) -> Floats:
-        """Each bin's width, or area."""
-        return np.asarray(np.prod(self.upper - self.lower, axis=1))
+        """Each bin's width, or area. It is 0 if any axis has none, even beside an open end."""
+        widths = self.upper - self.lower
+        return np.asarray(np.prod(np.where(widths.all(axis=1, keepdims=True), widths, 0), axis=1))
 
     def is_logarithmic(self, axis: int) -> bool:
         """Whether an axis's edges are nearer even in the logarithm than in the value."""

@@ -83,24 +83,35 @@ class Prediction:
         return StructureFunctions(*functions)
 
     def reduced(
-        self, x: ArrayLike, q2: ArrayLike, beams: Beams | str, current: Current = "neutral"
+        self,
+        x: ArrayLike,
+        q2: ArrayLike,
+        beams: Beams | str,
+        current: Current = "neutral",
+        y: ArrayLike | None = None,
     ) -> Floats:
-        """The reduced cross section, and NaN where y is above one.
+        """The reduced cross section, and NaN where y is above one. By default y is that of the beams.
 
         It is F₂ − (y²F_L ± Y₋xF₃)/Y₊ for neutral current, and (Y₊W₂ − y²W_L ∓ Y₋xW₃)/2 for charged current.
         """
         xs, q2s, stated = _arguments(x, q2, beams)
-        functions, y = self.structure_functions(xs, q2s, stated, current), _inelasticity(xs, q2s, stated)
+        functions, y = self.structure_functions(xs, q2s, stated, current), _inelasticity(xs, q2s, stated, y)
         return np.asarray(functions.combined(y, y * y, stated.lepton_type.charge) / reduction(y, current))
 
     def differential(
-        self, x: ArrayLike, q2: ArrayLike, beams: Beams | str, current: Current = "neutral"
+        self,
+        x: ArrayLike,
+        q2: ArrayLike,
+        beams: Beams | str,
+        current: Current = "neutral",
+        y: ArrayLike | None = None,
     ) -> Floats:
         """d²σ/dx dQ² in pb/GeV² at the Born level, with α = α(0)."""
         xs, q2s, stated = _arguments(x, q2, beams)
-        reduced = self.reduced(xs, q2s, stated, current)
+        reduced = self.reduced(xs, q2s, stated, current, y)
+        y = _inelasticity(xs, q2s, stated, y)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return reduced * reduction(_inelasticity(xs, q2s, stated), current) * propagator(xs, q2s, current)
+            return reduced * reduction(y, current) * propagator(xs, q2s, current)
 
 
 def _arguments(x: ArrayLike, q2: ArrayLike, beams: Beams | str) -> tuple[Floats, Floats, Beams]:
@@ -113,7 +124,7 @@ def _arguments(x: ArrayLike, q2: ArrayLike, beams: Beams | str) -> tuple[Floats,
     return xs, q2s, Beams.parse(beams) if isinstance(beams, str) else beams
 
 
-def _inelasticity(x: Floats, q2: Floats, beams: Beams) -> Floats:
+def _inelasticity(x: Floats, q2: Floats, beams: Beams, given: ArrayLike | None) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
-        y = q2 / (x * beams.s)
+        y = q2 / (x * beams.s) if given is None else np.asarray(given, dtype=np.float64)
     return np.where((y > 0) & (y <= 1 + 1e-12), y, np.nan)  # a y of one survives rounding

@@ -70,7 +70,8 @@ def plot_spectrum(ax: Axes, spectrum: Spectrum, prediction: Any = None, **style:
         line, line_name = (
             (spectrum.simulation, "simulation") if spectrum.truth is None else (spectrum.truth, "true")
         )
-    in_bins, name = spectrum.extent.sizes.all(), style.pop("label", spectrum.name)
+    sizes, name = spectrum.extent.sizes, style.pop("label", spectrum.name)
+    in_bins = sizes.all() and np.isfinite(sizes).all()
     if in_bins and binning.ndim > 2:
         rows, shade = np.arange(len(binning)), style.get("color", "black")
         points = Series(name or "measured", shade, rows, spectrum.values, spectrum.errors)
