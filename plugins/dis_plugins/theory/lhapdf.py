@@ -10,17 +10,19 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from dis_framework import InputError
+from dis_framework import Beams, InputError
 
 from .table import Table
 
 
-def lhapdf(folder: Path, member: int = 0) -> Table:
+def lhapdf(folder: Path, member: int = 0, particle: str | None = None) -> Table:
     """Massless structure functions from an LHAPDF6 set, at the set's own order in QCD.
 
     Args:
         folder: The unpacked set, which holds NAME.info and NAME_0000.dat.
         member: Which member of the set; 0 is the central one.
+        particle: What the set describes, in place of the `Particle` of its .info file: "p" for a free or
+            bound proton, to which isospin is applied, or a whole nucleus such as "Au197".
     """
     if not (find_spec("hoppet") and find_spec("neopdf")):
         raise InputError('it needs hoppet and neopdf; run: pip install "dis-framework[theory]"')
@@ -30,22 +32,17 @@ def lhapdf(folder: Path, member: int = 0) -> Table:
     info = descriptions[0]
     if not (grid := info.with_name(f"{info.stem}_{member:04d}.dat")).is_file():
         raise InputError(f"{folder} has no member {member}: there is no {grid.name}")
-    return _tabulated(
-        info, grid, tuple((file.stat().st_size, file.stat().st_mtime_ns) for file in (info, grid))
-    )
+    code = None if particle is None else Beams(100, 100, hadron_species=particle).hadron_type.pdg
+    version = tuple((file.stat().st_size, file.stat().st_mtime_ns) for file in (info, grid))
+    return _tabulated(info, grid, code, version)
 
 
 @lru_cache(maxsize=8)
-def _tabulated(info: Path, grid: Path, version: object) -> Table:
+def _tabulated(info: Path, grid: Path, particle: int | None, version: object) -> Table:
     with TemporaryDirectory() as scratch:
         table = Path(scratch, "table.npz")
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            f"{__package__}.lhapdf_process",
-            *map(str, (info, grid, table)),
-        ]
+        arguments = [str(given) for given in (info, grid, table, particle) if given is not None]
+        command = [sys.executable, "-P", "-m", f"{__package__}.lhapdf_process", *arguments]
         ended = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
         if ended.returncode or not table.exists():
             reason = _reason(ended.stderr.strip() or ended.stdout.strip())

@@ -9,8 +9,10 @@ import numpy as np
 import yaml
 from neopdf.pdf import PDF
 
+from dis_framework import InputError
 from dis_framework.physics.couplings import Z_MASS
 
+from .lhagrid import GLUON, Subgrid, read_grid
 from .table import PROTON
 from .tabulation import FLAVOURS, Partons, tabulate
 
@@ -19,15 +21,13 @@ BARE_INFO = """{SetDesc: "", SetIndex: 0, NumMembers: 1, Format: lhagrid1, Flavo
     XMin: 0.0, XMax: 1.0, QMin: 0.0, QMax: 1.0e+9}"""
 
 
-def partons(info: Path, grid: Path, scratch: Path) -> Partons:
-    text = grid.read_text(encoding="utf-8-sig")
-    facts = _facts(info.name, info.read_text(encoding="utf-8-sig")) | _facts(
-        grid.name, text.split("\n---")[0]
-    )
-    if not text.rstrip().endswith("---"):
-        sys.exit("it does not end in ---, so it is cut short")
+def partons(info: Path, grid: Path, scratch: Path, particle: int | None) -> Partons:
+    """`particle` is what the user says that the set describes."""
+    header, subgrids = read_grid(grid.read_text(encoding="utf-8-sig"))
+    facts = _facts(info.name, info.read_text(encoding="utf-8-sig")) | _facts(grid.name, header)
     (scratch / "set.info").write_text(BARE_INFO)
-    (copy := scratch / "set_0000.dat").write_text(text, encoding="utf-8")
+    copy = scratch / "set_0000.dat"
+    copy.write_text("Format: lhagrid1\n---\n" + "".join(subgrid.for_cubics().text() for subgrid in subgrids))
     pdf = PDF.mkPDF_lhapdf_file(str(copy))
     (x_min, x_max), (q2_min, q2_max) = (pdf.x_min(), pdf.x_max()), (pdf.q2_min(), pdf.q2_max())
     present = [flavour for flavour in FLAVOURS if flavour in pdf.pids()]
@@ -39,7 +39,7 @@ def partons(info: Path, grid: Path, scratch: Path) -> Partons:
         found = dict(zip(present, values, strict=True))
         return [found.get(flavour, 0.0) for flavour in FLAVOURS]
 
-    heaviest = min(int(facts.get("NumFlavors", 6)), max(flavour for flavour in present if flavour != 21))
+    heaviest = min(int(facts.get("NumFlavors", 6)), max(flavour for flavour in present if flavour != GLUON))
     heavy = ("Charm", "Bottom", "Top")[: max(heaviest - 3, 0)]
     member = int(grid.stem[-4:])
     return Partons(
@@ -50,20 +50,41 @@ def partons(info: Path, grid: Path, scratch: Path) -> Partons:
         tuple(float(facts.get(f"Threshold{quark}") or _given(facts, f"M{quark}")) for quark in heavy),
         (q2_min, q2_max),
         x_min,
-        particle=int(facts.get("Particle", PROTON)),
+        particle=particle or _particle(int(facts.get("Particle", PROTON)), subgrids[0]),
     )
+
+
+def _particle(stated: int, subgrid: Subgrid) -> int:
+    """What the .info file states, unless the valence quarks contradict it.
+
+    APFEL writes the proton's code into every set, so that one has to be borne out. A proton, free or bound,
+    has two u quarks for each d. No nucleus has more than the 5 to 4 of ³He.
+    """
+    up, down = subgrid.valence(2), subgrid.valence(1)
+    is_nucleus, is_proton = up <= 1.6 * down, abs(up - 2) < 0.2 and abs(down - 1) < 0.2
+    if is_nucleus if stated == PROTON else is_proton:
+        raise InputError(
+            f"its .info file makes it the particle {stated}, but it has {up:.2f} u and {down:.2f} d valence "
+            'quarks. Say what it describes: a whole nucleus, as particle = "Au197", or a free or bound '
+            'proton, as particle = "p"'
+        )
+    return stated
 
 
 def _facts(name: str, text: str) -> dict[str, Any]:
     try:
         facts = yaml.safe_load(text)
     except yaml.YAMLError as error:
-        sys.exit(f"{name} is not valid YAML: {' '.join(str(error).split())}")
-    return facts if isinstance(facts, dict) else sys.exit(f"{name} does not start with lines of key: value")
+        raise InputError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(facts, dict):
+        raise InputError(f"{name} does not start with lines of key: value")
+    return facts
 
 
 def _given(facts: Mapping[str, Any], key: str) -> Any:
-    return facts[key] if key in facts else sys.exit(f"its .info file does not give {key}")
+    if key not in facts:
+        raise InputError(f"its .info file does not give {key}")
+    return facts[key]
 
 
 def _alpha_s(facts: Mapping[str, Any]) -> float:
@@ -75,5 +96,9 @@ def _alpha_s(facts: Mapping[str, Any]) -> float:
 
 
 if __name__ == "__main__":
-    info_file, grid_file, table_file = map(Path, sys.argv[1:])
-    tabulate(partons(info_file, grid_file, table_file.parent)).save(table_file)
+    info_file, grid_file, table_file = map(Path, sys.argv[1:4])
+    code = int(sys.argv[4]) if sys.argv[4:] else None
+    try:
+        tabulate(partons(info_file, grid_file, table_file.parent, code)).save(table_file)
+    except InputError as mistake:
+        sys.exit(str(mistake))

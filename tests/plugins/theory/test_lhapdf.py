@@ -10,6 +10,7 @@ import pytest
 
 import dis_framework as disfw
 from dis_framework import theory
+from dis_plugins.theory.lhagrid import read_grid
 
 if not all(map(find_spec, ("hoppet", "neopdf"))):
     pytest.skip("it needs the extra theory", allow_module_level=True)
@@ -52,7 +53,7 @@ def densities(x, q2):
     return np.array(shapes) * np.log(q2) / 5
 
 
-def write_set(folder, particle=2212):
+def write_set(folder, particle=2212, densities=densities):
     folder.mkdir()
     flavours = [-2, -1, 21, 1, 2]
     (folder / "toy.info").write_text(INFO.format(particle=particle, flavours=flavours, order=0, x_min=1e-4))
@@ -117,6 +118,84 @@ def test_a_nucleus_has_its_own_set(tmp_path):
     assert gold.reduced(0.1, 8, "18x110,Au197") == pytest.approx((4 * (u + ubar) + d + dbar) / 9, rel=1e-3)
     with pytest.raises(disfw.InputError, match="describes the particle 1000791970, not p"):
         gold.reduced(0.1, 8, "18x110")
+
+
+def nucleus(protons):
+    """Densities per nucleon that obey the sum rules, for this share of protons."""
+
+    def mixed(x, q2):
+        sea, up, down = 0.1 * (1 - x) ** 7, 35 / 16 * x**0.5 * (1 - x) ** 3, 315 / 256 * x**0.5 * (1 - x) ** 4
+        u, d = protons * up + (1 - protons) * down, protons * down + (1 - protons) * up
+        return np.array([sea, sea, (1 - x) ** 5, d + sea, u + sea])
+
+    return mixed
+
+
+@pytest.mark.parametrize(
+    ("stated", "protons", "particle", "target", "share"),
+    [
+        (2212, 79 / 197, "Au197", "Au197", 79 / 197),
+        (2212, 2 / 3, "He3", "He3", 2 / 3),
+        (1000791970, 1, "p", "Au197", 79 / 197),
+        (2212, 1, None, "Au197", 79 / 197),
+    ],
+)
+def test_isospin_is_applied_once(tmp_path, stated, protons, particle, target, share):
+    folder = write_set(tmp_path / "set", stated, nucleus(protons))
+    if particle:
+        with pytest.raises(
+            disfw.InputError, match=r'valence quarks\. Say what it describes.*particle = "p"$'
+        ):
+            theory("lhapdf", folder=folder)
+    ubar, dbar, _, d, u = nucleus(share)(0.4, 8.0)
+    f2 = theory("lhapdf", folder=folder, particle=particle).structure_functions(0.4, 8, f"18x110,{target}").f2
+    assert f2 == pytest.approx((4 * (u + ubar) + d + dbar) / 9, rel=1e-3)
+
+
+def test_a_grid_with_repeated_knots_and_two_gluons():
+    rows = [f"{x}.0e+00+{q}.5e+00 -1 {x}{q}" for x in range(4) for q in range(5)]
+    text = "\n".join(
+        ["A: b", "---", "0.1 0.1 0.5 1.02", "# a remark", "1 1 2 2 3", "2 21 0 1", *rows, "--- "]
+    )
+    _, (low, high) = read_grid(text.replace("\n", "\r\n"))
+    assert (low.x.tolist(), low.q.tolist(), high.q.tolist()) == ([0.1, 0.5, 1.02], [1, 2], [2, 3])
+    assert dict(zip(low.flavours, low.values[0, 0], strict=True)) == {2: 1, 21: 1.5, 1: 11}
+    assert dict(zip(high.flavours, high.values[2, 0], strict=True)) == {2: 3, 21: 3.5, 1: 33}
+    for damaged, message in (
+        (text.replace(" 34", ""), "4 × 5 × 4 values has 79"),
+        (text.replace("34", "nan"), "numbers alone"),
+    ):
+        with pytest.raises(disfw.InputError, match=message):
+            read_grid(damaged)
+
+
+def test_a_gluon_called_zero_and_thresholds_within_a_block(toy, tmp_path):
+    folder = write_set(tmp_path / "odd")
+    lines = (folder / "toy_0000.dat").read_text().splitlines()
+    knots = [0, 0, 1, 1, 2, 3, 3, *range(4, 12), 11]
+    q, rows = np.array(lines[4].split()), np.array(lines[6:-1]).reshape(-1, 12)
+    lines[4:-1] = " ".join(q[knots]), lines[5].replace("21", "0"), *rows[:, knots].ravel()
+    (folder / "toy_0000.dat").write_text("\n".join(lines))
+    point = (np.geomspace(1e-3, 0.7, 10)[:, None], [3, 30, 300, 3e4], "27.5x920")
+    odd, plain = (theory("lhapdf", folder=f).structure_functions(*point).f2 for f in (folder, toy))
+    np.testing.assert_allclose(odd, plain, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "tolerance"), [("CT14qed_proton", 0.08), ("xfitter_apfelxx", 0.02)])
+def test_sets_that_other_programs_wrote_describe_hera(reference_data, name, tolerance):
+    point = ([0.005, 0.02, 0.1, 0.25], 200, "27.5x920,e+")
+    reduced = theory("lhapdf", folder=reference_data / "published/lhapdf" / name).reduced(*point)
+    np.testing.assert_allclose(reduced, theory("herapdf2.0").reduced(*point), rtol=tolerance)
+
+
+def test_the_up_quark_of_xfitters_set_is_lhapdfs(reference_data, tmp_path):
+    folder = reference_data / "published/lhapdf/xfitter_apfelxx"
+    code = (
+        "import sys; from pathlib import Path; from dis_plugins.theory.lhapdf_process import partons\n"
+        "print(partons(*map(Path, sys.argv[1:]), None).densities(0.1, 10)[8])"
+    )
+    command = [sys.executable, "-c", code, folder / "proton.info", folder / "proton_0000.dat", tmp_path]
+    assert float(subprocess.check_output(command)) == pytest.approx(0.6734, abs=5e-5)
 
 
 def test_bad_sets(toy, tmp_path):
