@@ -10,7 +10,8 @@ from dis_framework import Beams, EventFile, Events, InputError, Origin
 from dis_framework.model.column_map import Pick, resolve
 from dis_framework.model.frame import head_on_columns, in_laboratory
 
-from .tables import CSV_SUFFIXES, PARQUET_MARK, CsvTable, ParquetTable, RootTable, Table, tree_name
+from .packing import TextFile
+from .tables import CSV_NAME, PARQUET_MARK, CsvTable, ParquetTable, RootTable, Table, tree_name
 from .totals import generated_in_root
 
 LISTED_COLUMNS = 60
@@ -55,8 +56,8 @@ class FlatReader:
             names, edges, generated = ParquetTable.survey(file.path)
             picks, needed = _choose(file, names)
             table = ParquetTable(file.path, needed, edges)
-        elif file.path.lower().endswith(CSV_SUFFIXES):
-            text = CsvTable.of(file.path)
+        elif CSV_NAME.search(file.path):
+            text = CsvTable.of(TextFile.of(file))
             picks, needed = _choose(file, text.header)
             # A row of bare commas can be an event with nothing measured, but not one that lacks its number.
             table = replace(

@@ -2,15 +2,14 @@
 
 import codecs
 import re
-import zlib
 
 from dis_framework import EventFile, InputError
 from dis_framework.inputs.native import HEADER
 from dis_framework.plugin.protocols import Source
 
 from .edm4eic_names import COLLECTIONS, EDM4EIC_BRANCHES
+from .packing import TextFile
 
-GZIP = b"\x1f\x8b"
 TITLE = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*([\w-]{1,40})[ \t]+EVENT[ \t]+FILE", re.IGNORECASE)
 
 
@@ -21,28 +20,26 @@ def _own_tree(file: EventFile, name: str) -> bool:
     return name in file.root and file.root.classname_of(name).endswith(("TTree", "RNTuple"))
 
 
-def _first_text(file: EventFile) -> tuple[bytes, bool]:
-    """The start of the file, unpacked, and whether it is gzipped."""
-    if file.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+def _first_text(file: EventFile) -> bytes:
+    """The start of the file, unpacked."""
+    head, text = file.head, TextFile.of(file)
+    if text.compression:
+        with text.open() as stream:
+            head = stream.read(4096)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("it is UTF-16 text; save the file as UTF-8")
-    if not file.head.startswith(GZIP):
-        return file.head, False
-    try:
-        return zlib.decompressobj(zlib.MAX_WBITS + 16).decompress(file.head, 4096), True
-    except zlib.error as error:
-        raise InputError("the gzipped file is damaged; copy or generate it again") from error
+    return head
 
 
 class FortranReader:
-    """The text of the EIC's Pythia 6, DJANGOH, RAPGAP and BeAGLE, plain or gzipped."""
+    """The text of the EIC's Pythia 6, DJANGOH, RAPGAP, BeAGLE and Sartre, plain or compressed."""
 
     def __call__(self, file: EventFile) -> Source | None:
-        head, gzipped = _first_text(file)
-        if not (title := TITLE.match(head)):
+        if not (title := TITLE.match(_first_text(file))):
             return None
         from .fortran import open_text
 
-        return open_text(file, title[1].decode(), gzipped)
+        return open_text(file, title[1].decode())
 
 
 class EICTreeReader:
@@ -50,6 +47,11 @@ class EICTreeReader:
 
     def __call__(self, file: EventFile) -> Source | None:
         if not _own_tree(file, "EICTree"):
+            if _own_tree(file, "Smeared") and "eventS" in file.root["Smeared"]:
+                raise InputError(
+                    "it is eic-smear's Smeared tree, which lacks the truth and whose particles only "
+                    "eic-smear can unpack; read the EICTree that it was made from, with a detector such as epic"
+                )
             return None
         from .eictree import EICTree
 
@@ -57,21 +59,20 @@ class EICTreeReader:
 
 
 class HepMCReader:
-    """HepMC2 and HepMC3 text, plain or gzipped."""
+    """HepMC2 and HepMC3 text, plain or compressed."""
 
     def __call__(self, file: EventFile) -> Source | None:
-        head, gzipped = _first_text(file)
+        head = _first_text(file)
         if b"<LesHouchesEvents" in head:
             raise InputError(
                 "it is a Les Houches file, which holds partons and no hadrons; pass it through Pythia, "
                 "Herwig or Sherpa, and read the HepMC file that they write"
             )
-        for version, marker in ((2, b"HepMC::IO_GenEvent-START"), (3, b"HepMC::Asciiv3-START")):
-            if marker in head:
-                from .hepmc import open_text
+        if b"HepMC::IO_GenEvent-START" not in head and b"HepMC::Asciiv3-START" not in head:
+            return None
+        from .hepmc import open_text
 
-                return open_text(file, version, gzipped)
-        return None
+        return open_text(file)
 
 
 class HepMCTreeReader:
@@ -86,7 +87,7 @@ class HepMCTreeReader:
 
 
 class DelphesReader:
-    """Delphes output with energy flow."""
+    """Delphes output."""
 
     def __call__(self, file: EventFile) -> Source | None:
         if not _own_tree(file, "Delphes"):

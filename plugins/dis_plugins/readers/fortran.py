@@ -14,7 +14,8 @@ from .claims import set_aside, stated_origin
 from .collider import Collider, FromCollider
 from .fortran_text import END, Columns, parse
 from .lund import NANOBARN, nucleus_code
-from .text import BLOCK, require_small, unpacked
+from .packing import TextFile
+from .text import BLOCK, require_small
 
 FIRST_EVENT = re.compile(rb"[\r\n][ \t]*(0[ \t][^\r\n]*)[\s=]*?[\r\n][ \t]*(1[ \t][^\r\n]*)")
 EVENT_NAMES = re.compile(rb"[\r\n][ \t]*(I[ \t]*,[^\r\n]*)")
@@ -27,29 +28,30 @@ CROSS_SECTIONS = ("sigtot", "c.s.")  # of DJANGOH and RAPGAP, in nb
 class FortranSource(FromCollider):
     """Its ranges count bytes. Each holds the events after the first that ends in it, up to the next such."""
 
-    path: str
-    gzipped: bool
+    file: TextFile
     collider: Collider
     columns: Columns
     size: int
     event_size: float
 
     def split(self, size: int) -> list[tuple[int, int]]:
-        # A gzip stream can only be unpacked from its start.
-        step = self.size if self.gzipped else max(int(size * self.event_size), 1)
+        # A compressed file can only be unpacked from its start.
+        step = self.size if self.file.compression else max(int(size * self.event_size), 1)
         return list(pairwise([*range(0, self.size, step), self.size]))
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
-        with unpacked(self.path, self.gzipped) as stream:
+        with self.file.open() as stream:
             for text in _blocks(stream, start, None if stop == self.size else stop):
                 record, weight, numbers = parse(text, self.columns)
                 if len(record):
                     yield self.collider.events(record, None, weight, numbers)
 
 
-def open_text(file: EventFile, generator: str, gzipped: bool) -> FortranSource:
+def open_text(file: EventFile, generator: str) -> FortranSource:
     """Only the first events are read: every event repeats what the file says about them all."""
-    with unpacked(file.path, gzipped) as stream:
+    stored = TextFile.of(file)
+    stored.require_single()
+    with stored.open() as stream:
         text = bytes(next(_blocks(stream, 0, None)))
     if not (first := FIRST_EVENT.search(text, 0, HEADER)):
         raise InputError("the file holds no events: none starts with a line 0 and a particle 1")
@@ -65,7 +67,7 @@ def open_text(file: EventFile, generator: str, gzipped: bool) -> FortranSource:
     filesystem, name = fsspec.url_to_fs(file.path)
     sample = text[: 2**20]
     event_size = len(sample) / max(sample.count(END), 1)
-    return FortranSource(file.path, gzipped, collider, columns, filesystem.size(name), event_size)
+    return FortranSource(stored, collider, columns, filesystem.size(name), event_size)
 
 
 def _blocks(stream: IO[bytes], start: int, stop: int | None) -> Iterator[memoryview]:

@@ -15,10 +15,13 @@ from ..particles.lists import offsets_of
 from .claims import stated_origin
 from .collider import Collider, FromCollider, are_labels
 from .hepmc_text import parse
-from .text import BLOCK, require_small, unpacked
+from .packing import TextFile
+from .text import BLOCK, require_small
 
 LISTING = b"START_EVENT_LISTING"
 EVENT_NUMBER = re.compile(rb"\nE[ \t]+(-?\d{1,15})\s")
+# The header does not tell the version: HepMC 3.0 wrote HepMC2's. An E line has three numbers in HepMC3.
+FOURTH_NUMBER = re.compile(rb"\nE(?:[ \t]+[^\s@]+){4}")
 CROSS_SECTION = {2: b"\nC ", 3: b"\nA 0 GenCrossSection "}
 NAMES = {2: re.compile(rb"\nN ([^\n]*)"), 3: re.compile(rb"\n[WN] ([^\n]*)")}
 TOOL = re.compile(rb"\nT ([^\\\r\n]{1,40})\\\|([^\\\r\n]{0,20})")
@@ -28,21 +31,21 @@ TOOL = re.compile(rb"\nT ([^\\\r\n]{1,40})\\\|([^\\\r\n]{0,20})")
 class TextSource(FromCollider):
     """Its ranges count blocks."""
 
-    path: str
+    file: TextFile
     version: int
-    gzipped: bool
     collider: Collider
     positions: Integers  # where each block starts, in bytes after unpacking
     entries: Integers  # and how many events come before it
     own_numbers: bool
 
     def split(self, size: int) -> list[tuple[int, int]]:
-        # A gzip stream can only be unpacked from its start.
-        starts = [0] if self.gzipped else np.unique(self.entries[:-1] // size, return_index=True)[1].tolist()
+        if self.file.compression:  # it can only be unpacked from its start
+            return [(0, len(self.entries) - 1)]
+        starts = np.unique(self.entries[:-1] // size, return_index=True)[1].tolist()
         return list(pairwise([*starts, len(self.entries) - 1]))
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
-        with unpacked(self.path, self.gzipped) as stream:
+        with self.file.open() as stream:
             stream.seek(int(self.positions[start]))
             for block in range(start, stop):
                 text = stream.read(int(self.positions[block + 1] - self.positions[block]))
@@ -53,13 +56,16 @@ class TextSource(FromCollider):
                 yield self.collider.events(record, None, weight, numbers if self.own_numbers else entries)
 
 
-def open_text(file: EventFile, version: int, gzipped: bool) -> TextSource:
+def open_text(file: EventFile) -> TextSource:
     """One quick pass finds the blocks and the last cross section, which is the one that counts."""
     sizes, numbers, stated, first, text = [], [], None, b"", b""
     names: set[tuple[str, ...]] = set()
-    with unpacked(file.path, gzipped) as stream:
+    stored = TextFile.of(file)
+    stored.require_single()
+    with stored.open() as stream:
         for text in _blocks(stream):
             first = first or text
+            version = 2 if FOURTH_NUMBER.match(first, first.find(b"\nE ")) else 3
             names.update(_weight_names(text, version))
             sizes.append(len(text))
             numbers.append(np.array(EVENT_NUMBER.findall(b"\n" + text), dtype=np.int64))
@@ -84,7 +90,7 @@ def open_text(file: EventFile, version: int, gzipped: bool) -> TextSource:
     collider = Collider.survey(file, first_events, origin, min(names, default=()))
     positions, entries = offsets_of(sizes), offsets_of([len(block) for block in numbers])
     own_numbers = are_labels(np.concatenate(numbers))
-    return TextSource(file.path, version, gzipped, collider, positions, entries, own_numbers)
+    return TextSource(stored, version, collider, positions, entries, own_numbers)
 
 
 def _weight_names(text: bytes, version: int) -> Iterator[tuple[str, ...]]:

@@ -17,10 +17,11 @@ from dis_framework.model.errors import unknown
 
 from .blocks import chunks, spans
 from .inflating import quickly
+from .packing import TextFile
 from .totals import BOOKKEEPING, generated_in_parquet
 
 BATCH_ROWS = 250_000
-CSV_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+CSV_NAME = re.compile(r"\.[ct]sv(\.(gz|bz2|xz|zip))?$", re.IGNORECASE)
 PARQUET_MARK = b"PAR1"
 MAX_HEADER_BYTES = 2**20
 
@@ -175,16 +176,17 @@ def _from_arrow(column: Any) -> Any:
 class CsvTable:
     """Text cannot be entered in the middle, so it is one range, read in blocks."""
 
-    path: str
+    file: TextFile
     header: tuple[str, ...]
     delimiter: str
     columns: tuple[str, ...] = ()
     empty_rows_are_events: bool = True
 
     @classmethod
-    def of(cls, path: str) -> Self:
-        with fsspec.open(path, "rb", compression="infer", expand=False) as stream:
+    def of(cls, file: TextFile) -> Self:
+        with file.open() as stream:
             line = next(iter(stream.read(MAX_HEADER_BYTES).splitlines()), b"")
+        file.require_single()
         try:
             text = line.decode("utf-8-sig").removeprefix("#")  # as numpy.savetxt writes it
             delimiter = csv.Sniffer().sniff(text[:1000], delimiters=",;\t").delimiter
@@ -195,7 +197,7 @@ class CsvTable:
                 f"its first line, {text[:60]!r}, must list the columns between commas, semicolons or tabs"
             ) from error
         names = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
-        return cls(path, tuple(name.strip() for name in names), delimiter)
+        return cls(file, tuple(name.strip() for name in names), delimiter)
 
     def split(self, size: int) -> list[tuple[int, int]]:
         return [(0, 1)]
@@ -211,7 +213,7 @@ class CsvTable:
                 include_columns=self.columns, column_types=dict.fromkeys(self.columns, pa.float64())
             ),
         )
-        with fsspec.open(self.path, "rb", compression="infer", expand=False) as stream:
+        with self.file.open() as stream:
             try:
                 for rows in text.open_csv(stream, *options):
                     if not self.empty_rows_are_events and all(column.null_count for column in rows.columns):

@@ -1,14 +1,9 @@
-"""What the readers of text share: unpacking, and a compiled parser of numbers."""
+"""What the readers of text share: a compiled parser of numbers."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-import fsspec
 import numba
 import numpy as np
-from isal.igzip import BadGzipFile, IGzipFile  # much faster than gzip
-from isal.isal_zlib import IsalError
 from numpy.typing import NDArray
 
 from dis_framework import Floats, InputError
@@ -20,15 +15,6 @@ NEWLINE, SPACE, PLUS, MINUS, POINT, ZERO, NINE, D, E, SMALL_E = b"\n +-.09DEe"
 # For the scanning kernels: counting references to their arrays would take half their time.
 NO_ALLOCATION: dict[str, Any] = {"_nrt": False}
 POWERS = np.array([float(f"1e{n}") for n in range(309)])
-
-
-@contextmanager
-def unpacked(path: str, gzipped: bool) -> Iterator[Any]:
-    try:
-        with fsspec.open(path, "rb", expand=False) as stream:
-            yield IGzipFile(fileobj=stream) if gzipped else stream  # type: ignore[no-untyped-call]
-    except (EOFError, BadGzipFile, IsalError) as error:  # type: ignore[misc]
-        raise InputError("the gzipped file is cut off or damaged; copy or generate it again") from error
 
 
 def require_small(unfinished: int) -> None:

@@ -12,6 +12,8 @@ from dis_framework.model.errors import unknown
 from .claims import noted, set_aside
 
 NOMINAL = ("nominal", "default", "weight", "0", "")  # as generators call it, in any case
+MADGRAPH_NOMINAL = "weight_merging="  # and the merging scale, of which a file may have several
+VARIATION = re.compile(r"mu[rf]|pdf|merging", re.IGNORECASE)
 MOST_OFFERED = 900
 
 
@@ -29,6 +31,15 @@ class Weights:
             raise unknown("weight", wanted, names)
         plain = [name.lower() for name in names]
         nominal = next((plain.index(name) for name in NOMINAL if name in plain), None)
+        merged = [index for index, name in enumerate(plain) if name.startswith(MADGRAPH_NOMINAL)]
+        if nominal is None and len(merged) == 1:
+            nominal = merged[0]
+        if nominal is None and wanted is None and len(names) > 1 and VARIATION.search(names[0]):
+            listed = ", ".join([names[index] for index in merged] or names[:10])
+            raise InputError(
+                f"no weight is named as the nominal one, and the first may be a variation; "
+                f"choose one with weight or --weight, such as one of {listed}"
+            )
         return cls(names, nominal, None if wanted is None else names.index(wanted))
 
     @property

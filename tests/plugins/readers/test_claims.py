@@ -156,3 +156,28 @@ def test_protons_are_no_nucleus_and_do_not_turn_into_neutrons(path):
 def test_the_current_is_that_of_the_scattered_leptons(path, leptons, current):
     write_hepmc(path, [dis_event(outgoing=lepton) for lepton in leptons])
     assert disfw.read(path).origin.current == current
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("MUF=0.5_MUR=0.5_MERGING=0.000", "Weight_MERGING=0.000", "x"),
+        ("MUF=2.0_MUR=1.0_PDF=247000_MERGING=45.000", "Weight_MERGING=45.000", "x"),
+        ("MUF=2.0_MUR=1.0", "Weight", "Weight_MERGING=45.000"),
+    ],
+)
+def test_madgraphs_nominal_weight(path, version, names):
+    write_hepmc(path, [dis_event()] * 2, version, names=names, weights=WEIGHTS, cross_sections=[5.0] * 2)
+    events = disfw.read(path)
+    assert (events.weight.tolist(), events.origin.cross_section, events.origin.notes) == ([2, 4], 5, ())
+
+
+@pytest.mark.parametrize(
+    "names", [("Weight_MERGING=30.000", "Weight_MERGING=45.000", "x"), ("MUR0.5_MUF1", "MUR1_MUF1", "x")]
+)
+def test_a_variation_never_counts_unasked(path, names):
+    write_hepmc(path, [dis_event()] * 2, names=names, weights=WEIGHTS)
+    with pytest.raises(disfw.InputError, match=f"choose one with weight.*{names[1]}"):
+        disfw.read(path)
+    assert disfw.read(path, weight=names[1]).weight.tolist() == [2, 4]

@@ -251,3 +251,21 @@ def test_numbers_are_parsed_as_python_does(value, form):
     word = form.format(value)
     record, _, _ = parse(f"E 1 0 1\nP 1 0 11 {word} 0 0 1 0 1\n".encode(), 3)
     assert record.momentum[0, 0] == pytest.approx(float(word), rel=1e-15, abs=1e-280)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text,
+        lambda text: text.replace(b"\n", b"\r\n"),
+        lambda text: text.replace(b"\nU GEV", b" @ 0.1 0 0 0\nU GEV"),
+    ],
+    ids=["as written", "CRLF", "with the event's position"],
+)
+def test_early_hepmc3_under_the_header_of_hepmc2(path, change):
+    write_hepmc(path, sample(), 3, weights=np.arange(1.0, 13), cross_sections=[5.0] * 12)
+    path.write_bytes(change(path.read_bytes().replace(b"Asciiv3", b"IO_GenEvent")))
+    events = disfw.read(path)
+    assert_right(events)
+    assert (events.weight.tolist(), events.origin.cross_section) == (list(range(1, 13)), 5)
+    assert "HepMC3" in events.origin.description
