@@ -10,7 +10,7 @@ from dis_framework import Beams, Events, Origin
 from . import history as h
 from .lists import COMPONENTS, Particles, Record
 from .measured import measured_columns
-from .truth import final_state, outside_beam_pipe, truth_of
+from .truth import down_the_beam_pipe, final_state, truth_of
 
 
 def generated_events(
@@ -38,8 +38,9 @@ def generated_events(
     truth |= final_state(history, beams)
     final = truth["particles"]
     stable = Particles(final.offsets, np.stack([final[c] for c in COMPONENTS]), final["charge"], final["pdg"])
-    scattered_neutrino = (history.role[history.role != h.INTERNAL] == h.LEPTON) & (stable.charge == 0)
-    seen = stable.select(outside_beam_pipe(stable.momentum) & ~scattered_neutrino)
+    is_final = history.role != h.INTERNAL
+    scattered_neutrino = (history.role[is_final] == h.LEPTON) & (stable.charge == 0)
+    seen = stable.select(~down_the_beam_pipe(history)[is_final] & ~scattered_neutrino)
     found = measured_columns(seen, beams, lepton_finder, truth)
     found |= {f"true_{name}": column for name, column in truth.items()}
     return Events.from_columns(beams, replace(origin, generator_level=True), **(found | columns))

@@ -14,7 +14,7 @@ from . import history as h
 from . import radgen
 from .frame import angles, to_head_on
 from .history import History, trace
-from .lists import COMPONENTS, NUCLEI, Record, charges, unpacked
+from .lists import COMPONENTS, NUCLEI, Record, charges, magnitude, unpacked
 from .measured import split_off_lepton
 
 DEFINITIONS = ("hadronic", "lepton", "isigma")
@@ -90,8 +90,12 @@ def hadron_beam(history: History) -> Floats:
     return np.asarray(momentum / np.where(dot(momentum, momentum) > (0.7 * nucleons) ** 2, nucleons, 1))
 
 
-def outside_beam_pipe(p: Floats) -> Mask:
-    return np.asarray(p[2] >= BEAM_PIPE * np.sqrt(p[0] ** 2 + p[1] ** 2 + p[2] ** 2))
+def down_the_beam_pipe(history: History) -> Mask:
+    """The beam's radiation at η < −4. As a hadron it would spoil the methods that allow for its loss."""
+    lost = history.role == h.ISR
+    radiated = history.record.momentum[:, lost]
+    lost[lost] = radiated[2] < BEAM_PIPE * magnitude(radiated)
+    return np.asarray(lost)
 
 
 def generated_q2(history: History, beams: Beams, cut: str) -> Floats:
@@ -146,9 +150,9 @@ def _invariants(
 
 
 def _isigma(history: History, beams: Beams, target: Floats) -> tuple[dict[str, Floats], Floats]:
-    """IΣ and its q, on stable particles outside the beam pipe. The true lepton takes nearby photons."""
+    """IΣ and its q, on the particles that `perfect` sees. The true lepton takes nearby photons."""
     record = history.record
-    seen = (history.role != h.INTERNAL) & outside_beam_pipe(record.momentum)
+    seen = (history.role != h.INTERNAL) & ~down_the_beam_pipe(history)
     stable = record.particles(seen)
     stable = replace(stable, momentum=to_head_on(stable.momentum, beams))
     sums = split_off_lepton(stable, beams, history.role[seen] == h.LEPTON)

@@ -8,10 +8,12 @@ import numpy as np
 from dis_framework import Events
 from dis_framework.model.randomness import mix, normal
 
+BEAM_PIPE = 2 * np.arctan(np.exp(4))  # θ at η = −4
+
 
 @dataclass(frozen=True)
 class Perfect:
-    """No smearing. Only what leaves down the lepton's beam pipe (η < −4) is lost.
+    """No smearing. Only the lepton beam's own radiation is lost, where it leaves down the pipe (η < −4).
 
     Attributes:
         lepton_finder: Has acted on the generator-level events already.
@@ -32,6 +34,8 @@ class Perfect:
 @dataclass(frozen=True)
 class GaussianDetector:
     """Gaussian smearing of E, θ, Σ and T with the ZEUS-like widths of arXiv:2206.04897.
+
+    A lepton at η < −4 is lost in the beam pipe.
 
     Attributes:
         energy_stochastic: a in the lepton's σ/E = a/√E ⊕ c.
@@ -55,7 +59,7 @@ class GaussianDetector:
 
     def __call__(self, events: Events, seed: int) -> Events:
         exact, keys = events.measured, mix(events.key, seed)
-        energy = exact["lepton_energy"]
+        energy = np.where(exact["lepton_theta"] < BEAM_PIPE, exact["lepton_energy"], np.nan)
         variances = {
             "lepton_energy": self.energy_stochastic**2 * energy + (self.energy_constant * energy) ** 2,
             "lepton_theta": self.theta_stochastic**2 * exact["lepton_theta"],

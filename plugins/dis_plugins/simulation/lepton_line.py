@@ -46,25 +46,26 @@ class Ray(NamedTuple):
 
 class LeptonLine(NamedTuple):
     lepton: Ray
-    photons: tuple[Ray, ...]  # that have an angle
+    photons: tuple[Ray, ...]  # the beam's and the scattered lepton's, if they have an angle
     hadrons_sigma: Floats
 
     def seen(self, cone: float) -> dict[str, Floats]:
-        """The measured columns. A photon joins the lepton, is lost in the beam pipe or is a hadron."""
+        """The measured columns. A photon joins the lepton or the hadrons; only the beam's can be lost."""
         steepness, phi = np.abs(self.lepton.slope), np.angle(self.lepton.slope)
         energy, sigma, pt = self.lepton.energy, self.hadrons_sigma, -self.lepton.sigma * self.lepton.slope
-        for photon in self.photons:
+        for photon, of_beam in zip(self.photons, (True, False), strict=False):
             own = np.abs(photon.slope)
+            visible = (own > BEAM_PIPE) | (not of_beam)
             near = (
                 np.log(own / steepness) ** 2 + np.angle(photon.slope * self.lepton.slope.conj()) ** 2
                 < cone**2
             )
-            hadronic = ~near & (own > BEAM_PIPE)
+            near, hadronic = near & visible, ~near & visible
             energy, sigma = energy + near * photon.energy, sigma + hadronic * photon.sigma
             pt -= ~hadronic * photon.sigma * photon.slope
         return {
             "lepton_energy": energy,
-            "lepton_theta": np.where(steepness > BEAM_PIPE, 2 * np.arctan2(1, steepness), np.nan),
+            "lepton_theta": 2 * np.arctan2(1, steepness),
             "lepton_phi": phi,
             "hfs_sigma": sigma,
             "hfs_pt": np.abs(pt),

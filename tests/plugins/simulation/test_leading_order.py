@@ -65,8 +65,7 @@ def test_events_obey_the_kinematics(lepton, hadron, q2_min, seed):
     np.testing.assert_allclose(
         truth["q2"], 4 * (lepton - truth["e_gamma"]) * hadron * truth["x"] * truth["y"]
     )
-    eta = np.log(np.sqrt(truth["q2"] / (1 - truth["y"])) / (2 * (lepton - truth["e_gamma"])))
-    np.testing.assert_array_equal(found.valid, eta > -4)
+    assert found.valid.all()
     for name in ("x", "y", "q2"):
         np.testing.assert_allclose(getattr(found, name)[found.valid], truth[name][found.valid], rtol=1e-9)
 
