@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import pdtrc
 
-from ..fill.fillers.sketches import VALUE, source_code
+from ..fill.fillers.sketches import AZIMUTH, EXTRA, VALUE, source_code
 from ..fill.output import found
 from ..fill.rows import Rows
 from ..fill.slices import NOMINAL
@@ -26,6 +26,7 @@ CORRELATION = 30  # by which two columns may agree more often than if they were 
 PLACEHOLDERS = 10  # kinds of event with a whole number, such as 999, that may repeat at will
 OFTEN = 4
 FILES = 10
+SAME_AZIMUTH = 0.01  # rad
 
 
 def check_copies(run: Recorded) -> None:
@@ -79,6 +80,8 @@ def copied_rows(columns: Mapping[str, Any], share: float) -> Integers | None:
     repeated &= (
         (counts < OFTEN) | (values % 1 != 0).all(axis=0) | (np.count_nonzero(counts >= OFTEN) > PLACEHOLDERS)
     )
+    if (azimuth := columns.get(EXTRA + AZIMUTH)) is not None:
+        repeated &= ~(np.cos(azimuth[pairs[:, 0]] - azimuth[pairs[:, 1]]) < np.cos(SAME_AZIMUTH))
     if not len(pairs := pairs[repeated]):
         return None
     # Files may be rounded differently, so the steps of those with most repeats are also found one by one.

@@ -120,7 +120,10 @@ class Record:
         if self.settings.q2_range is None and self.slice.q2_range == Origin.q2_range:  # not known beforehand
             low, high = self.origin.q2_range
         if not low and (spectrum := self.accounted("generated q2")) is not None:
-            start = sharp_start(spectrum.along("q2")[0, 1:-1], spectrum.axes[0].edges)
+            counts = spectrum.along("q2")[0]
+            if counts[0] > 0.01 * counts.sum():  # it starts below the axis, whose first edge is no cut
+                return low, high
+            start = sharp_start(counts[1:-1], spectrum.axes[0].edges)
             round_number = float(f"{start:.2g}")
             low = round_number if abs(round_number - start) < 0.015 * start else float(f"{start:.3g}")
         return low, high

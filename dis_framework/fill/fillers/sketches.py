@@ -16,6 +16,7 @@ from ..sums import Declared, Sums
 
 MEASURED = ("lepton_energy", "lepton_theta", "hfs_sigma", "hfs_pt")
 TRUE = ("x", "y", "q2")
+AZIMUTH = "lepton_phi"  # a Markov chain, as in Sartre, repeats x, y and Q² in events that differ in this
 VALUE, EXTRA = "value ", "extra "  # how the names of hashed columns and of further ones start
 FEW, SOME, MANY = 2**12, 2**15, 2**17  # events in a draw
 # Copies that were rounded, or lack a column, still have the same events in a row. No chance gives that.
@@ -37,7 +38,8 @@ class Sketches:
         code, side = source_code(sample, batch.source), events.measured
         measured, extras = {name: side[name] for name in MEASURED if name in side}, dict[str, Any]()
         if events.truth is not None and role != "data":
-            sums.keep(("truth",), _sketch({name: events.truth[name] for name in TRUE}, {}, code, FEW))
+            azimuth = {AZIMUTH: events.truth.get(AZIMUTH, np.full(len(events), np.nan))}
+            sums.keep(("truth",), _sketch({name: events.truth[name] for name in TRUE}, azimuth, code, FEW))
         if events.truth is not None and role in RESPONDING:
             extras = {name: side[name] for name in analysis.selection if name in side}
             extras |= {f"true_{n}": events.truth[n] for n in (*TRUE, "e_gamma") if n in events.truth}
