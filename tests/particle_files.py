@@ -182,7 +182,8 @@ HEADINGS = {
     "RAPGAP": "I, ievent, genevent, subprocess, idir, idisdif,   c.s., sigma(c.s.), s, q2, y, xgam, xpr, "
     "Pt_hat, pt2_hat,   s_hat, t, x_pom, s_hat, z, x, phi, nrTracks",
     "BEAGLE": "I, ievent, genevent, lepton, Atarg, Ztarg, pzlep,pztarg,  pznucl, crang, crori, subprocess, "
-    "nucleon, truey, trueQ2, truex, b, Nwound, User1, nrTracks",
+    "nucleon, truey, trueQ2, truex, EBrems, b, Nwound, User1, nrTracks",
+    "SARTRE": "I, ievent, genevent, truet, trueQ2, truex, truey, trueW2, trueNu, truexpom, s_cm, pol",
     "DEMP": "I, ievent, nParticles, weight",
 }
 RULE = " " + "=" * 44
@@ -206,13 +207,16 @@ def signed_mass(p):
 
 
 def fortran_text(events, generator="PYTHIA", **values):
-    """`values` go into every event's first line, by the heading's names."""
+    """`values` go into the events' first lines, by the heading's names: one for all, or one for each."""
+    values = {"status": 0, "EBrems": 0} | values
     names = HEADINGS[generator].replace(",", " ").split()
     lines = [f"  {generator} EVENT FILE ", RULE, HEADINGS[generator], RULE]
     lines += ["  I  K(I,1)  K(I,2)  K(I,3)  K(I,4)  K(I,5)  P(I,1)  P(I,2)  P(I,3)  P(I,4)  P(I,5)", RULE]
     for number, rows in enumerate(events, 1):
         whole = {"I": 0, "ievent": number, "nrTracks": len(rows)}
-        words = (f"{whole[n]:6d}" if n in whole else f"{values.get(n, 0.5):18.10E}" for n in names)
+        own = {name: np.broadcast_to(value, len(events))[number - 1] for name, value in values.items()}
+        whole["nrTracks"] += generator == "BEAGLE" and bool(own["EBrems"] > 0)
+        words = (f"{whole[n]:6d}" if n in whole else f"{own.get(n, 0.5):18.10E}" for n in names)
         lines += [" ".join(words), RULE]
         for line, row in enumerate(rows, 1):
             mother, ion = row.mothers[0] + 1 if row.mothers else 0, row.pdg > 10**9

@@ -81,4 +81,5 @@ class Sample(Stored):
 
     def read_options(self, beams: Beams | None) -> ReadOptions:
         keys = ReadOptions.__dataclass_fields__.keys() & type(self).model_fields.keys()
-        return ReadOptions(beams, **{key: getattr(self, key) for key in keys})
+        stated = {key: getattr(self, key) for key in keys}
+        return ReadOptions(beams, detector_follows=self.detector is not None, **stated)

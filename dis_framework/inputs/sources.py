@@ -281,7 +281,8 @@ def iterate(
         >>> sum(len(events) for events in disfw.iterate("mc.root"))
         100
     """
-    described = ReadOptions(as_beams(beams), **{k: v for k, v in options.items() if v is not None})
+    stated = {key: value for key, value in options.items() if value is not None}
+    described = ReadOptions(as_beams(beams), detector_follows=detector is not None, **stated)
     readers = installed_readers()
     files = [open_file(path, described, readers) for path in expand(paths)]
     for file in files:

@@ -38,6 +38,7 @@ class ReadOptions:
         truth_definition: None is the file's own, or else "hadronic".
         weight: Which of several weights counts; None is the nominal one.
         generator_cut: The Q² that the generator cut on; None leaves it to the reader.
+        detector_follows: Whether the user names a detector, which needs the generator's record.
     """
 
     beams: Beams | None = None
@@ -48,6 +49,7 @@ class ReadOptions:
     truth_definition: str | None = None
     weight: str | None = None
     generator_cut: Literal["hadronic", "lepton"] | None = None
+    detector_follows: bool = False
 
     def __post_init__(self) -> None:
         if self.generator_cut not in (None, *GENERATOR_CUTS):

@@ -80,7 +80,7 @@ def generated_q2(events: Events, quantile: float) -> float:
 def survey(paths: Paths, beams: str | None, detector: str | None = None, **options: Any) -> list[Group]:
     """The detector acts on the generator-level files among them."""
     readers, groups = installed_readers(), list[Group]()
-    described = ReadOptions(as_beams(beams), **options)
+    described = ReadOptions(as_beams(beams), detector_follows=detector is not None, **options)
     for path in expand(paths):
         file = open_file(path, described, readers)
         with about(path):

@@ -1,7 +1,7 @@
 """What a file's first events say about it, and the step from its particles to Events."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -40,6 +40,14 @@ UNNAMED_NUCLEUS = (
     "The hadron beam is the struck nucleon of a nucleus that the file does not name. Until the beams state "
     "it, as 18x110,Pb208 does, it counts as half protons and half neutrons."
 )
+
+
+@dataclass(frozen=True)
+class Detection:
+    """What a detector saw of some events."""
+
+    particles: Particles  # in the laboratory
+    columns: Mapping[str, Any] = field(default_factory=dict)  # further ones; None removes a usual one
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +90,7 @@ class Collider:
         return cls(own, origin, weights, checked_finder(options.lepton_finder), has_truth)
 
     def events(
-        self, record: Record | None, detected: Particles | None, weights: Any, event: Integers
+        self, record: Record | None, detected: Detection | None, weights: Any, event: Integers
     ) -> Events:
         """Generator-level events where nothing is `detected`. `weights` has a row or a value per event."""
         beams, origin, truth = self.own.beams, self.origin, None
@@ -98,8 +106,8 @@ class Collider:
                 )
             truth = truth_columns(record, beams, origin.truth_definition, origin.generator_cut) | others
         assert detected is not None
-        detected = replace(detected, momentum=self.own.turned(detected.momentum))
-        columns = measured_columns(detected, beams, self.lepton_finder, truth)
+        particles = replace(detected.particles, momentum=self.own.turned(detected.particles.momentum))
+        columns = {**measured_columns(particles, beams, self.lepton_finder, truth), **detected.columns}
         columns |= {f"true_{name}": column for name, column in (truth or {}).items()}
         return Events.from_columns(beams, origin, weight=weight, event=event, **columns)
 

@@ -5,13 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from dis_framework import Origin
+from dis_framework import Beams, EventFile, Origin
 
-from ..particles import Particles, Record
+from ..particles import Record
 from ..particles.lists import with_mass
 from .claims import stated_origin
+from .collider import Detection
 from .edm4eic_names import EDM4EIC_BRANCHES, HADRONIC
-from .eicrecon import MOMENTUM, detected_particles, has_showers, stored
+from .eicrecon import MOMENTUM, detection, has_showers, stored
 from .podio import spans
 from .trees import TreeFormat, Window
 
@@ -29,7 +30,7 @@ class EDM4eic(TreeFormat):
     bulk = (GENERATED + MOMENTUM[0], RECONSTRUCTED + MOMENTUM[0])
 
     @classmethod
-    def of(cls, whole: Window) -> Self:
+    def of(cls, whole: Window, file: EventFile) -> Self:
         """If the generator gave no weights, the header's weight stays 0 and its list of weights empty."""
         weighted = whole.firsts(WEIGHT, 0.0).any() or whole.firsts("EventHeader.weights_end", 0).any()
         return cls(weighted, len(whole.between(0, 1).array(WEIGHTS)[0]) if WEIGHTS in whole else 0)
@@ -56,8 +57,8 @@ class EDM4eic(TreeFormat):
             second = np.where(end > begin + 1, parents[end - 1], -1)
         return Record(offsets, with_mass(*parts), pdg, status, first, second)
 
-    def detected(self, window: Window) -> Particles | None:
-        return detected_particles(window) if RECONSTRUCTED + MOMENTUM[0] in window else None
+    def detected(self, window: Window, beams: Beams) -> Detection | None:
+        return detection(window, beams) if RECONSTRUCTED + MOMENTUM[0] in window else None
 
     def weight(self, window: Window) -> Any:
         if self.weights > 1:

@@ -1,17 +1,20 @@
-"""The particles that EICrecon's tracks and clusters make, without beam background."""
+"""The particles that EICrecon's tracks and clusters make in the central detector, without beam background."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
 import numba
 import numpy as np
 
-from dis_framework import Floats, InputError, Integers, Mask
+from dis_framework import Beams, Floats, InputError, Integers, Mask
 
 from ..particles import Particles
 from ..particles.flow import Variance, energy_flow, with_own_clusters
 from ..particles.lists import PHOTON, PION_MASS, SOME_HADRON, magnitude, offsets_of, with_mass
+from .collider import Detection
 from .edm4eic_names import ELECTROMAGNETIC, HADRONIC, TRACK_PARAMETERS
+from .far_detectors import from_far_detectors, tagger_columns
 from .podio import Links, events_of
 from .trees import Window
 
@@ -33,50 +36,67 @@ def has_showers(window: Window) -> bool:
     return f"_{PARTICLES}_clusters.index" in window and bool(stored(window, ELECTROMAGNETIC))
 
 
-def detected_particles(window: Window) -> Particles:
-    """In the laboratory frame."""
+def detection(window: Window, beams: Beams) -> Detection:
+    """The central detector's particles, and the columns of the tagged electron."""
+    particles = _stored_particles(window)
+    relations = [name for name in ("tracks", "clusters") if f"_{PARTICLES}_{name}.index" in window]
+    links = {name: Links.read(window, PARTICLES, name) for name in relations}
+    has_cluster = _has_any(window, "clusters", len(particles.pdg))
+    far = from_far_detectors(particles, has_cluster, links.values(), beams)
+    if has_showers(window):
+        central = _with_clusters(window, particles, links, far)
+    else:
+        central = _without_clusters(window, particles, links, far, has_cluster)
+    return Detection(central, tagger_columns(particles.select(far), beams))
+
+
+def _has_any(window: Window, relation: str, count: int) -> Mask:
+    """Which particles have a link of this kind, even if the file has dropped what it leads to."""
+    if f"{PARTICLES}.{relation}_end" not in window:
+        return np.zeros(count, dtype=bool)
+    _, (begin, end) = window.lists(f"{PARTICLES}.", f"{relation}_begin", f"{relation}_end")
+    return np.asarray(end > begin)
+
+
+def _stored_particles(window: Window) -> Particles:
     offsets, (pdg, charge, px, py, pz, energy) = window.lists(
         f"{PARTICLES}.", "PDG", "charge", *MOMENTUM, "energy"
     )
     showers, track = has_showers(window), charge != 0
-    if f"{PARTICLES}.particleIDs_end" in window:
-        # Only a detector leaves hypotheses. A kind without any is copied from the generator.
-        _, (begin, end) = window.lists(f"{PARTICLES}.", "particleIDs_begin", "particleIDs_end")
-        pdg = np.where(track & (end == begin), 0, pdg)
-    else:
-        pdg = np.where(track, 0, pdg)
+    # Only a detector leaves hypotheses. A kind without any is copied from the generator.
+    pdg = np.where(track & ~_has_any(window, "particleIDs", len(pdg)), 0, pdg)
     # A track's stored energy is its momentum, whatever its kind.
     mass = np.select([np.abs(pdg) == kind for kind in MASSES], list(MASSES.values()), PION_MASS)
     momentum = with_mass(px, py, pz, mass)
     momentum[3] = np.where(track, momentum[3], energy)
     # Without E/p to overrule it, a track's kind is too uncertain to rule out the lepton.
     opinion = np.where(track, pdg * showers, np.where(showers | (pdg == 0), PHOTON, pdg))
-    particles = Particles(offsets, momentum, charge, opinion)
-    return _with_clusters(window, particles) if showers else _without_clusters(window, particles)
+    return Particles(offsets, momentum, charge, opinion)
 
 
-def _without_clusters(window: Window, particles: Particles) -> Particles:
+def _without_clusters(
+    window: Window, particles: Particles, links: Mapping[str, Links], far: Mask, has_cluster: Mask
+) -> Particles:
     """For files that have dropped the calorimeters' collections."""
-    _, on_vertex = _vertex(window, particles, np.ones(len(particles.pdg), dtype=bool))
+    _, on_vertex = _vertex(window, particles, links.get("tracks"), ~far)
     if f"{PARTICLES}.clusters_end" not in window:
-        return particles.select(on_vertex)
-    _, (begin, end) = window.lists(f"{PARTICLES}.", "clusters_begin", "clusters_end")
-    particles = replace(particles, e_over_p=np.where(end > begin, np.nan, 0)).select(on_vertex)
+        return particles.select(on_vertex & ~far)
+    particles = replace(particles, e_over_p=np.where(has_cluster, np.nan, 0)).select(on_vertex & ~far)
     return replace(with_own_clusters(particles), e_over_p=None)
 
 
-def _with_clusters(window: Window, particles: Particles) -> Particles:
-    shower = _showers(window, len(particles.pdg))
+def _with_clusters(window: Window, particles: Particles, links: Mapping[str, Links], far: Mask) -> Particles:
+    shower = _showers(window, links["clusters"], far)
     hadronic_offsets, hadronic = _hadronic_clusters(window)
     in_time, hadronic_in_time = _in_time((particles.offsets, shower), (hadronic_offsets, hadronic))
-    vertex, on_vertex = _vertex(window, particles, in_time)
+    vertex, on_vertex = _vertex(window, particles, links.get("tracks"), in_time)
 
     track = particles.charge != 0
     momentum = np.where(
         track | (shower[ENERGY] == 0), particles.momentum, _aimed(shower, particles.spread(vertex))
     )
     e_over_p = np.divide(shower[ENERGY], magnitude(momentum), out=np.zeros(len(track)), where=track)
-    particles = replace(particles, momentum=momentum, e_over_p=e_over_p).select(in_time & on_vertex)
+    particles = replace(particles, momentum=momentum, e_over_p=e_over_p).select(in_time & on_vertex & ~far)
     count, momentum = hadronic.shape[1], _aimed(hadronic, vertex[events_of(hadronic_offsets)])
     neutral = Particles(hadronic_offsets, momentum, np.zeros(count), np.full(count, SOME_HADRON))
     return energy_flow(
@@ -92,10 +112,11 @@ def _nominal_variance() -> Variance:
     return epic().description.variance
 
 
-def _showers(window: Window, count: int) -> Floats:
-    """For each particle, the summed energy of its clusters, and the place and time of the largest."""
-    links = Links.read(window, PARTICLES, "clusters")
-    clusters, followed = np.zeros((len(CLUSTER), len(links.owner))), np.zeros(len(links.owner), dtype=bool)
+def _showers(window: Window, links: Links, far: Mask) -> Floats:
+    """For each particle, the summed energy of its central clusters, and the place and time of the largest."""
+    count = len(far)
+    clusters = np.zeros((len(CLUSTER), len(links.owner)))
+    followed = far[links.owner]  # a far detector's clusters are not needed
     for name in stored(window, ELECTROMAGNETIC):
         offsets, members = window.lists(f"{name}.", *CLUSTER)
         found, rows = links.into(name, offsets)
@@ -144,17 +165,16 @@ def _in_time(*parts: tuple[Integers, Floats]) -> list[Mask]:
     return [~(np.abs(emission(own) - collision[events_of(offsets)]) > IN_TIME) for offsets, own in parts]
 
 
-def _vertex(window: Window, particles: Particles, in_time: Mask) -> tuple[Floats, Mask]:
+def _vertex(window: Window, particles: Particles, tracks: Links | None, in_time: Mask) -> tuple[Floats, Mask]:
     """The collision's z in mm, and which particles are not known to miss it.
 
     A particle's own `referencePoint` is the generator's vertex, so the track's fitted parameters serve.
     """
     z = np.full(len(in_time), np.nan)
-    if f"_{PARTICLES}_tracks.index" in window and f"{TRACK_PARAMETERS}.loc.b" in window:
+    if tracks is not None and f"{TRACK_PARAMETERS}.loc.b" in window:
         offsets, (closest,) = window.lists(f"{TRACK_PARAMETERS}.", "loc.b")  # one for each track, in order
-        links = Links.read(window, PARTICLES, "tracks")
-        found, rows = links.into(TRACKS, offsets)
-        z[links.owner[found]] = closest[rows]
+        central, rows = tracks.into(TRACKS, offsets)
+        z[tracks.owner[central]] = closest[rows]
     p = particles.momentum
     vertex = np.nan_to_num(_typical(particles.offsets, np.where(in_time, z, np.nan), p))
     return vertex, ~(np.abs(z - particles.spread(vertex)) * np.hypot(p[0], p[1]) > ON_VERTEX * magnitude(p))

@@ -3,16 +3,19 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from dis_framework import Origin
+import numpy as np
+
+from dis_framework import Beams, EventFile, Mask, Origin
 
 from ..particles import Record
-from ..particles.lists import with_mass
+from ..particles.lists import FINAL, with_mass
 from .claims import stated_origin
-from .lund import NANOBARN, lund_record, nucleus_code
+from .lund import NANOBARN, OFF_THE_QUARK, lund_record, nucleus_code, with_undecayed_meson
 from .trees import TreeFormat, Window
 
 MICROBARN = 1e6  # pb
 EVENT_CROSS_SECTIONS = ("sigTot", "cs")  # of DJANGOH and RAPGAP, in nb
+REMNANT = 90  # DJANGOH's code for what is left of the nucleon before it hadronises
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class EICTree(TreeFormat):
     prefixes = ("",)
 
     @classmethod
-    def of(cls, whole: Window) -> Self:
+    def of(cls, whole: Window, file: EventFile) -> Self:
         kind = whole.branch("event").member("fClassName") if "event" in whole else ""
         return cls(kind.removeprefix("erhic::Event"))
 
@@ -52,9 +55,19 @@ class EICTree(TreeFormat):
             "particles.", "KS", "id", "orig", "px", "py", "pz", "m"
         )
         second = window.lists("particles.", "orig1")[1][0] if "particles.orig1" in window else 0 * mother
-        return lund_record(offsets, with_mass(*parts), pdg, status, mother, second)
+        record = lund_record(offsets, with_mass(*parts), pdg, status, mother, second)
+        return with_undecayed_meson(record) if self.generator == "Sartre" else record
 
-    def detected(self, window: Window) -> None:
+    def hadronless(self, window: Window) -> Mask | None:
+        if "IChannel" not in window:
+            return None
+        # The tree drops DJANGOH's status of the event, but one that failed still has the bare remnant.
+        offsets, (status, pdg) = window.lists("particles.", "KS", "id")
+        remnants = np.flatnonzero((status == FINAL) & (pdg == REMNANT))
+        failed = np.diff(np.searchsorted(remnants, offsets)) > 0
+        return np.asarray(failed | (window.firsts("IChannel", 0) == OFF_THE_QUARK))
+
+    def detected(self, window: Window, beams: Beams) -> None:
         return None
 
     def weight(self, window: Window) -> Any:

@@ -50,7 +50,7 @@ class EICTreeReader:
             if _own_tree(file, "Smeared") and "eventS" in file.root["Smeared"]:
                 raise InputError(
                     "it is eic-smear's Smeared tree, which lacks the truth and whose particles only "
-                    "eic-smear can unpack; read the EICTree that it was made from, with a detector such as epic"
+                    "eic-smear can unpack; read the EICTree that it was made from, and name a detector"
                 )
             return None
         from .eictree import EICTree

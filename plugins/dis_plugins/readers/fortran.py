@@ -12,8 +12,8 @@ from dis_framework import EventFile, Events, InputError
 
 from .claims import set_aside, stated_origin
 from .collider import Collider, FromCollider
-from .fortran_text import END, Columns, parse
-from .lund import NANOBARN, nucleus_code
+from .fortran_text import CHANNEL, END, Columns, count_hadronless, parse
+from .lund import NANOBARN, nucleus_code, with_undecayed_meson, without_hadronless
 from .packing import TextFile
 from .text import BLOCK, require_small
 
@@ -29,6 +29,7 @@ class FortranSource(FromCollider):
     """Its ranges count bytes. Each holds the events after the first that ends in it, up to the next such."""
 
     file: TextFile
+    generator: str
     collider: Collider
     columns: Columns
     size: int
@@ -43,12 +44,14 @@ class FortranSource(FromCollider):
         with self.file.open() as stream:
             for text in _blocks(stream, start, None if stop == self.size else stop):
                 record, weight, numbers = parse(text, self.columns)
+                if self.generator.lower() == "sartre":
+                    record = with_undecayed_meson(record)
                 if len(record):
                     yield self.collider.events(record, None, weight, numbers)
 
 
 def open_text(file: EventFile, generator: str) -> FortranSource:
-    """Only the first events are read: every event repeats what the file says about them all."""
+    """Every event repeats what the file says about them all. Only DJANGOH's needs a pass, to count them."""
     stored = TextFile.of(file)
     stored.require_single()
     with stored.open() as stream:
@@ -62,12 +65,16 @@ def open_text(file: EventFile, generator: str) -> FortranSource:
     origin = stated_origin(f"{generator} generator events as text", stated, generator_level=True)
     if not stated and any(name in names for name in CROSS_SECTIONS):
         origin = set_aside(origin, "the heading names more or fewer columns than the events have")
+    if CHANNEL in columns.event:
+        with stored.open() as stream:
+            counts = [count_hadronless(block, columns) for block in _blocks(stream, 0, None)]
+        origin = without_hadronless(origin, *map(sum, zip(*counts, strict=True)))
     nucleus = nucleus_code(values.get("atarg", 0), values.get("ztarg", 0))
     collider = Collider.survey(file, lambda count: parse(text, columns, count)[0], origin, (), nucleus)
     filesystem, name = fsspec.url_to_fs(file.path)
     sample = text[: 2**20]
     event_size = len(sample) / max(sample.count(END), 1)
-    return FortranSource(stored, collider, columns, filesystem.size(name), event_size)
+    return FortranSource(stored, generator, collider, columns, filesystem.size(name), event_size)
 
 
 def _blocks(stream: IO[bytes], start: int, stop: int | None) -> Iterator[memoryview]:

@@ -4,6 +4,7 @@ An event is a line that starts with 0, a line for each particle that starts with
 "Event finished". Lines of = and blank ones mean nothing, and nor do titles between events.
 """
 
+import re
 from typing import Any, NamedTuple, Self
 
 import numba
@@ -13,22 +14,24 @@ from dis_framework import Floats, InputError, Integers
 
 from ..particles import Record
 from ..particles.lists import NUCLEI, with_mass
-from .lund import lund_record
+from .lund import OFF_THE_QUARK, lund_record
 from .text import MINUS, NEWLINE, NINE, NO_ALLOCATION, POWERS, SPACE, ZERO, Bytes, number
 
 END = b"finished"
+EVENT_LINE = re.compile(END + rb".*?[\r\n][ \t]*(0[ \t][^\r\n]*)", re.DOTALL)
 END_LETTERS, SMALL = (np.frombuffer(word, np.uint8) for word in (END, b"0.00"))
 RETURN, TAB, EQUALS = b"\r\t="
 ION = 80000  # BeAGLE's code for any nuclear fragment
 # The rows that the scan fills, per particle and per event.
 LINE, STATUS, PDG, MOTHER, SECOND_MOTHER, PX, PY, PZ, MASS, NUCLEONS, CHARGE = range(11)
-NUMBER, WEIGHT, TRACKS, STOP = range(4)
+NUMBER, WEIGHT, TRACKS, UNLISTED_PHOTON, CHANNEL, FAILURE, STOP = range(7)
 SKIP = -1
 # The row of each word of a particle's line, by how many there are: Pythia's K, P and V, or BeAGLE's.
+PYTHIA, BEAGLE = 14, 18
 FROM_DAUGHTERS = (SKIP, SKIP, PX, PY, PZ, SKIP, MASS, SKIP, SKIP, SKIP)
 PARTICLE_ROWS = {
-    14: (LINE, STATUS, PDG, MOTHER, *FROM_DAUGHTERS),
-    18: (LINE, STATUS, PDG, SECOND_MOTHER, MOTHER, *FROM_DAUGHTERS, NUCLEONS, CHARGE, SKIP),
+    PYTHIA: (LINE, STATUS, PDG, MOTHER, *FROM_DAUGHTERS),
+    BEAGLE: (LINE, STATUS, PDG, SECOND_MOTHER, MOTHER, *FROM_DAUGHTERS, NUCLEONS, CHARGE, SKIP),
 }
 FAULTS = (
     "",
@@ -57,7 +60,12 @@ class Columns(NamedTuple):
             if "weight" in names:
                 raise InputError(f"its heading names {len(names)} columns, but its events have {len(words)}")
             names = [""] * len(words)
-        rows = [{"weight": WEIGHT, "nrtracks": TRACKS}.get(name, SKIP) for name in names]
+        known = {"weight": WEIGHT, "nrtracks": TRACKS}
+        if width == BEAGLE:  # it counts a radiated photon among its tracks, but writes no line for it
+            known["ebrems"] = UNLISTED_PHOTON
+        if "ichannel" in names:  # DJANGOH
+            known |= {"ichannel": CHANNEL, "status": FAILURE}
+        rows = [known.get(name, SKIP) for name in names]
         rows[1] = NUMBER
         values = {name: _value(word) for name, word in zip(names, words, strict=True)}
         return values, cls(np.array(rows), np.array(PARTICLE_ROWS[width]))
@@ -70,12 +78,29 @@ def _value(word: bytes) -> float:
         return np.nan
 
 
+def _hadronless(channel: Any, failure: Any) -> Any:
+    return (channel == OFF_THE_QUARK) | (failure != 0)
+
+
+def count_hadronless(block: Any, columns: Columns) -> tuple[int, int]:
+    """How many events of a block `parse` leaves out, and how many it has, from their first lines alone."""
+    lines = EVENT_LINE.findall(END + b"\n" + block)
+    rows, hadronless = columns.event.tolist(), 0
+    for line in lines:
+        words = dict(zip(rows, line.split(), strict=False))  # a damaged line is reported when it is parsed
+        hadronless += _hadronless(_value(words.get(CHANNEL, b"0")), _value(words.get(FAILURE, b"0")))
+    return hadronless, len(lines)
+
+
 def parse(block: Any, columns: Columns, most: int = 2**62) -> tuple[Record, Floats, Integers]:
-    """The record, the weight and the number of each event, or of the first `most`, in a block."""
+    """The record, the weight and the number of each event, or of the first `most`, in a block.
+
+    DJANGOH's events without hadrons of their own are left out.
+    """
     text = np.empty(len(block) + 1, np.uint8)
     text[:-1], text[-1] = np.frombuffer(block, np.uint8), NEWLINE
     # Room for the shortest lines possible. What is not filled takes no memory.
-    events = np.empty((len(text) // (2 * len(columns.event) + len(END)) + 2, 4))
+    events = np.empty((len(text) // (2 * len(columns.event) + len(END)) + 2, STOP + 1))
     particles = np.empty((len(text) // (2 * len(columns.particle)) + 1, CHARGE + 1))
     count, fault = _scan(text, *columns, POWERS, most, events, particles)
     if fault:
@@ -90,7 +115,10 @@ def parse(block: Any, columns: Columns, most: int = 2**62) -> tuple[Record, Floa
         second, ions = rows[SECOND_MOTHER].astype(np.int64), pdg == ION
         pdg[ions] = NUCLEI + 10_000 * rows[CHARGE, ions] + 10 * rows[NUCLEONS, ions]
     record = lund_record(offsets, with_mass(*rows[PX : MASS + 1]), pdg, status, mother, second)
-    return record, events[:count, WEIGHT].copy(), events[:count, NUMBER].astype(np.int64)
+    events = events[:count]
+    kept = ~_hadronless(events[:, CHANNEL], events[:, FAILURE])
+    record = record if kept.all() else record.of_events(kept)
+    return record, events[kept, WEIGHT], events[kept, NUMBER].astype(np.int64)
 
 
 @numba.njit(cache=True, **NO_ALLOCATION)  # type: ignore[untyped-decorator]
@@ -114,6 +142,7 @@ def _scan(
             if inside:
                 return count, UNFINISHED
             events[count, NUMBER], events[count, WEIGHT], events[count, TRACKS] = np.nan, 1.0, -1.0
+            events[count, UNLISTED_PHOTON] = events[count, CHANNEL] = events[count, FAILURE] = 0.0
             at = _words(text, at, event_rows, powers, events, count, False)
             if at < 0:
                 return count, DAMAGED
@@ -134,7 +163,8 @@ def _scan(
             if finishes != inside:
                 return count, DAMAGED if inside else STRAY
             if inside:
-                if events[count, TRACKS] >= 0 and events[count, TRACKS] != lines:
+                tracks = lines + (events[count, UNLISTED_PHOTON] > 0)
+                if events[count, TRACKS] >= 0 and events[count, TRACKS] != tracks:
                     return count, MISCOUNTED
                 events[count, STOP] = found
                 count, inside = count + 1, False

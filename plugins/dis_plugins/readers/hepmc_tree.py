@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dis_framework import InputError, Origin
+from dis_framework import Beams, EventFile, InputError, Origin
 
 from ..particles import Record
 from .claims import stated_origin
@@ -31,7 +31,7 @@ class HepMCTree(TreeFormat):
     )
 
     @classmethod
-    def of(cls, whole: Window) -> Self:
+    def of(cls, whole: Window, file: EventFile) -> Self:
         first = whole.between(0, 1)
         return cls(tuple(first.array("weight_names")[0].tolist()) if "weight_names" in whole else ())
 
@@ -61,7 +61,7 @@ class HepMCTree(TreeFormat):
         ancestry = mothers(made_at, vertex[ends], particle[ends], pdg[rows[ends]])
         return Record(offsets, momentum, pdg, status, *ancestry)
 
-    def detected(self, window: Window) -> None:
+    def detected(self, window: Window, beams: Beams) -> None:
         return None
 
     def weight(self, window: Window) -> Any:

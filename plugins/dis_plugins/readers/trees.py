@@ -12,12 +12,13 @@ import awkward as ak
 import numpy as np
 import uproot
 
-from dis_framework import EventFile, Events, Floats, InputError, Integers, Origin
+from dis_framework import Beams, EventFile, Events, Floats, InputError, Integers, Mask, Origin
 
-from ..particles import Particles, Record
+from ..particles import Record
 from .blocks import chunks
-from .collider import Collider, FromCollider, are_labels
+from .collider import Collider, Detection, FromCollider, are_labels
 from .inflating import quickly
+from .lund import without_hadronless
 from .pruning import open_tree
 from .totals import generated_in_root
 from .weights import table
@@ -138,7 +139,7 @@ class TreeFormat(ABC):
     def record(self, window: Window) -> Record | None: ...
 
     @abstractmethod
-    def detected(self, window: Window) -> Particles | None: ...
+    def detected(self, window: Window, beams: Beams) -> Detection | None: ...
 
     @abstractmethod
     def weight(self, window: Window) -> Any:
@@ -151,8 +152,12 @@ class TreeFormat(ABC):
         """The code of the ion, where the record has only its struck nucleon."""
         return None
 
+    def hadronless(self, window: Window) -> Mask | None:
+        """The events to leave out, if the generator writes some without hadrons of their own."""
+        return None
+
     @classmethod
-    def of(cls, whole: Window) -> Self:
+    def of(cls, whole: Window, file: EventFile) -> Self:
         return cls()
 
     @classmethod
@@ -165,18 +170,20 @@ class TreeFormat(ABC):
         whole = Window.whole(tree)
         if not len(whole):
             raise InputError("the file holds no events")
-        layout = cls.of(whole)
+        layout = cls.of(whole, file)
         edges = whole.edges(next((name for name in cls.bulk if name in whole), cls.bulk[-1]))
         origin = layout.origin(whole)
         if not origin.generator_level:
             origin = replace(origin, generated=origin.generated or generated_in_root(file.root))
-        collider = Collider.survey(
-            file,
-            lambda count: layout.record(whole.between(0, count)),
-            origin,
-            layout.weight_names(),
-            layout.nucleus(whole),
-        )
+        marks = (layout.hadronless(whole.between(*batch)) for batch in pairwise(edges))
+        origin = without_hadronless(origin, sum(int(m.sum()) for m in marks if m is not None), len(whole))
+
+        def first_events(count: int) -> Record | None:
+            window = whole.between(0, count)
+            record, hadronless = layout.record(window), layout.hadronless(window)
+            return record if record is None or hadronless is None else record.of_events(~hadronless)
+
+        collider = Collider.survey(file, first_events, origin, layout.weight_names(), layout.nucleus(whole))
         own_numbers = cls.number in whole and are_labels(whole.firsts(cls.number, 0))
         return TreeSource(file.path, layout, collider, edges, own_numbers, whole.types)
 
@@ -202,5 +209,8 @@ class TreeSource(FromCollider):
             for low, high in pairwise([start, *(edge for edge in self.edges if start < edge < stop), stop]):
                 window = whole.between(low, high)
                 event = window.firsts(layout.number, 0) if self.own_numbers else np.arange(low, high)
-                record, detected = layout.record(window), layout.detected(window)
-                yield self.collider.events(record, detected, layout.weight(window), event)
+                record, weight = layout.record(window), layout.weight(window)
+                if record is not None and (hadronless := layout.hadronless(window)) is not None:
+                    kept = ~hadronless
+                    record, weight, event = record.of_events(kept), weight[kept], event[kept]
+                yield self.collider.events(record, layout.detected(window, self.beams), weight, event)

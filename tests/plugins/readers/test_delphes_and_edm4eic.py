@@ -46,7 +46,8 @@ def test_delphes_rewritten_as_edm4eic_gives_the_same_kinematics(delphes, origina
     )
     assert "EDM4eic" in events.origin.description
     assert not events.origin.generator_level
-    assert_same_events(events, original, rtol=1e-5, atol=1e-4)
+    untagged = events.with_columns(tagger_energy=None, tagger_theta=None, tagger_phi=None)
+    assert_same_events(untagged, original, rtol=1e-5, atol=1e-4)
     for method in ("el", "jb", "da", "isigma"):
         np.testing.assert_allclose(
             disfw.reconstruct(events, method).q2, disfw.reconstruct(original, method).q2, 2e-3

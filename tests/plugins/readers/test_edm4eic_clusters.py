@@ -11,7 +11,7 @@ from particle_files import particles_of, vector
 
 import dis_framework as disfw
 from dis_plugins.readers.edm4eic_names import EDM4EIC_BRANCHES
-from dis_plugins.readers.eicrecon import detected_particles
+from dis_plugins.readers.eicrecon import detection
 from dis_plugins.readers.podio import collection_id
 from dis_plugins.readers.pruning import open_tree
 from dis_plugins.readers.trees import Window
@@ -23,7 +23,7 @@ NOTHING = listed(particles_of([[]]))
 
 def of_real_file(path):
     with open_tree(str(path), "events", EDM4EIC_BRANCHES) as tree:
-        return detected_particles(Window.whole(tree))
+        return detection(Window.whole(tree), disfw.Beams.parse(BEAMS)).particles
 
 
 def read_back(path, particles, hadronic, year=2024, **changed):
@@ -185,3 +185,69 @@ def test_one_of_several_weights_can_be_chosen(tmp_path):
     weights = {"EventHeader.weight": ak.Array([[2.0]]), "_EventHeader_weights": ak.Array([[2.0, 3.0]])}
     assert read_back(tmp_path, one_event(ELECTRON), NOTHING, **weights).weight == 2
     assert disfw.read(tmp_path / "events.root", beams="10x130", weight="1").weight == 3
+
+
+def with_stored(columns, charge, pdg, momentum, **links):
+    """One more particle in the only event, linked to the first entry of each named collection."""
+    members = dict(zip(("momentum.x", "momentum.y", "momentum.z", "energy"), momentum, strict=True))
+    added = {f"ReconstructedParticles.{n}": v for n, v in (members | {"charge": charge, "PDG": pdg}).items()}
+    for relation in ("tracks", "clusters", "particleIDs"):
+        end = columns[f"ReconstructedParticles.{relation}_end"][0, -1]
+        added[f"ReconstructedParticles.{relation}_begin"] = end
+        added[f"ReconstructedParticles.{relation}_end"] = end + (relation in links)
+    for relation, collection in links.items():
+        added[f"_ReconstructedParticles_{relation}.index"] = 0
+        added[f"_ReconstructedParticles_{relation}.collectionID"] = collection_id(collection)
+    before = {name: columns[name][0].to_numpy() for name in added}
+    after = {name: np.append(old, added[name]).astype(old.dtype) for name, old in before.items()}
+    return columns | {name: ak.unflatten(values, [len(values)]) for name, values in after.items()}
+
+
+def at_angle(energy, theta):
+    return energy * np.array([np.sin(theta), 0, np.cos(theta), 1])
+
+
+FAR = {
+    "tagger": ((-1, 11, at_angle(7, np.pi)), {}),
+    "tagger with a track": ((-1, 11, at_angle(3, np.pi - 0.008)), {"tracks": "TaggerTrackerTracks"}),
+    "luminosity": ((0, 22, at_angle(4, np.pi)), {"clusters": "EcalLumiSpecClusters"}),
+    "Roman pots": ((1, 2212, at_angle(120, -0.025 + 0.002)), {}),
+    "off-momentum": ((1, 2212, at_angle(60, -0.025 - 0.003)), {}),
+    "zero degrees": ((0, 2112, at_angle(90, -0.025)), {"clusters": "HcalFarForwardZDCClusters"}),
+    "zero degrees, unlinked": ((0, 22, at_angle(1, -0.025)), {}),
+    "B0": ((1, 0, at_angle(50, -0.025 - 0.019)), {"tracks": "B0TrackerCKFTracks"}),
+    "B0, badly fitted": ((-1, 0, at_angle(20, 0.06)), {"tracks": "B0TrackerCKFTracks"}),
+}
+
+
+@pytest.mark.parametrize("detector", FAR)
+@pytest.mark.parametrize(("year", "dropped"), [(2024, ()), (2026, ()), (2026, ("Ecal", "Hcal", "LFHCAL"))])
+def test_far_detectors_leave_the_lepton_and_the_hadrons_alone(tmp_path, detector, year, dropped):
+    def measured(columns):
+        columns = {name: column for name, column in columns.items() if not name.startswith(dropped)}
+        return dict(disfw.read(write_edm4eic(tmp_path / "a.root", columns, year), beams=BEAMS).measured)
+
+    central = reconstructed_columns(one_event(ELECTRON, PION), NOTHING, year)
+    particle, links = FAR[detector]
+    without, with_it = measured(central), measured(with_stored(central, *particle, **links))
+    assert np.isnan(without["tagger_energy"])
+    assert without["hfs_count"] == 1
+    if detector.startswith("tagger"):
+        assert with_it["tagger_energy"] == pytest.approx([particle[2][3]], rel=1e-3)
+        assert with_it["tagger_theta"] == pytest.approx(np.arccos(particle[2][2] / particle[2][3]), abs=1e-4)
+        without |= {name: column for name, column in with_it.items() if name.startswith("tagger")}
+    np.testing.assert_equal(with_it, without)
+
+
+def test_each_event_has_its_own_tagged_electron_of_highest_pt(tmp_path):
+    soft, hard = ((11, -1, at_angle(energy, np.pi - angle), 0) for energy, angle in ((8, 1e-4), (5, 4e-3)))
+    rows = [(PION, hard, soft), (PION,), (soft, PION), (soft, hard)]
+    particles = ak.concatenate([one_event(*event) for event in rows])
+    events = read_back(tmp_path, particles, ak.concatenate([NOTHING] * 4))
+    assert events.measured["tagger_energy"] == pytest.approx([5, np.nan, 8, 5], nan_ok=True)
+    assert events.measured["hfs_count"].tolist() == [1, 1, 1, 0]
+
+
+def test_the_edge_of_the_central_detector_is_kept(tmp_path):
+    edges = [(22, 0, vector(0.1, eta, 0.0), 0) for eta in (-4.2, 4.2)]
+    assert read_back(tmp_path, one_event(ELECTRON, *edges), NOTHING).measured["hfs_count"] == 2

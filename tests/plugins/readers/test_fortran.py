@@ -179,3 +179,64 @@ def test_the_trees_logged_cross_section_its_nucleus_and_its_weights(tmp_path):
     events = disfw.read(path)
     assert (events.origin.cross_section, events.beams.hadron_species) == (250, "Au197")
     assert (events.weight == 0.5).all()
+
+
+def with_hadronless(hadron_when_failed):
+    """Of twelve events, the first and the last failed, and the sixth repeats the fifth."""
+    rows, channel, status = sample(), np.ones(12), np.zeros(12)
+    for index in (0, 11):
+        failed = lund_event(hadron=hadron_when_failed, jet=-2)
+        rows[index], status[index] = [*failed[:-1], failed[-1]._replace(pdg=90)], 15
+    rows[5], channel[5] = rows[4], 9
+    return rows, channel, status
+
+
+def assert_the_rest(events):
+    kept = np.array([1, 2, 3, 4, 6, 7, 8, 9, 10])
+    assert events.event.tolist() == (kept + 1).tolist()
+    assert events.truth["y"] == pytest.approx(Y[kept], rel=1e-4)
+    assert len(events) / events.origin.cross_section == pytest.approx(12 / 250)  # the file's luminosity
+    assert "3 of 12 events" in events.origin.notes[0]
+
+
+@pytest.mark.parametrize("hadron_when_failed", [2212, 1000791970])
+@pytest.mark.parametrize("change", [bytes, gzip.compress, lambda text: text.replace(b"\n", b"\r")])
+@pytest.mark.parametrize("block", [3000, 2**20])
+def test_djangohs_events_without_hadrons_are_left_out(read, monkeypatch, hadron_when_failed, change, block):
+    monkeypatch.setattr(fortran, "BLOCK", block)
+    rows, channel, status = with_hadronless(hadron_when_failed)
+    content = fortran_text(rows, "DJANGOH", SIGtot=0.25, IChannel=channel, status=status)
+    assert_the_rest(read(change(content), beams="18x275"))
+
+
+def test_they_are_left_out_of_the_tree_too(tmp_path):
+    rows, channel, _ = with_hadronless(1000791970)
+    columns = eictree_columns(rows, sigTot=0.25, IChannel=channel)
+    assert_the_rest(disfw.read(write_tree(tmp_path / "a.root", "EICTree", columns)))
+
+
+def test_they_are_counted_in_joined_files_and_a_file_of_nothing_else_is_refused(read):
+    rows, channel, status = with_hadronless(2212)
+    events = read(fortran_text(rows, "DJANGOH", SIGtot=0.25, IChannel=channel, status=status) * 2)
+    assert (len(events), events.origin.cross_section) == (18, 187.5)
+    with pytest.raises(disfw.InputError, match=r"all its events .* failed to hadronise"):
+        read(fortran_text(rows, "DJANGOH", status=15))
+
+
+@pytest.mark.parametrize("photon", [0.3, np.arange(12) % 2, 1e-8])
+def test_beagle_counts_a_photon_that_it_does_not_list(read, photon):
+    content = fortran_text(sample(), "BEAGLE", EBrems=photon)
+    assert read(content).truth["y"] == pytest.approx(Y, rel=1e-5)
+    with pytest.raises(disfw.InputError, match="event 2 lacks a particle"):
+        read(re.sub(rb"(?m)^     7 .*\n", b"", content))
+
+
+@pytest.mark.parametrize(("pdg", "daughters"), [(443, ()), (22, ()), (333, (321, -321))])
+def test_sartres_meson_is_final_unless_it_has_daughters(read, pdg, daughters):
+    *rows, meson, proton = lund_event()
+    rows += [Row(990, 2, 0.1 * proton.p), proton, Row(pdg, 2, meson.p)]
+    rows += [Row(daughter, 1, meson.p / 2, (len(rows) - 1,)) for daughter in daughters]
+    rows[3] = rows[3]._replace(mothers=(2,))  # it names the photon as the lepton's mother
+    events = read(fortran_text([rows], "SARTRE"))
+    assert events.measured.particles["pdg"].tolist() == [[2112, *(daughters or [pdg])]]
+    assert disfw.reconstruct(events, "jb").y == pytest.approx([0.4], rel=1e-3)
