@@ -56,7 +56,7 @@ class Record:
     def of_events(self, which: Mask) -> Self:
         counts = np.diff(self.offsets)
         rows = np.flatnonzero(np.repeat(which, counts))
-        arrays = (self.momentum, self.pdg, self.status, self.mother1, self.mother2)
+        arrays: tuple[Any, ...] = (self.momentum, self.pdg, self.status, self.mother1, self.mother2)
         return type(self)(offsets_of(counts[which]), *(array.take(rows, -1) for array in arrays))
 
     def particles(self, which: Mask) -> "Particles":

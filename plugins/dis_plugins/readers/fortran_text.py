@@ -18,7 +18,7 @@ from .lund import OFF_THE_QUARK, lund_record
 from .text import MINUS, NEWLINE, NINE, NO_ALLOCATION, POWERS, SPACE, ZERO, Bytes, number
 
 END = b"finished"
-EVENT_LINE = re.compile(END + rb".*?[\r\n][ \t]*(0[ \t][^\r\n]*)", re.DOTALL)
+EVENT_LINE = re.compile(rb"[\r\n][ \t]*(0[ \t][^\r\n]*)")
 END_LETTERS, SMALL = (np.frombuffer(word, np.uint8) for word in (END, b"0.00"))
 RETURN, TAB, EQUALS = b"\r\t="
 ION = 80000  # BeAGLE's code for any nuclear fragment
@@ -84,7 +84,7 @@ def _hadronless(channel: Any, failure: Any) -> Any:
 
 def count_hadronless(block: Any, columns: Columns) -> tuple[int, int]:
     """How many events of a block `parse` leaves out, and how many it has, from their first lines alone."""
-    lines = EVENT_LINE.findall(END + b"\n" + block)
+    lines = [line[1] for event in bytes(block).split(END) if (line := EVENT_LINE.search(event))]
     rows, hadronless = columns.event.tolist(), 0
     for line in lines:
         words = dict(zip(rows, line.split(), strict=False))  # a damaged line is reported when it is parsed

@@ -16,7 +16,7 @@ from dis_framework import EventFile, InputError
 
 # Like every format they are known by their first bytes. The names are fsspec's.
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "xz", b"PK\x03\x04": "zip"}
-DAMAGE = (EOFError, BadGzipFile, IsalError, lzma.LZMAError, BadZipFile, zlib.error)
+DAMAGE: tuple[Any, ...] = (EOFError, BadGzipFile, IsalError, lzma.LZMAError, BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
