@@ -17,6 +17,7 @@ from ..support.settings import Settings, Unstored
 from .cuts import Cut
 
 MAX_FILE_BYTES = 10_000_000
+CUT_TABLES = ("selection", "phase_space", "entry_cuts", "entry_selection", "report")
 
 
 def read_settings(file: Path) -> dict[str, Any]:
@@ -58,8 +59,8 @@ def plain(value: Any) -> Any:
             return {key: plain(inner) for key, inner in value if inner is not None}
         case dict():
             return {key: plain(inner) for key, inner in value.items()}
-        case Cut() if value.absent_passes:
-            return {"min": value[0], "max": value[1], "absent": "pass"}
+        case Cut():
+            return value.to_dict()
         case list() | tuple():
             return [plain(inner) for inner in value]
         case Binning():
@@ -75,9 +76,18 @@ def plain(value: Any) -> Any:
     return {"python object": name_of(value)}
 
 
+def _as_ranges(cuts: Any) -> Any:
+    """Formats 1 and 2 stored a range as a list, which may now mean a list of values."""
+    if not isinstance(cuts, dict) or not all(isinstance(cut, list | dict) for cut in cuts.values()):
+        return cuts
+    return {name: Cut((cut[0], cut[1])) if isinstance(cut, list) else cut for name, cut in cuts.items()}
+
+
 def revived(value: Any) -> Any:
     if isinstance(value, dict):
         if list(value) == ["python object"]:
             return Unstored(value["python object"])
-        return {key: revived(inner) for key, inner in value.items()}
+        return {
+            key: revived(_as_ranges(inner) if key in CUT_TABLES else inner) for key, inner in value.items()
+        }
     return [revived(inner) for inner in value] if isinstance(value, list) else value

@@ -145,12 +145,13 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         opener = replace(
             opener, options=replace(opener.options, tree=opener.options.tree or metadata["treename"])
         )
-        source = opener.open(path)
+        file = opener.open(path)
+        source: Source = file
         if sample in self._open_ended and source.origin.q2_range != self.plans[name].slice.q2_range:
             self._refuse_unknown_cut(name, source)
         entries = source.split(MAX_EVENTS)[-1][1]
         if (table := _table(events, source, opener, start)) is not None:
-            source = MemorySource(table, start)
+            source = MemorySource(table.with_origin(generated=file.generated_in(start, stop)), start)
         batches = opener.detected(source).read(start, stop)
         return {
             "sums": self._sums(name, path, start, batches),

@@ -15,6 +15,7 @@ from ..inputs.simulation import simulated_source
 from ..inputs.sources import (
     BATCH_SIZE,
     MAX_EVENTS,
+    FileSource,
     LostSource,
     MemorySource,
     expand,
@@ -113,7 +114,7 @@ class Opener:
         options, skip = sample.read_options(analysis.beams), may_skip(analysis, name)
         return cls(options, installed_readers(), Path.cwd(), skip, sample.detector, seed)
 
-    def open(self, path: str) -> Source:
+    def open(self, path: str) -> FileSource:
         source = open_file(path, self.options, self.readers, self.folder)
         if not source.split(MAX_EVENTS):
             raise InputError(f"{path}: it holds no events")
@@ -201,7 +202,7 @@ def _as_stated(sample: Sample, events: Events) -> Events:
     stated = {key: value for key in ("truth_definition", "generator_cut") if (value := getattr(sample, key))}
     if events.origin.description:
         stated.pop("truth_definition", None)
-    return replace(events, origin=replace(events.origin, **stated))
+    return events.with_origin(**stated)
 
 
 def _in_memory(beams: Beams | None, events: Events) -> list[Source]:
@@ -210,8 +211,8 @@ def _in_memory(beams: Beams | None, events: Events) -> list[Source]:
         raise InputError(f"its beams ({events.beams}) are not the stated {beams}")
     if not len(events):
         raise InputError("it holds no events")
-    pieces = ((start, events[start : start + BATCH_SIZE]) for start in range(0, len(events), BATCH_SIZE))
-    return [MemorySource(replace(piece, origin=events.origin), start) for start, piece in pieces]
+    starts = range(0, len(events), BATCH_SIZE)
+    return [MemorySource(events[start : start + BATCH_SIZE], start) for start in starts]
 
 
 def _by_range(sample: Sample, sources: list[Listed]) -> dict[tuple[float, float], list[Listed]]:

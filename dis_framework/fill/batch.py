@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ..config.cuts import Cut
-from ..methods.quantities import Quantities, within
+from ..methods.quantities import Quantities
 from ..methods.reconstruction import reconstruct
 from ..model.arrays import Floats, Integers, Mask
 from ..model.errors import InputError, about, guarding
@@ -94,9 +94,7 @@ def has_truth(events: Events) -> Mask:
 
 
 def passes(plan: Plan, quantities: Quantities, name: str, cut: Cut) -> Mask:
-    values = quantities[name]
-    inside = within(values, cut, plan.quantity(name))
-    return inside | np.isnan(values) if cut.absent_passes else inside
+    return cut.passes(quantities[name], plan.quantity(name))
 
 
 def passing(plan: Plan, quantities: Quantities, cuts: Iterable[tuple[str, Cut]], start: Mask) -> Mask:

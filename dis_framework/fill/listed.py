@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..config.cuts import Cut
-from ..methods.quantities import Quantities, within
+from ..methods.quantities import Quantities
 from ..model.arrays import Floats, Integers, Mask
 from ..model.entries import Entries, numbers
 from ..model.errors import InputError, about, guarding, unknown
@@ -53,9 +53,7 @@ class Listed:
     def passing(self, cuts: Iterable[tuple[str, Cut]], events: Mask) -> Mask:
         passed = self.entries.spread(events)
         for name, cut in cuts:
-            values = self[name]
-            inside = within(values, cut, self.plan.quantity(f"{self.collection}.{name}"))
-            passed &= inside | np.isnan(values) if cut.absent_passes else inside
+            passed &= cut.passes(self[name], self.plan.quantity(f"{self.collection}.{name}"))
         return passed
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from ..model.entries import Entries
 from ..model.errors import InputError, about
 from ..model.event_file import EventFile, ReadOptions, is_url, require_protocol
 from ..model.events import Events
-from ..model.origin import Origin
+from ..model.origin import Origin, generated_share
 from ..plugin.protocols import Bounded, Capped, CatchAll, Detector, Generator, Ideal, Reader, Source
 from ..plugin.registry import create, installed, name_of
 from ..support.files import PathLike, is_toml, local, with_home
@@ -104,9 +105,30 @@ class FileSource:
     def split(self, size: int) -> list[tuple[int, int]]:
         return self.source.split(size)
 
+    def generated_in(self, start: int, stop: int) -> int | None:
+        """A range's share of the generated events, if the file records their number."""
+        if self.origin.generated is None:
+            return None
+        return generated_share(self.origin.generated, self.split(MAX_EVENTS)[-1][1], start, stop)
+
     def read(self, start: int, stop: int) -> Iterator[Events]:
         with _reading(self.path):
-            yield from self.source.read(start, stop)
+            batches = self.source.read(start, stop)
+            if (generated := self.generated_in(start, stop)) is not None:
+                yield from _counted(batches, generated)
+            elif self.origin.generator_level:  # no detector has had the chance to lose any
+                yield from (events.with_origin(generated=len(events)) for events in batches)
+            else:
+                yield from batches
+
+
+def _counted(batches: Iterator[Events], generated: int) -> Iterator[Events]:
+    """The batches of so many generated events. Those that are missing go to the last one's account."""
+    for events, following in pairwise(chain(batches, [None])):
+        assert events is not None
+        own = len(events) if following is not None else max(generated, 0)
+        generated -= own
+        yield events.with_origin(generated=own)
 
 
 def open_file(
@@ -155,7 +177,8 @@ class GeneratedSource:
         for first in range(start, stop, self.generator.block_size):
             last = min(first + self.generator.block_size, stop)
             seed = int(np.random.SeedSequence([self.seed, first]).generate_state(1, np.uint64)[0] >> 1)
-            yield self.generator(self.beams, last - first, seed).with_columns(event=np.arange(first, last))
+            events = self.generator(self.beams, last - first, seed)
+            yield events.with_columns(event=np.arange(first, last)).with_origin(generated=len(events))
 
 
 @dataclass(frozen=True)
@@ -178,7 +201,7 @@ class MemorySource:
         return [(start, min(start + size, end)) for start in range(self.offset, end, size)]
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
-        yield replace(self.events[start - self.offset : stop - self.offset], origin=self.origin)
+        yield self.events[start - self.offset : stop - self.offset]
 
 
 @dataclass(frozen=True)
@@ -194,7 +217,7 @@ class LostSource:
 
     @property
     def origin(self) -> Origin:
-        return replace(self.template.origin, generated=None)
+        return replace(self.template.origin, generated=0)  # the kept events carry the count
 
     def split(self, size: int) -> list[tuple[int, int]]:
         return self.source.split(size)

@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from ..model.arrays import Floats
 from ..model.beams import Beams
 from ..model.errors import InputError, unknown
+from ..model.quantity import Quantity, unit_per
 from ..physics.integration import integrals
 from ..physics.theory import Prediction
 from ..plugin.theories import theory as named_theory
+from .cross_section import is_inclusive, limits
 from .fitting import (
     CROSS_SECTIONS,
     Agreement,
@@ -29,7 +31,7 @@ from .fitting import (
 from .rows import checked_column, named_row
 from .spectrum import Spectrum
 
-WHOLE = {"x": (0.0, 1.0), "q2": (0.0, np.inf), "y": (0.0, 1.0)}
+UNITS = {"q2": "GeV^2", "w": "GeV"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,10 +69,10 @@ def compare(spectra: Spectrum | Sequence[Spectrum], prediction: Any) -> Comparis
         2
     """
     parts = listed(spectra)
-    if any("response" in part.apart for part in parts):
+    if any("response" in part.apart and not part.theory for part in parts):
         raise InputError(
-            "a projection's values fluctuate as its simulation does, which its errors leave out, so it has "
-            "no χ². Put them on a theory first, with disfw.on_theory(spectrum, theory)"
+            "these values of a projection fluctuate as its simulation does, which their errors leave out, so "
+            "they have no χ². Its born and reduced lie on a theory, where one predicts them"
         )
     if isinstance(prediction, Spectrum):
         if len(parts) > 1:
@@ -117,27 +119,15 @@ def predicted(spectrum: Spectrum, prediction: Prediction | ArrayLike) -> Floats:
             return np.asarray(getattr(prediction.structure_functions(*point), spectrum.quantity))
         if (spectrum.quantity, spectrum.unit) == ("born", "pb/GeV^2"):
             return prediction.differential(*point, inelasticity(spectrum, beams))
-    inclusive = {*extent.names, *spectrum.phase_space} <= WHOLE.keys() and extent.sizes.all()
-    if inclusive and (spectrum.quantity, spectrum.unit) == (
-        "born",
-        "pb/GeV^2" if "q2" in extent.names else "pb",
-    ):
-        x, q2, y = (_limits(spectrum, name) for name in WHOLE)
-        if (q2[:, 0] > 0).all():
-            return np.asarray(integrals(prediction, beams, x, q2, y, current=current).born / extent.sizes)
+    if extent.sizes.all() and is_inclusive(extent, spectrum.phase_space):
+        units = [Quantity(name, unit=UNITS.get(name, "")) for name in extent.names]
+        if (spectrum.quantity, spectrum.unit) == ("born", unit_per("pb", units)):
+            x, q2, y, w = limits(extent, spectrum.phase_space).values()
+            return integrals(prediction, beams, x, q2, y, current=current, w=w).born / extent.sizes
     raise InputError(
         "a theory predicts 'reduced', 'f2' and 'fl' at points of x and q2, and 'born' in pb and GeV there or "
-        f"in bins of x, y and q2 above some Q²; this is {spectrum.title} in {', '.join(extent.names)}"
+        f"in bins of x, y, w and q2 above some Q²; this is {spectrum.title} in {', '.join(extent.names)}"
     )
-
-
-def _limits(spectrum: Spectrum, name: str) -> Floats:
-    """Of each bin's part inside the phase space."""
-    binning, (low, high) = spectrum.binning, spectrum.phase_space.get(name, WHOLE[name])
-    ends = np.tile(WHOLE[name], (len(binning), 1))
-    if name in binning.names:
-        ends = np.c_[binning.lower[:, binning.names.index(name)], binning.upper[:, binning.names.index(name)]]
-    return np.asarray(np.clip(ends, low, high))
 
 
 def on_theory(spectrum: Spectrum, theory: Prediction | str) -> Spectrum:

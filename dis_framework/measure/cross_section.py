@@ -14,7 +14,7 @@ from ..physics.integration import nodes
 from .spectrum import Spectrum
 
 Region = Mapping[str, tuple[float, float]]
-WHOLE: Region = {"x": (0.0, 1.0), "q2": (0.0, math.inf), "y": (0.0, 1.0)}
+WHOLE: Region = {"x": (0.0, 1.0), "q2": (0.0, math.inf), "y": (0.0, 1.0), "w": (0.0, math.inf)}
 
 
 def intersection(*regions: Region) -> Region:
@@ -23,27 +23,27 @@ def intersection(*regions: Region) -> Region:
     return {name: (float(both[:, 0].max()), float(both[:, 1].min())) for name, both in ends.items()}
 
 
-def limits(binning: Binning, phase_space: Region) -> tuple[Floats, Floats, Floats]:
-    """Of each bin's part inside the phase space, in x, Q² and y, each of shape (bins, 2)."""
+def limits(binning: Binning, phase_space: Region) -> dict[str, Floats]:
+    """The limits in x, q2, y and w of each bin's part inside the phase space, each of shape (bins, 2)."""
     region = intersection(WHOLE, phase_space)
-    found = {name: np.tile(region[name], (len(binning), 1)) for name in WHOLE}
+    ends = {name: np.tile(region[name], (len(binning), 1)) for name in WHOLE}
     for name, lower, upper in zip(binning.names, binning.lower.T, binning.upper.T, strict=True):
         if name in WHOLE:
-            found[name] = np.clip(np.stack([lower, upper], axis=1), *region[name])
-    return found["x"], found["q2"], found["y"]
+            ends[name] = np.clip(np.stack([lower, upper], axis=1), *region[name])
+    return ends
 
 
 def is_inclusive(binning: Binning, phase_space: Region) -> bool:
-    """Whether a theory can integrate the bins: it knows x, y and Q² alone, and diverges at Q² = 0."""
+    """Whether a theory can integrate the bins: it knows x, y, Q² and W alone, and diverges at Q² = 0."""
     known = {*binning.names, *phase_space} <= WHOLE.keys()
-    return known and bool((limits(binning, phase_space)[1] > 0).all())
+    return known and bool((limits(binning, phase_space)["q2"] > 0).all())
 
 
 def bin_centres(binning: Binning, phase_space: Region, beams: Beams) -> Floats:
-    """The middle of each bin; for (x, Q²), the centroid in ln x and ln Q² of its part inside the y limits."""
+    """The middle of each bin; for (x, Q²), the centroid in ln x and ln Q² of its part in the phase space."""
     if set(binning.names) != {"x", "q2"} or (binning.lower <= 0).any():
         return binning.centres
-    at = nodes(beams, *limits(binning, phase_space))
+    at = nodes(beams, radiative=False, **limits(binning, phase_space))
     logs = [np.log({"x": at.x, "q2": at.q2}[name]) for name in binning.names]
     area, *moments = (np.bincount(at.region, w, len(binning)) for w in at.area * [at.x**0, *logs])
     centroids = np.exp(np.array(moments) / np.where(area > 0, area, 1)).T

@@ -17,6 +17,9 @@ def derived(terms: Sequence[tuple[S, Jacobian]], function: Callable[..., Any], *
 
     The result is described as the first of them is, but for `changes` and for facts in which they differ.
     """
+    beams = [each for spectrum, _ in terms for each in spectrum.luminosities.values()]
+    if not all(each.agrees_with(beams[0]) for each in beams):
+        terms = [(spectrum.with_named_luminosities(beams), slopes) for spectrum, slopes in terms]
     spectra = [spectrum for spectrum, _ in terms]
     first = spectra[0]
 
@@ -49,6 +52,8 @@ def derived(terms: Sequence[tuple[S, Jacobian]], function: Callable[..., Any], *
         "name": shared("name", ""),
         "data_set": shared("data_set", ""),
         "additive": frozenset().union(*(each.additive for each in spectra)),
+        "luminosities": {name: on for each in spectra for name, on in each.luminosities.items()},
+        "theory": shared("theory", ""),
         "columns": {},
         "header": {},
     }

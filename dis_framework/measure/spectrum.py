@@ -1,6 +1,6 @@
 """A measured quantity with all its uncertainties, and arithmetic that carries them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
@@ -53,6 +53,9 @@ class Spectrum:
         name: For legends and tables.
         data_set: The same in spectra that were measured from the same events; else "".
         additive: The sources whose size does not follow the value, as xFitter's `:A` marks them.
+        luminosities: The `shifts` that are a luminosity, with the beams whose it is. Those of different
+            beams are independent, whatever their names.
+        theory: The name of the theory on which a projection's values lie; else "".
         columns: What else a table had in each row, such as y.
         header: What else its file said, to be written back.
         notes: What its reader left out or filled in. They are printed below the table.
@@ -83,6 +86,8 @@ class Spectrum:
     name: str = ""
     data_set: str = ""
     additive: frozenset[str] = frozenset()
+    luminosities: Mapping[str, Beams] = field(default_factory=dict)
+    theory: str = ""
     columns: Mapping[str, Floats] = field(default_factory=dict)
     header: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -237,7 +242,17 @@ class Spectrum:
             shifts={new[name]: shift for name, shift in self.shifts.items()},
             sides={new[name]: sides for name, sides in self.sides.items()},
             additive=frozenset(new.get(name, name) for name in self.additive),
+            luminosities={name: beams for name, beams in self.luminosities.items() if name not in names},
         )
+
+    def with_named_luminosities(self, known: Sequence[Beams] = ()) -> Self:
+        """With the beams in the name of each luminosity, as the first of `known` that agrees spells them."""
+        names = {}
+        for name, beams in self.luminosities.items():
+            spelling = next((other for other in known if other.agrees_with(beams)), beams)
+            names[name] = f"{name.removesuffix(f' ({beams})')} ({spelling})", spelling
+        renamed = self.renamed({old: new for old, (new, _) in names.items()})
+        return replace(renamed, luminosities=dict(names.values()))
 
     def normalised(self) -> Self:
         """The shape, such as (1/σ) dσ/dx, which integrates to one over these bins."""

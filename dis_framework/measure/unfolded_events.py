@@ -14,6 +14,7 @@ from ..model.binning import Binning
 from ..model.errors import InputError, about, unknown
 from ..model.event_problem import EventProblem, EventSolution
 from ..model.quantity import Quantity, standard_quantity
+from ..plugin.systematic import shift_of
 from . import event_checks as checks
 from .event_errors import ClosedForm, Replicas, Terms, Unfolder
 from .event_histograms import as_binning, histogram_terms
@@ -129,7 +130,7 @@ class UnfoldedEvents:
         changes = {
             name: tuple(measure(w) - nominal for w in sides) for name, sides in self.variations.items()
         }
-        shifts = {name: (c[0] - c[1]) / 2 if len(c) == 2 else c[0] for name, c in changes.items()}
+        shifts = {name: shift_of(c, nominal) for name, c in changes.items()}
         return shifts, {name: c for name, c in changes.items() if len(c) == 2}
 
     def spectrum(self, values: Any, edges: Any = None) -> Spectrum:

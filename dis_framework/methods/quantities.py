@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..model.arrays import Floats, Mask
+from ..model.arrays import Floats
 from ..model.beams import Beams
 from ..model.entries import numbers
 from ..model.errors import InputError, guarding, unknown
 from ..model.events import as_events
 from ..model.kinematics import Kinematics
-from ..model.quantity import Quantity
 from ..model.readonly import read_only
 from ..model.side import Side
 from ..plugin.protocols import Observable
@@ -50,12 +49,6 @@ class Quantities:
         if label and (other := self._others(label)) is not None:
             return other[inner]
         raise unknown("quantity", name, {*self._known, *self.side, *self.observables})
-
-
-def within(values: Floats, limits: tuple[float, float], quantity: Quantity) -> Mask:
-    """low ≤ value < high, as for a bin, which keeps what piles up at a quantity's `maximum`. NaN fails."""
-    low, high = limits
-    return values >= low if high == np.inf or quantity.ends_at(high) else (values >= low) & (values < high)
 
 
 def _observed(name: str, observable: Observable, kinematics: Kinematics, side: Side) -> Floats:

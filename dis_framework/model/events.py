@@ -16,7 +16,7 @@ from .errors import InputError
 from .frame import head_on_columns, in_laboratory
 from .hadron_sums import SUMMED, hadron_sums
 from .kinematics import Kinematics
-from .origin import Origin
+from .origin import Origin, generated_share
 from .randomness import mix
 from .readonly import Deferred, read_only, settled
 from .side import Side as Side
@@ -204,15 +204,29 @@ class Events:
         return self.measured.count
 
     def __getitem__(self, which: slice | Mask | Integers) -> Self:
-        """A slice, which keeps the cross section, or the events of a mask or index array, which do not."""
-        origin = replace(self.origin, generated=None)
+        """A slice, which is a smaller sample, or the events that a mask or an index array selects.
+
+        A selection has no cross section of its own, and keeps the number of events that were generated.
+        """
+        origin, generated = self.origin, self.origin.generated
         if not isinstance(which, slice):
-            origin, which = replace(origin, cross_section=None), _rows(which, len(self))
+            which = _rows(which, len(self))
+            if generated is None and len(which) < len(self):
+                generated = len(self)
+            origin = replace(origin, cross_section=None, generated=generated)
+        elif generated is not None:
+            rows = range(len(self))[which]
+            share = generated_share(generated, len(self), rows.start, rows.start + len(rows))
+            origin = replace(origin, generated=share)
         weight, event = np.ascontiguousarray(self.weight[which]), np.ascontiguousarray(self.event[which])
         truth = None if self.truth is None else self.truth.of_events(which, len(event))
         return type(self)(
             self.beams, self.measured.of_events(which, len(event)), truth, weight, event, origin
         )
+
+    def with_origin(self, **facts: Any) -> Self:
+        """A copy with some facts of its `origin` changed, as in `with_origin(generated=100_000)`."""
+        return replace(self, origin=replace(self.origin, **facts))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.beams, self.measured, self.truth, self.weight, self.event, self.origin)

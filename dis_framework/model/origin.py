@@ -9,7 +9,16 @@ from .errors import InputError
 
 SAME_PROCESS = 2  # cross sections further apart than this factor are not estimates of one
 # Facts on which a number depends, so that events which differ in one cannot be one sample.
-BINDING = ("truth_definition", "running_alpha", "generator_cut")
+BINDING = ("truth_definition", "running_alpha", "generator_cut", "current")
+REMEDIES = {
+    "generator_cut": "; state the sample's generator_cut",
+    "current": '; these are two processes, so measure one and give the other role = "background"',
+}
+
+
+def generated_share(generated: int, size: int, start: int, stop: int) -> int:
+    """The generated events that go with a range of a sample. The shares of all ranges add up exactly."""
+    return generated * stop // max(size, 1) - generated * start // max(size, 1)
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,8 @@ class Origin:
         running_alpha: Whether α runs with Q², as it does in nature.
         generator_cut: The Q² that the generator cut on and that `true_q2_generated` holds: that of the
             "hadronic" vertex, or that of the scattered "lepton".
-        generated: How many events were generated, where the file records it.
+        generated: How many events were generated for these, or None if that is not recorded. It exceeds
+            their number after a selection.
         notes: What the reader decided or set aside. A run prints them.
         current: Neutral or charged, where the generator says.
 
@@ -52,15 +62,14 @@ class Origin:
     def joined(cls, parts: Sequence[tuple[Self, int]]) -> Self:
         """Of batches, given with their sizes. They keep a cross section only if they are one process."""
         origins, total = [origin for origin, _ in parts], sum(count for _, count in parts)
-        first = origins[0]
-        if all(origin == first for origin in origins):
+        counts = [origin.generated for origin in origins if origin.generated is not None]
+        first = replace(origins[0], generated=sum(counts) if len(counts) == len(origins) else None)
+        if all(replace(origin, generated=first.generated) == first for origin in origins):
             return first
         for fact in BINDING:
-            if len(values := {str(getattr(origin, fact)) for origin in origins}) > 1:
-                raise InputError(
-                    f"the events differ in their {fact}: {' and '.join(sorted(values))}"
-                    + f"; state the sample's {fact}" * (fact == "generator_cut")
-                )
+            if len(values := {str(getattr(origin, fact)) for origin in origins} - {"None"}) > 1:
+                remedy = REMEDIES.get(fact, "")
+                raise InputError(f"the events differ in their {fact}: {' and '.join(sorted(values))}{remedy}")
         lows, highs = zip(*(origin.q2_range for origin in origins), strict=True)
         shares = [origin.cross_section * count for origin, count in parts if origin.cross_section is not None]
         known = total > 0 and len(shares) == len(parts) and len(set(lows)) == len(set(highs)) == 1
@@ -71,7 +80,7 @@ class Origin:
             cross_section=math.fsum(shares) / total if known else None,
             q2_range=(min(lows), max(highs)),
             radiative=first.radiative if len({origin.radiative for origin in origins}) == 1 else None,
-            generated=None,
+            current=next((origin.current for origin in origins if origin.current), None),
             notes=tuple(dict.fromkeys(note for origin in origins for note in origin.notes)),
         )
 

@@ -4,7 +4,7 @@ import math
 import os
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +57,7 @@ def starter_analysis(
         role = "data" if group.preview.truth is None else "simulation"
         name = role if len(simulated) + len(data) == 1 else f"{role}{number}"
         sample = {"role": role} | _sample(group, folder, stated)
-        wanted = list(_lacking(group, is_slice=len(simulated) > 1))
+        wanted = list(_lacking(group, is_slice=len(simulated) > 1, has_data=bool(data)))
         lines += [*(f"# {line}" for line in wanted), tomli_w.dumps({"samples": {name: sample}})]
         requests += [f"{name}: {line}" for line in wanted]
     text, refusal = _cuts_and_bins(simulated, data, methods)
@@ -88,12 +88,11 @@ def _refusal(
 ) -> str | None:
     """What a run of these cuts and bins on the first events objects to. The lowest slice stands for all."""
     lowest = simulated[0]
-    origin = replace(
-        lowest.preview.origin,
+    preview = lowest.preview.with_origin(
         q2_range=(lowest.preview.origin.q2_range[0], _ceiling(simulated)),
-        generated=lowest.preview.origin.generated if lowest.complete else None,
+        generated=lowest.preview.origin.generated or len(lowest.preview),  # else the user is asked for it
     )
-    samples: dict[str, Any] = {"simulation": {"events": replace(lowest.preview, origin=origin)}}
+    samples: dict[str, Any] = {"simulation": {"events": preview}}
     samples |= {"data": {"role": "data", "events": data[0].preview}} if data else {}
     untrained = [method for method in methods if method not in LEARNERS]
     try:
@@ -136,7 +135,7 @@ def _sample(group: Group, folder: Path, stated: Mapping[str, Any]) -> dict[str, 
     return keys
 
 
-def _lacking(group: Group, is_slice: bool) -> Iterator[str]:
+def _lacking(group: Group, is_slice: bool, has_data: bool) -> Iterator[str]:
     events, origin = group.preview, group.preview.origin
     if events.truth is None:
         yield "For a cross section, add the luminosity in pb⁻¹."
@@ -145,6 +144,9 @@ def _lacking(group: Group, is_slice: bool) -> Iterator[str]:
         yield f"Add the generator's q2_range; these events start near {_cut(group):.3g}."
     if origin.cross_section is None:
         yield f"{'To join the samples' if is_slice else 'For a cross section'}, add its cross_section in pb."
+    if origin.generated is None:
+        purpose = "For the efficiency" if has_data else "For real data or a projection"
+        yield f"{purpose}, add how many events were generated for all its files, as generated = N."
 
 
 def _relative(path: str, folder: Path) -> str:

@@ -108,4 +108,6 @@ def _first(source: Source, count: int) -> tuple[Events, bool]:
         parts.append(batch)
     if not parts:
         raise InputError("the file holds no events")
-    return replace(Events.concatenate(parts), origin=parts[0].origin), next(batches, None) is None
+    events = Events.concatenate(parts)
+    origin = replace(parts[0].origin, generated=events.origin.generated)
+    return replace(events, origin=origin), next(batches, None) is None

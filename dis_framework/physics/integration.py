@@ -1,4 +1,4 @@
-"""A theory's cross section in regions of x, Q² and y."""
+"""A theory's cross section in regions of x, Q², y and W."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from .theory import FromFunction, Prediction, Theory
 
 Range = tuple[float, float]
 
+ANY_W = (0.0, np.inf)
 PANEL = 2.0  # the widest step in ln x or ln Q² that one rule covers
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
 
@@ -50,7 +51,9 @@ def _rule(stops: Floats) -> tuple[Integers, Floats, Floats]:
     )
 
 
-def nodes(beams: Beams, x: Floats, q2: Floats, y: Floats, radiative: bool = False) -> Nodes:
+def nodes(
+    beams: Beams, x: Floats, q2: Floats, y: Floats, radiative: bool = False, w: ArrayLike = ANY_W
+) -> Nodes:
     """For regions given by limits of shape (regions, 2). With radiation, events come from lower y too.
 
     Args:
@@ -59,6 +62,7 @@ def nodes(beams: Beams, x: Floats, q2: Floats, y: Floats, radiative: bool = Fals
         q2: Limits in GeV².
         y: Limits.
         radiative: Whether to cover the y below the limits too.
+        w: Limits of the hadronic mass in GeV.
 
     Example:
         >>> from dis_framework.physics.integration import nodes
@@ -71,9 +75,17 @@ def nodes(beams: Beams, x: Floats, q2: Floats, y: Floats, radiative: bool = Fals
     corners = beams.s * (x[:, :, None] * y[:, None, :]).reshape(-1, 4)
     filled = (x[:, 0] < x[:, 1]) & (y[:, 0] < y[:, 1])
     highest = np.maximum(np.minimum(q2[:, 1], corners[:, 3] * filled), q2[:, 0])
-    region, q2s, heights = _rule(np.sort(np.clip(np.hstack([q2, corners]), q2[:, :1], highest[:, None])))
+    # W² − M² = Q²(1 − x)/x, so a limit in W is one in x, with kinks where it meets the others.
+    above_mass = np.clip(np.broadcast_to(w, x.shape), 0, 1e15) ** 2 - beams.hadron_type.mass**2
+    above_mass = np.maximum(above_mass, 0)
+    meets_x = above_mass[:, :, None] * (x / np.maximum(1 - x, 1e-30))[:, None, :]
+    meets_y = (beams.s * y[:, None, :] - above_mass[:, :, None]) * (above_mass > 0)[:, :, None]
+    kinks = np.hstack([q2, corners, meets_x.reshape(-1, 4), meets_y.reshape(-1, 4)])
+    region, q2s, heights = _rule(np.sort(np.clip(kinks, q2[:, :1], highest[:, None])))
+    x_by_w = q2s[:, None] / (q2s[:, None] + above_mass[region, ::-1])
+    x_limits = np.clip(x_by_w, x[region, :1], x[region, 1:])
     y_stops = np.hstack([y[:, ::-1], np.full((len(y), int(radiative)), 1e-30)])[region]
-    row, xs, widths = _rule(np.clip(q2s[:, None] / (beams.s * y_stops), x[region, :1], x[region, 1:]))
+    row, xs, widths = _rule(np.clip(q2s[:, None] / (beams.s * y_stops), x_limits[:, :1], x_limits[:, 1:]))
     return Nodes(region[row], xs, q2s[row], heights[row] * widths)
 
 
@@ -86,6 +98,7 @@ def integrals(
     radiative: bool = False,
     running_alpha: bool = False,
     current: Current = "neutral",
+    w: ArrayLike = ANY_W,
 ) -> Integrals:
     """The cross sections of many regions at once. They are NaN where a region leaves the theory's range.
 
@@ -98,6 +111,7 @@ def integrals(
         radiative: Whether the lepton beam radiates, and keeps the share z of its energy.
         running_alpha: Whether α runs, which matters to neutral current alone.
         current: "neutral" or "charged".
+        w: Limits of the hadronic mass in GeV.
 
     Example:
         >>> from dis_framework.physics.integration import integrals
@@ -105,8 +119,8 @@ def integrals(
         >>> (found.born / 1000).round()
         array([111.,   7.])
     """
-    x, q2, y = np.broadcast_arrays(*(np.array(limits, dtype=np.float64, ndmin=2) for limits in (x, q2, y)))
-    at = nodes(beams, x, q2, y, radiative)
+    x, q2, y, w = np.broadcast_arrays(*(np.array(ends, dtype=np.float64, ndmin=2) for ends in (x, q2, y, w)))
+    at = nodes(beams, x, q2, y, radiative, w)
     functions = Prediction("", theory).structure_functions(at.x, at.q2, beams, current)
     weights, charge = at.area * at.x * at.q2 * propagator(at.x, at.q2, current), beams.lepton_type.charge
     nominal_y, (y_low, y_high) = at.q2 / (at.x * beams.s), np.clip(y, 1e-30, 1)[at.region].T

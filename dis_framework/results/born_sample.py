@@ -37,7 +37,7 @@ class BornSample:
             return "the Born sample has hard photons off the beam; generate it without radiation"
         if not self.ingredients.weighting.is_absolute:
             return "the Born sample needs the simulation's cross_section; state it in the sample"
-        _, q2, _ = limits(self.ingredients.settings.truth, stated_phase_space(run, self.ingredients.name))
+        q2 = limits(self.ingredients.settings.truth, stated_phase_space(run, self.ingredients.name))["q2"]
         ranges = [np.clip(q2_reach(run, role), q2.min(), q2.max()) for role in ("born", "simulation")]
         if not np.allclose(ranges[0], ranges[1], rtol=SAME_CUT):
             born, simulated = (f"{low:g} to {high:g}" for low, high in ranges)

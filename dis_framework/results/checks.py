@@ -13,6 +13,7 @@ from ..measure.cross_section import intersection
 from ..measure.q2_reach import missing_share
 from ..model.arrays import effective_events
 from ..model.errors import InputError
+from ..model.origin import REMEDIES
 from ..plugin.systematic import side_labels
 from .copies import check_copies
 from .findings import Findings
@@ -34,6 +35,7 @@ def check_result(result: Findings) -> None:
     analysis = result.analysis
     for record in result.records.values():
         _check_record(result, record)
+    _check_currents(result)
     check_copies(result)
     _check_stitching(result)
     _check_variations(result)
@@ -41,8 +43,9 @@ def check_result(result: Findings) -> None:
         for record in result.records.values():
             if record.slice.role in RESPONDING:
                 _check_truth_is_there(record)
-            if record.slice.role != "data":
-                check_complete(result, record)
+        for sample, settings in analysis.samples.items():
+            if settings.role != "data":
+                check_complete(result, sample)
         check_bins(analysis, q2_reach(result), INFERRED_CUT_TOLERANCE)
         if analysis.named("data"):
             _check_selection(result)
@@ -87,6 +90,20 @@ def _check_record(result: Findings, record: Record) -> None:
     if record.slice.role in RESPONDING and own != simulated:
         raise InputError(
             f"sample {name}: its truth has the definition {own!r}, the simulation's {simulated!r}"
+        )
+
+
+def _check_currents(result: Findings) -> None:
+    """Data may hold both, with one as a background. The samples that describe the signal may not."""
+    stated = result.analysis.cross_section.current
+    currents = {stated: "cross_section.current"} if stated else {}
+    for record in result.records.values():
+        if record.slice.role not in ("data", "background") and record.origin.current:
+            currents.setdefault(record.origin.current, f"sample {record.slice.name}")
+    if len(currents) > 1:
+        raise InputError(
+            f"{currents['neutral']} is neutral current and {currents['charged']} is charged"
+            + REMEDIES["current"]
         )
 
 

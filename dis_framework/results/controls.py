@@ -82,7 +82,7 @@ def _control(weighting: Weighting, name: str, key: tuple[str, ...], failed: int)
             ]
             for sides in (side_labels(*entry).items() for entry in weighting.run.variations.items())
         ]
-        band = np.sqrt(sum(shift_of(sides) ** 2 for sides in changes))[1:-1]
+        band = np.sqrt(sum(shift_of(sides, nominal) ** 2 for sides in changes))[1:-1]
     quantity = {**OTHER_STANDARD, **weighting.run.quantities}.get(name) or standard_quantity(name)
     axis = hist.axis.Variable(observed.axes[0].edges, name=name, label=quantity.titled)
 

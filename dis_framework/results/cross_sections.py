@@ -9,7 +9,7 @@ from ..fill.output import found
 from ..fill.slices import GENERAL, NOMINAL
 from ..measure.comparison import Comparison, compare
 from ..measure.covariances import Covariances, diagonal
-from ..measure.cross_section import Region, bin_centres, differential, is_inclusive, limits
+from ..measure.cross_section import WHOLE, Region, bin_centres, differential, is_inclusive, limits
 from ..measure.spectrum import Spectrum
 from ..model.arrays import Floats, Integers, Mask
 from ..model.binning import Binning
@@ -79,7 +79,8 @@ class CrossSections:
     @cached_property
     def _inclusive(self) -> bool:
         per_event = not self._run.analysis.measurements[self.name].counts_entries
-        return per_event and is_inclusive(self._bins, self._phase_space)
+        redefined = {*self._bins.names, *self._phase_space} & self._run.analysis.observables.keys()
+        return per_event and not redefined and is_inclusive(self._bins, self._phase_space)
 
     @property
     def _wanted(self) -> bool:
@@ -111,15 +112,32 @@ class CrossSections:
 
     @property
     def notes(self) -> list[str]:
-        blocked = self._wanted and self._obstacle
-        return [f"No Born-level or reduced cross section: {self._obstacle}."] if blocked else []
+        reason = self._obstacle if self._wanted else self._beyond_the_theory
+        return [f"No Born-level or reduced cross section: {reason}."] if reason else []
+
+    @property
+    def _beyond_the_theory(self) -> str | None:
+        """Why bins in the event's kinematics, for which one expects a Born level, have none."""
+        if self.weighting.luminosity is None or self._run.analysis.measurements[self.name].counts_entries:
+            return None
+        if not set(self._bins.names) <= WHOLE.keys():
+            return None
+        if others := sorted(
+            self._phase_space.keys() - (WHOLE.keys() - self._run.analysis.observables.keys())
+        ):
+            return (
+                f"a theory cannot cut on {' or '.join(others)}. Keep the phase space to x, y, q2 and w, "
+                'or add a sample with role = "born"'
+            )
+        return "a theory needs a lower limit of q2 under [phase_space], and the standard w"
 
     @cached_property
     def _integrals(self) -> Integrals:
         """NaN where the theory has no cross section."""
         run = self._run
         effects = bool(simulation_radiates(run)), alpha_runs(run, "data"), self.current or "neutral"
-        parts = integrals(self.theory, run.beams, *limits(self._bins, self._phase_space), *effects)
+        x, q2, y, w = limits(self._bins, self._phase_space).values()
+        parts = integrals(self.theory, run.beams, x, q2, y, *effects, w)
         return Integrals(*(np.where(part > 0, part, np.nan) for part in parts))
 
     @cached_property
@@ -138,8 +156,10 @@ class CrossSections:
     def _reduced_at_points(self) -> Floats:
         """The theory's. NaN outside the phase space, of which the data say nothing."""
         x, q2 = (self._points[:, self._bins.names.index(axis)] for axis in ("x", "q2"))
+        beams = self._run.beams
+        w = np.sqrt(np.maximum(beams.hadron_type.mass**2 + q2 * (1 - x) / x, 0))
         ranges = zip(
-            (x, q2, q2 / (x * self._run.beams.s)), limits(self._bins, self._phase_space), strict=True
+            (x, q2, q2 / (x * beams.s), w), limits(self._bins, self._phase_space).values(), strict=True
         )
         inside = np.all([(ends[:, 0] <= at) & (at <= ends[:, 1]) for at, ends in ranges], axis=0)
         return np.where(
@@ -156,7 +176,7 @@ class CrossSections:
         tests = {}
         if self._born_sample is not None:
             tests[f"the Born sample has under {FEWEST_EVENTS} effective events there"] = self._to_born > 0
-        if self._born_sample is None or self._has_reduced:
+        if self._born_sample is None or self._has_reduced or self._lies_on_theory:
             tests[f"they reach beyond the range of {self.theory.name}"] = self._integrals.born > 0
         tests["most events are there only through radiation"] = self._to_born >= LEAST_FACTOR
         if self._has_reduced:
@@ -173,11 +193,22 @@ class CrossSections:
         born = measured.converted("born", measured.unit, self._to_born[rows])
         if self._born_sample is not None:
             born = self._with_statistics(born, self._born_sample.relative_variances[rows])
+        if self._lies_on_theory:
+            born = self._on_theory(born, self._integrals.born[rows] / events.binning.sizes)
         if not self._has_reduced:
             return measured, born, None
         # The theory at the point, times measured over theory in the whole bin.
         centring = self._reduced_at_points * self._bins.sizes / self._integrals.born
         return measured, born, born.converted("reduced", "", centring[rows])
+
+    @property
+    def _lies_on_theory(self) -> bool:
+        return self._run.analysis.projection is not None and self._inclusive
+
+    def _on_theory(self, born: Spectrum, predicted: Floats) -> Spectrum:
+        """A projection keeps its relative errors, and loses the simulation's noise."""
+        moved = born * (predicted / born.values)
+        return replace(moved, simulation=born.simulation, truth=None, theory=self.theory.name)
 
     def _with_statistics(self, born: Spectrum, relative_variances: Floats) -> Spectrum:
         part = "covariances" if self._run.analysis.projection is None else "apart"
@@ -212,5 +243,7 @@ class CrossSections:
         corrected = (
             f"Corrected for {' and for '.join(effects)}" if effects else "The events need no correction"
         )
+        if self._lies_on_theory:
+            return f"{corrected}. The projected values lie on {self.theory.name}."
         uses_theory = self._born_sample is None or self._has_reduced
         return f"{corrected}. Model: {self.theory.name}." if uses_theory else f"{corrected}."

@@ -17,6 +17,7 @@ from ..measure.spectrum import Spectrum
 from ..measure.unfolded import Unfolded
 from ..measure.unfolding import unfold
 from ..model.arrays import Floats, Integers, Mask
+from ..model.beams import Beams
 from ..model.errors import InputError, about
 from ..plugin.systematic import Variation, shift_of, side_labels
 from .cross_sections import CrossSections
@@ -51,13 +52,22 @@ def systematics(run: Recorded, nominal: Floats, varied: Callable[[str, Variation
             with about(f"systematic {name}"):
                 values = varied(label, side) if alters_inputs or with_backgrounds else nominal
             changes.append(values * side.factor * (2 - side.luminosity) - nominal)
-        shift = shift_of(changes)
+        shift = shift_of(changes, nominal)
         if variations[0].correlated:
             found.shifts[name] = shift
             found.sides.update({name: (changes[0], changes[1])} if len(changes) == 2 else {})
         else:
             found.uncorrelated[name] = shift
     return found
+
+
+def luminosities(run: Recorded) -> dict[str, Beams]:
+    """The correlated systematics that vary the luminosity, each with the run's beams."""
+    return {
+        name: run.beams
+        for name, sides in run.variations.items()
+        if sides[0].correlated and any(side.luminosity != 1 for side in sides)
+    }
 
 
 def data_set(run: Recorded) -> str:
@@ -180,6 +190,7 @@ class Evaluation:
             current=self.cross_sections.current,
             phase_space={**phase_space(run, ingredients.name), **self.settings.entry_cuts},
             data_set=data_set(run),
+            luminosities=luminosities(run),
         )
 
     def _expected_errors(self) -> Floats:

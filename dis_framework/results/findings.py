@@ -188,6 +188,13 @@ class Findings(Recorded):
             variation: Such as "energy:up", for a filler that is varied.
         """
         names = self.analysis.named(samples) or [samples]
+        varied = {
+            label
+            for record in self.records.values()
+            for label, sums in record.sums.get(filler, {}).items()
+            if found(sums, *key) is not None
+        }
+        require("variation of this histogram:", variation, {NOMINAL, *varied})
         if samples == "data":
             sums = self.weighting.observed(filler, *key)
         else:

@@ -60,8 +60,9 @@ def statements(result: Findings) -> list[str]:
         )
     if analysis.projection is not None:
         lines.append(
-            "A projection: the data that the simulation expects. "
-            "Values and shifts carry the simulation's fluctuations, which the errors leave out."
+            "A projection: the errors of the data that the simulation expects. Born-level and reduced cross "
+            "sections lie on the theory where it predicts them. Other values, and all shifts, carry the "
+            "simulation's fluctuations, which the errors leave out."
         )
     elif result.is_pseudo_data:
         share = analysis.split.pseudo_data

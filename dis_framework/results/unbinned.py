@@ -24,7 +24,7 @@ from ..model.event_problem import EventProblem
 from ..plugin.registry import name_of
 from ..plugin.systematic import side_labels
 from .cross_sections import CrossSections
-from .evaluation import data_set
+from .evaluation import data_set, luminosities
 from .event_tables import EventTables
 from .reach import phase_space
 from .weighting import Weighting
@@ -149,6 +149,7 @@ class UnbinnedOutcome(UnfoldedEvents):
             current=CrossSections(weighting, name, run.analysis.methods_of(name)[0]).current,
             phase_space=self.phase_space,
             data_set=data_set(run),
+            luminosities=luminosities(run),
         )
 
     def spectrum(self, values: Any, edges: Any = None) -> Spectrum:

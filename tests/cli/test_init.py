@@ -94,7 +94,10 @@ def test_the_guard_on_q2_is_tightened_until_a_run_accepts_it(tmp_path):
     said, written = init(tmp_path, tmp_path / "*.root")
     assert "refused" not in said
     assert written["selection"]["q2"]["min"] >= 300
-    assert list(disfw.run(tmp_path / "analysis.toml").analysis.measurements) == ["x", "y", "q2"]
+    assert "simulation1: For the efficiency, add how many events were generated" in said
+    path = tmp_path / "analysis.toml"
+    path.write_text(path.read_text().replace('role = "simulation"', 'role = "simulation"\ngenerated = 20000'))
+    assert list(disfw.run(path).analysis.measurements) == ["x", "y", "q2"]
 
 
 def test_what_a_run_would_refuse_is_asked_for_at_once(tmp_path):

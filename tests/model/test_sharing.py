@@ -1,7 +1,6 @@
 """Events and kinematics are shared between plugins, so none of them may change or copy what it is given."""
 
 import pickle
-from dataclasses import replace
 
 import awkward as ak
 import numpy as np
@@ -117,12 +116,12 @@ def test_entries_sum_and_select_as_awkward_does(counts):
     assert entries.select(entries["pz"] > 0).to_awkward().tolist() == lists[lists.pz > 0].tolist()
 
 
-def test_only_whole_samples_keep_the_number_generated(tmp_path):
-    events = replace(sample(), origin=disfw.Origin(generated=10))
-    assert events[:2].origin.generated is None
-    assert events[events.weight > 0].origin.generated is None
+def test_a_selection_keeps_the_number_generated_and_batches_add_theirs(tmp_path):
+    events = sample().with_origin(generated=12)
+    assert events[:2].origin.generated == 8
+    assert events[[0]].origin.generated == 12
     disfw.write(tmp_path / "a.root", [events, events.with_columns(event=[4, 5, 6])])
-    assert disfw.read(tmp_path / "a.root").origin.generated == 10
+    assert disfw.read(tmp_path / "a.root").origin.generated == 24
 
 
 @given(COUNTS, st.floats(0.5, 1.5), st.sampled_from([0, 0.3]))

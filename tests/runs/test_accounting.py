@@ -1,6 +1,6 @@
 """Every event counts once: empty files, copies, missing truth and skims."""
 
-from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow
@@ -15,12 +15,6 @@ from dis_framework.fill.fillers.sketches import MEASURED
 from dis_framework.fill.rows import Rows
 
 EDGES = np.geomspace(0.008, 0.4, 6)
-FLAT = {
-    "lepton_energy": "e_E",
-    "lepton_theta": "e_theta",
-    "hfs_energy": "hfs_E",
-    "true_e_gamma": "true_E_isr",
-}
 
 
 def generate(count, seed, **options):
@@ -192,7 +186,7 @@ def test_a_skim_is_refused_and_then_mended_by_its_lost_events(describe, simulati
     kept = (quantity(simulation, name) >= limits[0]) & (quantity(simulation, name) < limits[1])
     sample = {"events": simulation[kept], "cross_section": simulation.origin.cross_section}
     settings = {"methods": ["el"], "selection": {name: limits, "hfs_sigma": {"min": 0.5}}}
-    with pytest.raises(disfw.InputError, match=r"preselected at detector level.* as lost ="):
+    with pytest.raises(disfw.InputError, match=r"120,000 events were generated.* as lost ="):
         ratio(describe, sample, data, **settings)
     lost = simulation[~kept].with_columns(**dict.fromkeys(simulation.measured))
     whole = ratio(describe, {"events": simulation}, data, **settings)
@@ -214,47 +208,101 @@ def test_lost_events_come_from_files_and_stay_right_with_training(describe, simu
     assert ratio(describe, sample, data, **settings) == pytest.approx(1, abs=0.01)
 
 
-def test_a_recorded_total_or_a_cut_on_an_own_column_shows_a_skim(describe, simulation):
+def real(data):
+    """As an experiment has them, with no truth."""
+    events = disfw.Events.from_columns(data.beams, **{name: data.measured[name] for name in MEASURED})
+    luminosity = len(data) / data.origin.cross_section
+    return {"role": "data", "events": events, "luminosity": luminosity, "q2_range": [400, np.inf]}
+
+
+def ntuple(path, events, **changed):
+    pyarrow.parquet.write_table(pyarrow.table(events.columns() | changed), path)
+    return {"files": path, "cross_section": events.origin.cross_section or 1000.0}
+
+
+def test_a_stated_or_recorded_total_must_be_the_number_of_events(describe, simulation):
     with pytest.raises(disfw.InputError, match="130,000 events were generated and only 120,000"):
         disfw.run(describe({"events": simulation, "generated": 130_000}))
     with pytest.raises(disfw.InputError, match="130,000 events were generated and only 120,000"):
-        disfw.run(
-            describe({"events": replace(simulation, origin=replace(simulation.origin, generated=130_000))})
-        )
-    vertex = np.random.default_rng(1).normal(0, 20, len(simulation))
-    whole, cut = simulation.with_columns(vertex=vertex), {"selection": {"vertex": [-30, 30]}}
-    skim = whole[abs(vertex) < 30]
-    with pytest.raises(disfw.InputError, match="vertex stops sharply at -30"):
-        disfw.run(describe({"events": skim}, **cut))
-    for sample in ({"events": whole}, {"events": skim, "generated": len(skim)}):
-        assert disfw.run(describe(sample, **cut))["x", "da"].events.values.all()
+        disfw.run(describe({"events": simulation.with_origin(generated=130_000)}))
+    with pytest.raises(disfw.InputError, match="120,000 events, more than generated = 1000"):
+        disfw.run(describe({"events": simulation, "generated": 1000}))
 
 
-MASKS = {
-    "q2": lambda true: (true["q2"] > 600) & (true["q2"] < 3000),
-    "y": lambda true: (true["y"] > 0.2) & (true["y"] < 0.7),
-    "x": lambda true: true["x"] < 0.05,
-    "photon": lambda true: true["e_gamma"] < 3,
-    "pt": lambda true: true["q2"] * (1 - true["y"]) > 400,
-}
+@pytest.mark.parametrize("form", ["whole", "rounded", "blanked"])
+def test_a_whole_ntuple_needs_only_its_count(describe, simulation, data, tmp_path, form):
+    failed = quantity(simulation, "delta") < 35
+    change = {
+        "whole": lambda column: column,
+        "rounded": lambda column: column.round(2),
+        "blanked": lambda column: np.where(failed, np.nan, column),
+    }[form]
+    sample = ntuple(
+        tmp_path / "mc.parquet", simulation, **{n: change(simulation.measured[n]) for n in MEASURED}
+    )
+
+    def run(**keys):
+        samples = {"mc": sample | keys, "data": real(data)}
+        return disfw.run(describe(None, samples=samples, beams=data.beams, selection={"delta": [40, 70]}))
+
+    with pytest.raises(disfw.InputError, match=r"do not record how many.*generated = 120000"):
+        run()
+    unfolded = run(generated=120_000)["x", "da"].events.values.sum()
+    assert unfolded == pytest.approx(np.histogram(data.truth["x"], EDGES)[0].sum(), rel=0.01)
 
 
-@pytest.mark.parametrize("detector", ["perfect", "zeus-gaussian"])
-@pytest.mark.parametrize("mask", MASKS)
-def test_a_mask_on_the_truth_is_no_skim(describe, mask, detector):
-    events = generate(60_000, 5, detector=detector)
-    bare = replace(events[MASKS[mask](events.truth)], origin=disfw.Origin())  # as a flat table would give it
-    assert disfw.run(describe({"events": bare})).cut_flow("mc", "da")[0].events == len(bare)
+@pytest.mark.parametrize("role", ["simulation", "alternative", "background"])
+def test_a_projection_needs_the_count_of_every_table(describe, simulation, data, tmp_path, role):
+    samples = {"mc": {"events": simulation}, "table": ntuple(tmp_path / "t.parquet", data) | {"role": role}}
+    samples["table"]["q2_range"] = [400, np.inf]
+    analysis = describe(None, samples=samples, beams=data.beams)
+    assert disfw.run(analysis).measurements  # pseudo-data share whatever the tables lack
+    with pytest.raises(disfw.InputError, match="sample table: its events do not record"):
+        disfw.run(analysis.replace(projection={"luminosity": 100}))
 
 
-@pytest.mark.parametrize("name", ["hera_27.6x920_h1_flat", "hera_27.6x920_h1_flat_vincia"])
-def test_the_reference_tables_run_whole_and_are_refused_once_skimmed(reference_data, describe, name):
-    events = disfw.read(reference_data / f"samples/{name}.parquet", beams="27.6x920", columns=FLAT)
-    for mask in (np.ones(len(events), dtype=bool), MASKS["y"](events.truth), MASKS["q2"](events.truth)):
-        assert disfw.run(describe({"events": events[mask]})).cut_flow("mc", "da")[0].events == mask.sum()
-    for cut, low in (("delta", 45), ("lepton_energy", 11), ("y", 0.1)):
-        with pytest.raises(disfw.InputError, match="preselected"):
-            disfw.run(describe({"events": events[quantity(events, cut) >= low]}))
+@pytest.mark.parametrize("route", ["memory", "file", "batches", "twice"])
+def test_a_selection_in_python_keeps_the_count(describe, simulation, data, tmp_path, route):
+    def prescaled(events):
+        return events[(events.measured["lepton_energy"] > 20) | (events.event % 10 == 0)]
+
+    sample = {"files": tmp_path / "skim.root", "cross_section": simulation.origin.cross_section}
+    if route == "batches":
+        disfw.write(tmp_path / "whole.root", simulation)
+        disfw.write(sample["files"], map(prescaled, disfw.iterate(tmp_path / "whole.root")))
+    elif route == "file":
+        disfw.write(sample["files"], prescaled(simulation))
+    else:
+        skim = prescaled(simulation)
+        sample = {"events": skim if route == "memory" else skim[skim.measured["hfs_pt"] > 1]}
+    with pytest.raises(disfw.InputError, match="120,000 events were generated and only"):
+        disfw.run(describe(None, samples={"mc": sample, "data": real(data)}), chunk_size=17_000)
+
+
+@given(st.integers(1, 60), st.lists(st.integers(0, 60), max_size=4))
+def test_slices_share_out_the_count(kept, cuts):
+    events = disfw.Events.from_columns("27.5x920", disfw.Origin(generated=60), hfs_sigma=np.ones(60))
+    skim, edges = events[np.arange(kept)], [0, *sorted(cuts), 60]
+    parts = [skim[start:stop] for start, stop in pairwise(edges)]
+    assert disfw.Events.concatenate(parts).origin.generated == 60
+    assert [events[start:stop].origin.generated for start, stop in pairwise(edges)] == list(np.diff(edges))
+
+
+def test_a_cut_on_the_truth_runs_once_its_count_is_stated(describe, simulation, data):
+    high = simulation[simulation.truth["y"] > 0.1]
+    assert disfw.run(describe({"events": high})).measurements  # a closure in numbers of events
+    keys = {"phase_space": {"y": {"min": 0.3}}, "selection": {"y": {"min": 0.3}}}
+    samples = {"mc": {"events": high, "generated": len(high)}, "data": real(data)}
+    unfolded = disfw.run(describe(None, samples=samples, **keys))["x", "da"].events.values.sum()
+    true = np.histogram(data.truth["x"][data.truth["y"] > 0.3], EDGES)[0].sum()
+    assert unfolded == pytest.approx(true, rel=0.015)
+
+
+def test_an_earlier_release_s_simulation_is_whole(repository):
+    for folder in ("format-1", "format-2"):
+        events = disfw.read(repository / "tests/stored" / folder / "events.dat")
+        assert events.origin.generated in (None, len(events))
+    assert events.origin.generated == len(events)
 
 
 @pytest.mark.parametrize("form", ["three decimals", "a column less", "one event"])
@@ -287,11 +335,3 @@ def test_lost_events_need_their_weights_and_a_selection_as_tight(describe, simul
     weighted = simulation[kept].with_columns(weight=np.full(kept.sum(), 0.01))
     with pytest.raises(disfw.InputError, match="lost: they have no weights"):
         ratio(describe, {"events": weighted, "lost": lost}, data, selection={"delta": [45, 70]})
-
-
-def test_the_analysis_own_cut_shows_a_skim_in_angle_but_no_natural_range(describe, simulation):
-    skim = simulation[simulation.measured["lepton_theta"] < 2.3]
-    with pytest.raises(disfw.InputError, match=r"the lepton stops sharply at 2\.23"):
-        disfw.run(describe({"events": skim}, selection={"lepton_theta": {"max": 2.3}}))
-    degrees = simulation.with_columns(azimuth=np.degrees(simulation.measured["lepton_phi"]))
-    assert disfw.run(describe({"events": degrees}, selection={"azimuth": [-180, 180]})).measurements

@@ -158,6 +158,7 @@ def test_a_generator_that_cuts_on_the_bare_lepton_gives_the_same_born_level(defi
     truth = {f"true_{name}": getattr(lepton, name) for name in ("x", "y", "q2") if definition == "lepton"}
     kept = lepton.valid & (lepton.q2 > 400)
     facts = {"truth_definition": definition, "generator_cut": "lepton", "q2_range": (400, np.inf)}
+    facts["generated"] = int(kept.sum())
     origin = replace(whole.origin, cross_section=whole.origin.cross_section * kept.mean(), **facts)
     cut = replace(whole.with_columns(true_q2_generated=lepton.q2, **truth)[kept], origin=origin)
     samples = {"data": data.with_columns(**dict.fromkeys(f"true_{name}" for name in data.truth))}

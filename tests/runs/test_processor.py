@@ -90,8 +90,7 @@ def test_detector_and_particle_level_may_use_other_observables(describe, events,
     expected = np.histogram(np.sqrt(0.93827**2 + true["q2"] * (1 / true["x"] - 1)), [80, 140, 200, 280])[0]
     np.testing.assert_allclose(outcome.events.truth, expected)
     assert (abs(outcome.events.values - expected) < 3 * outcome.events.errors).all()
-    assert outcome.differential.unit == "pb/GeV"
-    assert outcome.born is None
+    assert outcome.differential.unit == outcome.born.unit == "pb/GeV"
 
 
 def test_resolution_matches_numpy(describe, events, data):

@@ -136,9 +136,9 @@ def test_a_projection_has_a_chi2_only_on_a_theory_and_its_methods_share_events(d
     result = projected(1e5)
     born = result["y", "el"].born
     with pytest.raises(disfw.InputError, match="no χ²"):
-        disfw.compare(born, "allm97")
-    smooth = disfw.on_theory(born, "allm97")
-    assert disfw.compare(smooth, "allm97").chi2 < 1e-12
+        disfw.compare(result["y", "el"].differential, born.values)
+    smooth = disfw.on_theory(born, "herapdf2.0")
+    assert disfw.compare(smooth, "herapdf2.0").chi2 < 1e-12
     np.testing.assert_allclose(smooth.errors / smooth.values, born.errors / born.values)
     with pytest.raises(disfw.InputError, match="same events"):
         born / result["y", "da"].born

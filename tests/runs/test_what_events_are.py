@@ -35,7 +35,7 @@ def test_real_data_need_a_simulation_that_radiates_as_nature_does(outcome, event
         plain,
         silent,
         silent.with_columns(true_e_gamma=soft),
-        events[events.truth["e_gamma"] < 1],
+        events[(soft_only := events.truth["e_gamma"] < 1)].with_origin(generated=int(soft_only.sum())),
     ):
         found = outcome(simulation, data)
         assert found.born is None

@@ -1,6 +1,7 @@
 """What was read from where, before any cut, and whether each variation changed anything."""
 
 import json
+from dataclasses import replace
 
 import hist
 import numpy as np
@@ -27,8 +28,8 @@ TOTALS = (
     "photon known",
     "hard photon",
     "stray",
-    "no lepton",
-    "no hadrons",
+    "generated",
+    "generated known",
 )
 
 
@@ -47,15 +48,13 @@ class Accounting:
             sums.keep(("changed",), int(_differ(batch.truth.events, batch.events)))
             return
         read, group = batch.as_read, batch.truth.group
-        sums.keep(("origins", batch.source, json.dumps(read.origin.to_dict())), len(read))
+        origin = replace(read.origin, generated=None)  # the same for every batch
+        sums.keep(("origins", batch.source, json.dumps(origin.to_dict())), len(read))
         sums.keep(("weighted", batch.source), int(np.count_nonzero(read.weight)))
         sums.add(("weights",), np.zeros_like(group), group)
         totals = {"read": len(read), "weight": read.weight.sum(), "squared weight": read.weight @ read.weight}
-        lepton, sigma, pt = (
-            read.measured.get(n, np.nan) > 0 for n in ("lepton_energy", "hfs_sigma", "hfs_pt")
-        )
-        totals["no lepton"] = len(read) - np.count_nonzero(lepton)
-        totals["no hadrons"] = len(read) - np.count_nonzero(sigma | pt)
+        if read.origin.generated is not None:
+            totals |= {"generated": read.origin.generated, "generated known": len(read)}
         if read.truth is not None:
             totals |= {"truth known": len(read), "valid truth": np.count_nonzero(has_truth(read))}
             if "e_gamma" in read.truth:

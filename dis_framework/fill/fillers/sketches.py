@@ -1,4 +1,4 @@
-"""A bounded draw of events, chosen by their own values, in which copies and skims show."""
+"""A bounded draw of events, chosen by their own values, which shows copies and a skim's range."""
 
 import zlib
 from collections.abc import Mapping
@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ...config.sample import RESPONDING
 from ...model.arrays import Floats
 from ..batch import Batch
 from ..kernels import absorb, run_hashes
@@ -40,10 +39,7 @@ class Sketches:
         if events.truth is not None and role != "data":
             azimuth = {AZIMUTH: events.truth.get(AZIMUTH, np.full(len(events), np.nan))}
             sums.keep(("truth",), _sketch({name: events.truth[name] for name in TRUE}, azimuth, code, FEW))
-        if events.truth is not None and role in RESPONDING:
-            extras = {name: side[name] for name in analysis.selection if name in side}
-            extras |= {f"true_{n}": events.truth[n] for n in (*TRUE, "e_gamma") if n in events.truth}
-        elif role == "data" and len(events) == len(batch.events):
+        if role == "data" and len(events) == len(batch.events):
             extras = {"selected": np.any([batch.selected(method) for method in analysis.labels], axis=0)}
         if len(measured) > 1 and role != "born":
             sums.keep(

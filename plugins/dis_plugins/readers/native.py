@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import awkward as ak
 
@@ -58,4 +58,8 @@ class NativeReader:
             raise InputError("its leptons were found when it was written; leave out the lepton finder")
         branches = header["columns"] + [f"{name}_{field}" for name in lists for field in lists[name]]
         table = RootTable.of(file.path, TREE, file.root[TREE], {name: (name, None) for name in branches})
+        # Earlier releases wrote no count. Only our generators say `radiative`, and a selection took away
+        # the cross section, so events with both are whole.
+        if origin.generated is None and origin.radiative is not None and origin.cross_section is not None:
+            origin = replace(origin, generated=file.root[TREE].num_entries)
         return NativeSource(file.beams(Beams(**header["beams"])), origin, table, lists)
