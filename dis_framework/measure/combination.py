@@ -335,7 +335,7 @@ def _require_one_y(rows: Spectrum, partners: Integers) -> None:
     """A cross section at one x and Q² still depends on the beams' energy, and a table may mix several."""
     if "y" in rows.columns and at_x_and_q2(rows) and rows.quantity in CROSS_SECTIONS:
         y = rows.columns["y"]
-        for row in np.flatnonzero(~same_y(y, y[partners])):
+        for row in np.flatnonzero(~same_y(y, y[partners])).tolist():
             raise InputError(
                 f"[{row_text(rows.extent, row)}] was measured at y = {y[partners[row]]:g} and at "
                 f"y = {y[row]:g}. Move each table to one beam energy with disfw.move"

@@ -122,7 +122,10 @@ def require_one_phase_space(spectra: Sequence[Spectrum]) -> None:
         stated = dict.fromkeys(
             str(each.phase_space.get(name, "none")) for each in spectra if each.phase_space
         )
-        raise InputError(f"the phase spaces differ: the limits of {name} are {' and '.join(stated)}")
+        raise InputError(
+            f"the phase spaces differ: the limits of {name} are {' and '.join(stated)}. Spectra with "
+            "different limits can only be put side by side, with disfw.join"
+        )
 
 
 def at_x_and_q2(spectrum: Spectrum) -> bool:

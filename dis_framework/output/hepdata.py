@@ -9,6 +9,7 @@ import numpy as np
 import yaml
 from isal import igzip
 
+from ..inputs.published.hepdata import HEADING
 from ..inputs.published.hepdata_errors import CORRELATED, PARTLY, UNCORRELATED, is_correlated
 from ..measure.covariances import deviations, is_diagonal
 from ..measure.spectrum import STATISTICAL, Spectrum, by_name
@@ -23,6 +24,7 @@ from ..support.files import PathLike, atomic, safe_name
 from . import hepdata_terms as terms
 
 MAX_FILE_BYTES = 10 * 2**20  # HEPData's limit for a table
+MAX_ARCHIVE_BYTES = 52_000_000  # and for an upload
 MAX_MATRIX_TABLE = 400  # rows, whose matrix then just fits
 MAX_MATRIX_FILE = 2800
 ROUNDING = 1e-13
@@ -65,9 +67,18 @@ def export_hepdata(
         with about(entry.name):
             documents += _tables(entry, files)
     files["submission.yaml"] = yaml.dump_all(documents, Dumper=yaml.CSafeDumper, sort_keys=False).encode()
+    with atomic(path) as partial:
+        _pack(files, partial)
+        if (size := partial.stat().st_size) > MAX_ARCHIVE_BYTES:
+            raise InputError(
+                f"the submission would have {size / 1e6:.0f} MB, and HEPData takes "
+                f"{MAX_ARCHIVE_BYTES / 1e6:.0f} MB; select fewer tables or rows"
+            )
+
+
+def _pack(files: Mapping[str, bytes], path: PathLike) -> None:
     with (
-        atomic(path) as partial,
-        igzip.open(partial, "wb") as packed,  # type: ignore[no-untyped-call]
+        igzip.open(path, "wb") as packed,  # type: ignore[no-untyped-call]
         tarfile.open(None, "w|", packed) as archive,
     ):
         for name, content in files.items():
@@ -187,28 +198,33 @@ def _matrix(header: dict[str, str], matrix: Floats) -> str:
     return _file(axes, [_variable(header, _rows(f"value: {NUMBER}", matrix.ravel()))])
 
 
+def _place(point: float, low: float, high: float) -> str:
+    if low == high:
+        return f"value: {NUMBER}" % point
+    if np.isinf(high - low):
+        return f"value: '{terms.limits(low, high)}'"
+    return f"{{value: {NUMBER}, low: {NUMBER}, high: {NUMBER}}}" % (point, low, high)
+
+
 def _values(spectrum: Spectrum, counted: str) -> str:
     binning, axes = spectrum.binning, []
     for quantity, at, low, high in zip(
         binning.quantities, spectrum.points.T, binning.lower.T, binning.upper.T, strict=True
     ):
-        if (low == high).all():
-            rows = _rows(f"value: {NUMBER}", at)
-        else:
-            rows = _rows(f"{{value: {NUMBER}, low: {NUMBER}, high: {NUMBER}}}", at, low, high)
+        rows = "".join(f"  - {_place(*row)}\n" for row in zip(at, low, high, strict=True))
         axes.append(_variable(terms.axis_header(quantity), rows))
     template, columns = f"  - value: {NUMBER}\n    errors:\n", [spectrum.values]
     for label, *sizes in _errors(spectrum):
         size = f"symerror: {NUMBER}" if len(sizes) == 1 else f"asymerror: {{plus: {NUMBER}, minus: {NUMBER}}}"
-        template += f"    - {{label: {_flow(terms.text(label)).replace('%', '%%')}, {size}}}\n"
+        template += f"    - {{label: {_flow(terms.tex(label)).replace('%', '%%')}, {size}}}\n"
         columns += sizes
     # HEPData takes no row whose errors are all zero, and has a dash for one that is not measured.
     rows = "".join(
         template % tuple(row) if np.isfinite(row).all() and any(row[1:]) else "  - value: '-'\n"
         for row in np.transpose(columns).tolist()
     )
-    name, stated = terms.observable(spectrum)[0], terms.qualifiers(spectrum, counted)
-    values = [_variable(terms.header(name, spectrum.unit), rows, stated)]
+    name = spectrum.header.get(HEADING) or terms.observable(spectrum)[0]
+    values = [_variable(terms.header(name, spectrum.unit), rows, terms.qualifiers(spectrum, counted))]
     for source, covariance in spectrum.apart.items():
         header = terms.header(terms.text(f"Uncertainty left out of the total: {source}"), spectrum.unit)
         values.append(_variable(header, _rows(f"value: {NUMBER}", deviations(covariance))))

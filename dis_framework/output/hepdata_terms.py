@@ -1,10 +1,13 @@
 """What a spectrum is, in HEPData's words: reaction, observable, qualifiers and keywords."""
 
 import html
+import json
 import math
 import re
 from typing import Any
 
+from ..inputs.published.hepdata import QUALIFIER
+from ..inputs.published.hepdata_places import keyword
 from ..inputs.published.tables import UNKNOWN_UNIT
 from ..measure.spectrum import Spectrum
 from ..model.beams import Beams
@@ -30,6 +33,11 @@ def text(words: str) -> str:
     return html.escape(words, quote=False).replace("$", r"\$")
 
 
+def tex(words: str) -> str:
+    """As `text`, for a name that may have formulas between dollar signs."""
+    return text(words) if words.count("$") % 2 else html.escape(words, quote=False)
+
+
 def header(name: str, unit: str | None) -> dict[str, str]:
     """No unit means a pure number to HEPData, so an unknown one is called that."""
     return {"name": name} if unit == "" else {"name": name, "units": text(unit or UNKNOWN_UNIT)}
@@ -43,7 +51,7 @@ def axis_header(quantity: Quantity) -> dict[str, str]:
 
 def observable(spectrum: Spectrum) -> tuple[str, str | None, list[str]]:
     if spectrum.quantity not in ("differential", "born", "normalised"):
-        return OBSERVABLES.get(spectrum.quantity, (text(spectrum.quantity), None, []))
+        return OBSERVABLES.get(spectrum.quantity, (tex(spectrum.quantity), None, []))
     axes = [re.sub(r"\W", "", name).upper() for name in spectrum.binning.names]
     name = f"D{len(axes) if len(axes) > 1 else ''}SIG" + "".join(f"/D{axis}" for axis in axes)
     phrases = ["Cross Section", *ORDERS.get(len(axes), [])]
@@ -59,8 +67,12 @@ def reaction(beams: Beams, current: str | None, counted: str) -> str:
     return " ".join([lepton, target, "-->", *scattered, *particles, "X"])
 
 
-def _range(low: float, high: float) -> str:
-    return f"> {low:g}" if high == math.inf else f"< {high:g}" if low == -math.inf else f"{low:g} TO {high:g}"
+def limits(low: float, high: float) -> str:
+    if low == high:
+        return f"{low:.10g}"
+    if high == math.inf:
+        return f"> {low:.10g}"
+    return f"< {high:.10g}" if low == -math.inf else f"{low:.10g} TO {high:.10g}"
 
 
 def qualifiers(spectrum: Spectrum, counted: str) -> list[dict[str, Any]]:
@@ -71,11 +83,13 @@ def qualifiers(spectrum: Spectrum, counted: str) -> list[dict[str, Any]]:
         stated += [{"name": name, "value": value, "units": "GeV"} for name, value in energies.items()]
     if spectrum.quantity == "born":
         stated.append({"name": "QED", "value": "Born level"})
-    for name, limits in spectrum.phase_space.items():
-        if limits not in ((0, math.inf), (-math.inf, math.inf)):
+    for name, ends in spectrum.phase_space.items():
+        if ends not in ((0, math.inf), (-math.inf, math.inf)):
             quantity = spectrum.binning.declared.get(name) or standard_quantity(name)
-            stated.append(axis_header(quantity) | {"value": _range(*limits)})
-    return stated
+            stated.append(axis_header(quantity) | {"value": limits(*ends)})
+    as_read = [json.loads(each) for key, each in spectrum.header.items() if key.startswith(QUALIFIER)]
+    names = {keyword(each["name"]) for each in as_read}
+    return as_read + [each for each in stated if keyword(each["name"]) not in names]
 
 
 def keywords(spectrum: Spectrum, counted: str) -> list[dict[str, Any]]:

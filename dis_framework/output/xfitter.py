@@ -9,63 +9,82 @@ import numpy as np
 from ..inputs.published.tables import MAX_SOURCES
 from ..inputs.published.xfitter import MODE, PLOTS
 from ..measure.covariances import deviations, is_diagonal
+from ..measure.fitting import at_x_and_q2, inelasticity
+from ..measure.rows import named_row
 from ..measure.spectrum import STATISTICAL, STATISTICAL_CONSTANT, Spectrum
-from ..model.arrays import Floats
+from ..model.arrays import Floats, Mask
 from ..model.beams import Beams
 from ..model.errors import InputError
 from ..support.files import PathLike, atomic
+from .xfitter_bins import is_integrated, regions
+from .xfitter_terms import LABELS, entries, quoted, theory_term
 
 Column = tuple[str, Floats]
-TERM_TYPES = {"reduced": "sigred", "born": "signonred", "f2": "F2", "fl": "FL"}
 RESERVED = ("stat", STATISTICAL_CONSTANT, "total", "ignore")
+SINGULAR = 1e-6  # a smaller uncorrelated share of an error is rounding
 
 
-def export_xfitter(spectrum: Spectrum, path: PathLike) -> None:
+def export_xfitter(spectrum: Spectrum, path: PathLike, *, theory: bool = True) -> None:
     """Write a data file for xFitter or HAverager, with the whole covariance in it.
 
     The format has no matrices. So errors that unfolding has correlated are written, with no loss, as an
     uncorrelated part and one correlated source for each further eigenvector.
 
     Args:
-        spectrum: For σ_r, d²σ/dx dQ², F₂ or F_L of the proton at points, the theory term is written too.
+        spectrum: σ_r, d²σ/dx dQ², F₂ or F_L of the proton at points, or its Born-level cross section in bins
+            of x, y and Q². Another is refused, since xFitter would stop on it.
         path: The file.
+        theory: False writes any spectrum, with no theory term: for HAverager, or for a term of your own.
 
     Example:
-        >>> disfw.export_xfitter(disfw.Spectrum.at_points({"x": [0.1], "q2": 10}, [0.4], 0.01), "mine.dat")
+        >>> facts = {"quantity": "reduced", "beams": "27.6x920", "current": "neutral"}
+        >>> mine = disfw.Spectrum.at_points({"x": [0.1], "q2": 10}, [0.4], 0.01, **facts)
+        >>> disfw.export_xfitter(mine, "mine.dat")
     """
-    bins, errors = list(_bins(spectrum)), list(_errors(spectrum))
-    others = [(name, column) for name, column in spectrum.columns.items() if name != "y"]
-    percent = bool(spectrum.values.all())
-    errors = [(name, 100 * error / spectrum.values if percent else error) for name, error in errors]
-    names, columns = zip(*bins, ("Sigma", spectrum.values), *errors, *others, strict=True)
-    counts = {"Bin": len(bins), "Sigma": 1, "Error": len(errors), "Dummy": len(others)}
-    entries = {
-        "Name": _quoted(spectrum.name or spectrum.quantity),
-        **(spectrum.header or _theory_term(spectrum)),
+    term, factors = theory_term(spectrum) if theory else (entries(spectrum.header, *LABELS), {})
+    edges = _edges(spectrum, theory)
+    table = spectrum.converted("born", "pb", spectrum.binning.sizes) if is_integrated(spectrum) else spectrum
+    used = table.values != 0  # xFitter divides each error by its value
+    if not used.any():
+        raise InputError("every value is 0, and xFitter takes no such row")
+    errors = list(_errors(table))
+    if theory:
+        _require_uncorrelated_errors(table, errors, used)
+    percent = bool(used.all())
+    columns = {
+        "Flag": [] if percent else [("flag", 1.0 * used)],
+        "Bin": [*_bins(edges), *_y(spectrum), *factors.items()],
+        "Sigma": [("Sigma", table.values)],
+        "Error": [(name, 100 * error / table.values if percent else error) for name, error in errors],
+        "Dummy": [(name, column) for name, column in spectrum.columns.items() if name != "y"],
     }
-    plots = [entries.pop(PLOTS)] if PLOTS in entries else []
-    entries |= {
-        "NData": str(len(spectrum.values)),
+    names, numbers = zip(*(column for group in columns.values() for column in group), strict=True)
+    data = {
+        "Name": quoted(spectrum.name or spectrum.quantity),
+        **term,
+        "NData": str(len(used)),
         "NColumn": str(len(names)),
-        "ColumnType": ", ".join(f"{count}*'{kind}'" for kind, count in counts.items() if count),
-        "ColumnName": ",\n    ".join(map(_quoted, names)),
+        "ColumnType": ", ".join(f"{len(group)}*'{kind}'" for kind, group in columns.items() if group),
+        "ColumnName": ",\n    ".join(map(quoted, names)),
         "Percent": f"{len(errors)}*{str(percent).lower()}",
     }
-    lines = [
-        *([f"* beams: {_beams_text(spectrum.beams)}"] if spectrum.beams else []),
-        "&Data",
-        *(f"  {key} = {value}" for key, value in entries.items()),
-        "&End",
-        *plots,
-    ]
+    plots = [spectrum.header[PLOTS]] if PLOTS in spectrum.header else []
+    comments = _comments(spectrum, edges)
+    lines = [*comments, "&Data", *(f"  {key} = {value}" for key, value in data.items()), "&End", *plots]
     with atomic(path) as partial:
         np.savetxt(
-            partial, np.transpose(columns), "%.10g", header="\n".join(lines), comments="", encoding="utf-8"
+            partial, np.transpose(numbers), "%.10g", header="\n".join(lines), comments="", encoding="utf-8"
         )
 
 
-def _quoted(text: str) -> str:
-    return "'" + " ".join(text.split()).replace("'", "''") + "'"
+def _require_uncorrelated_errors(spectrum: Spectrum, errors: list[Column], used: Mask) -> None:
+    """xFitter weighs each row by the part of its error that it shares with no other."""
+    own = [error**2 for name, error in errors if name in ("stat", STATISTICAL_CONSTANT) or "uncor" in name]
+    for row in np.flatnonzero(used & (np.sqrt(sum(own)) <= SINGULAR * spectrum.errors)).tolist():
+        raise InputError(
+            f"{named_row(spectrum.extent, row)} has no uncorrelated error, which xFitter needs: it has none "
+            "at all, or some rows follow from the others. Select fewer rows"
+        )
 
 
 def _beams_text(beams: Beams) -> str:
@@ -76,40 +95,40 @@ def _beams_text(beams: Beams) -> str:
     return f"{energies},{beams.lepton_species},{beams.hadron_species}{angle}"
 
 
-def _at_x_and_q2(spectrum: Spectrum) -> bool:
-    return set(spectrum.binning.names) == {"x", "q2"} and not spectrum.extent.sizes.any()
+def _comments(spectrum: Spectrum, edges: dict[str, Floats]) -> Iterator[str]:
+    """What our reader needs beyond the format: the beams, and which columns of limits are no axes."""
+    if spectrum.beams:
+        yield f"* beams: {_beams_text(spectrum.beams)}"
+    for name in sorted({*edges, *spectrum.phase_space} - set(spectrum.binning.names)):
+        low, high = spectrum.phase_space.get(name, (-np.inf, np.inf))
+        yield f"* limits of {name}: {low:.10g} to {high:.10g}"
 
 
-def _bins(spectrum: Spectrum) -> Iterator[Column]:
+def _edges(spectrum: Spectrum, theory: bool) -> dict[str, Floats]:
+    """Each row's lower and upper edge, by axis. An integral needs those of Q² and y in any case."""
+    if theory and spectrum.beams and is_integrated(spectrum):
+        x, q2, y = regions(spectrum, spectrum.beams)
+        has_x = "x" in (*spectrum.binning.names, *spectrum.phase_space)
+        return {"q2": q2, "y": y} | ({"x": x} if has_x else {})
     extent = spectrum.extent
-    for name in sorted(extent.names, key=lambda name: name != "q2"):
-        lower, upper = (corner[:, extent.names.index(name)] for corner in (extent.lower, extent.upper))
-        title = "Q2" if name == "q2" else name
+    return dict(zip(extent.names, np.stack([extent.lower.T, extent.upper.T], axis=2), strict=True))
+
+
+def _bins(edges: dict[str, Floats]) -> Iterator[Column]:
+    for name in sorted(edges, key=lambda name: name != "q2"):
+        title, (lower, upper) = "Q2" if name == "q2" else name, edges[name].T
+        if np.isinf(edges[name]).any():
+            raise InputError(f"a bin of {name} is open, which the format cannot hold; select the other rows")
         yield from (
             [(title, lower)] if (lower == upper).all() else [(f"{title}min", lower), (f"{title}max", upper)]
         )
+
+
+def _y(spectrum: Spectrum) -> Iterator[Column]:
     if "y" in spectrum.columns:
         yield "y", spectrum.columns["y"]
-    elif spectrum.beams and _at_x_and_q2(spectrum):
-        yield "y", spectrum.at("q2") / (spectrum.at("x") * spectrum.beams.s)
-
-
-def _theory_term(spectrum: Spectrum) -> dict[str, str]:
-    if spectrum.current is None:
-        return {}
-    current, beams = "NC" if spectrum.current == "neutral" else "CC", spectrum.beams
-    term = {"Reaction": f"'{current} e+-p'"}
-    if beams and beams.hadron_species == "p" and _at_x_and_q2(spectrum) and spectrum.quantity in TERM_TYPES:
-        settings = (
-            f"type={TERM_TYPES[spectrum.quantity]}:flav=incl:echarge={beams.lepton_type.charge}:epolarity=0"
-        )
-        term |= {
-            "TermName": "'R'",
-            "TermSource": f"'use:hf_scheme_DIS{current}'",
-            "TermInfo": _quoted(settings),
-            "TheorExpr": "'R'",
-        }
-    return term
+    elif spectrum.beams and at_x_and_q2(spectrum) and "y" not in spectrum.binning.names:
+        yield "y", inelasticity(spectrum, spectrum.beams)
 
 
 def _errors(spectrum: Spectrum) -> Iterator[Column]:

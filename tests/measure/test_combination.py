@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from iminuit import Minuit
-from spectrum_cases import joint_covariance, measured
+from spectrum_cases import joint_covariance, measured, table_with_sources
 
 import dis_framework as disfw
 from dis_framework.physics.structure import propagator, y_plus
@@ -62,6 +63,51 @@ def test_counts_average_to_their_mean_unless_their_errors_are_declared_constant(
     assert disfw.combine(parts).spectrum.values == pytest.approx(10)
     constant = [replace(part, additive=frozenset({"data"})) for part in parts]
     assert disfw.combine(constant).spectrum.values == pytest.approx(3 / (1 / 4 + 1 / 9 + 1 / 17))
+
+
+@given(st.integers(0, 999), st.integers(0, 4))
+def test_diagonal_tables_average_as_their_joint_covariance_says(seed, sources):
+    rng = np.random.default_rng(seed)
+    rows = [np.arange(8), rng.permutation(8)[:5], rng.permutation(8)[:3]]
+    parts = [table_with_sources(seed + i, 8, sources).select(each) for i, each in enumerate(rows)]
+    design, inverse = np.eye(8)[np.concatenate(rows)], np.linalg.inv(joint_covariance(parts))
+    covariance = np.linalg.inv(design.T @ inverse @ design)
+    weights, values = covariance @ design.T @ inverse, np.concatenate([part.values for part in parts])
+    fit = disfw.combine(parts, scale_errors=False)
+    average, residuals = fit.spectrum, values - design @ weights @ values
+    np.testing.assert_allclose(average.values, weights @ values)
+    np.testing.assert_allclose(average.errors**2, covariance.diagonal())
+    np.testing.assert_allclose(average.covariance, covariance, atol=1e-15)
+    assert (fit.chi2, fit.ndf) == (pytest.approx(residuals @ inverse @ residuals), 8)
+    # An average is as far from one of its parts as their variances differ, and can be averaged again.
+    np.testing.assert_allclose((parts[0] - average).covariance, parts[0].covariance - covariance, atol=1e-15)
+    other = table_with_sources(seed + 3, 8, sources)
+    differences = average.values - other.values
+    apart = np.hstack([np.eye(8), -np.eye(8)])
+    expected = differences @ np.linalg.solve(
+        apart @ joint_covariance([average, other]) @ apart.T, differences
+    )
+    assert disfw.combine([average, other], scale_errors=False).chi2 == pytest.approx(expected)
+
+
+def test_the_most_rows_are_averaged_without_a_matrix_of_them():
+    tables = [table_with_sources(seed, 3000, 120) for seed in (1, 2)]
+    tracemalloc.start()
+    errors = disfw.combine(tables).spectrum.errors
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (errors < tables[0].errors).all()
+    assert peak < 6000 * 3000 * 8
+
+
+def test_a_join_forgets_limits_that_only_repeat_the_bins():
+    low, high = (
+        measured(seed, disfw.Binning.grid(q2=ends), phase_space={"q2": ends, "y": (0, 0.5)})
+        for seed, ends in enumerate([(10, 20), (20, 40)])
+    )
+    assert disfw.join([low, high]).phase_space == {"y": (0, 0.5)}
+    with pytest.raises(disfw.InputError, match="limits of q2"):
+        disfw.join([low, replace(high, phase_space={"q2": (30, 40), "y": (0, 0.5)})])
 
 
 def test_an_average_remembers_its_parts():

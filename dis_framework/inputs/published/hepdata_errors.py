@@ -4,16 +4,14 @@ import html
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...measure.covariances import deviations
-from ...measure.spectrum import STATISTICAL, Spectrum
+from ...measure.spectrum import STATISTICAL
 from ...model.arrays import Floats
 from ...model.errors import InputError, about, unknown
-from .hepdata_files import Cell, Table
+from .hepdata_files import Cell
 from .tables import MAX_SOURCES, number
 
 UNCORRELATED, PARTLY, CORRELATED = "sys,uncor,", "sys,partly correlated,", "sys,corr,"
@@ -96,55 +94,3 @@ def sources(
         if (beyond := totals[label] ** 2 > listed * (1 + ROUNDING)).any():
             own[f"rest of {label}"] = np.sqrt(np.where(beyond, totals[label] ** 2 - listed, 0))
     return (own.pop(STATISTICAL, 0.0), own, shifts), {"sides": sides}
-
-
-def matrix(table: Table, rows: Table) -> Floats:
-    """A table of two axes as a matrix. They count the rows of the other table, or repeat that one's bins."""
-    count = len(rows.dependent_variables[0].values)
-    if len(table.independent_variables) != 2:
-        raise InputError("a matrix needs two independent variables")
-
-    def place(cell: Cell) -> tuple[float, ...]:
-        ends = (cell.value,) if cell.low is None else (cell.low, cell.high)
-        return tuple(number(end or "", "a bin") for end in ends)
-
-    places = [[place(cell) for cell in axis.values] for axis in table.independent_variables]
-    first = min(places[0], default=(1,))[0]
-    numbered: dict[tuple[float, ...], int] = {(first + row,): row for row in range(count) if first in (0, 1)}
-    if not set(places[0]) <= numbered.keys():
-        numbered = {place(cell): row for row, cell in enumerate(rows.independent_variables[0].values)}
-    entries = np.full((count, count), np.nan)
-    for row, (i, j, cell) in enumerate(zip(*places, table.dependent_variables[0].values, strict=True), 1):
-        if i not in numbered or j not in numbered:
-            raise InputError(f"row {row} is for a bin that the table of values lacks")
-        if cell.value not in ("-", ""):
-            entries[numbered[i], numbered[j]] = number(cell.value or "", f"row {row}")
-    return np.where(np.isnan(entries), entries.T, entries)
-
-
-def with_matrices(spectrum: Spectrum, total: Floats | None, statistical: Floats | None) -> Spectrum:
-    """Each is a covariance, or a correlation in shares or per cent."""
-    covariances = dict(spectrum.covariances)
-    if statistical is not None:
-        covariances[STATISTICAL] = _covariance(statistical, spectrum.statistical_errors, "statistical")
-    if total is not None:
-        data, systematics = covariances.pop(STATISTICAL), spectrum.shift_matrix.T @ spectrum.shift_matrix
-        rest = _covariance(total, spectrum.errors, "total") - data - systematics
-        covariances = {STATISTICAL: data, next(iter(covariances)) if len(covariances) == 1 else "other": rest}
-    return replace(spectrum, covariances=covariances)
-
-
-def _covariance(given: Floats, errors: Floats, kind: str) -> Floats:
-    if len(missing := np.argwhere(~np.isfinite(given))):
-        raise InputError(
-            f"the {kind} matrix has no entry for the rows {missing[0, 0] + 1} and {missing[0, 1] + 1}"
-        )
-    for one in (1, 100):
-        if (given.diagonal() == one).all() and errors.any():
-            return given / one * np.outer(errors, errors)
-    if errors.any() and len(off := np.flatnonzero(~np.isclose(deviations(given), errors, ROUNDING, 0))):
-        raise InputError(
-            f"row {off[0] + 1} has a {kind} error of {errors[off[0]]:.3g}, but the matrix gives "
-            f"{deviations(given)[off[0]]:.3g}. Is it the {kind} covariance, in the same units?"
-        )
-    return given

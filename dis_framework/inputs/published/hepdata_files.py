@@ -18,6 +18,8 @@ from ...model.errors import InputError, about, unknown
 from .tables import decoded, limited
 
 INDEX = "submission.yaml"
+OTHER_FORMATS = (".csv", ".root", ".yoda")  # that HEPData offers, with less in them
+TAKE_YAML = "download the record as YAML"
 MAX_DEPTH = 20
 MAX_SCALARS = 3_000_000  # several times what HEPData's 10 MB hold
 
@@ -73,11 +75,15 @@ class Record:
 
     @classmethod
     def open(cls, path: Path) -> "Record":
+        if path.suffix.lower() in OTHER_FORMATS or (path.is_dir() and not (path / INDEX).exists()):
+            raise InputError(f"is neither a table's YAML nor a record with a {INDEX}; {TAKE_YAML}")
         packed = path.is_dir() or path.name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz"))
         documents = _documents(_read(path, INDEX) if packed else _read(path.parent, path.name))
         tables = [each for each in documents if "data_file" in each or "dependent_variables" in each]
         if not tables:
-            raise InputError("has no table in HEPData's format, which lists dependent_variables")
+            raise InputError(
+                f"has no table in HEPData's format, which lists dependent_variables; {TAKE_YAML}"
+            )
         return cls(
             path if packed else path.parent, {str(each.get("name", path.stem)): each for each in tables}
         )
@@ -131,7 +137,7 @@ def _read(place: Path, name: str) -> bytes:
         raise InputError(f"there is no file {error.filename}") from error
     except (OSError, EOFError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"cannot be read, or is a damaged archive: {str(error).splitlines()[0]}") from error
-    raise InputError(f"the archive has no {name}; download the record as YAML")
+    raise InputError(f"the archive has no {name}; {TAKE_YAML}")
 
 
 def _documents(content: bytes) -> list[dict[str, Any]]:

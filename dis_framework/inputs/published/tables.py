@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import IO, Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import IO, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ...measure.rows import named_row
+from ...measure.fitting import at_x_and_q2
+from ...measure.rows import named_row, same_y
 from ...measure.spectrum import Spectrum
 from ...model.arrays import Floats
 from ...model.beams import Beams
@@ -20,7 +21,11 @@ NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 UNKNOWN_UNIT = "unit not stated"
 MAX_BYTES = 64 * 2**20
 MAX_SOURCES = 3000
-Y_TOLERANCE = 0.03  # tables round x and y to two or three digits
+# By `axis_name`. A table that gives one of these a value says where it was measured.
+KINEMATIC = (*STANDARD, "w", "w2", "nu", "z", "z_h", "pt", "p_t", "t", "beta", "xpom", "mx")
+TELLING_Y = 0.05  # a smaller y may be rounded too much to tell beams apart
+
+T = TypeVar("T")
 
 
 class Coordinate(NamedTuple):
@@ -29,7 +34,15 @@ class Coordinate(NamedTuple):
     lower: Floats
     upper: Floats
     points: Floats
-    quantity: Quantity | None = None
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where a table's values apply: its axes, the limits that hold for all rows, and the labels of both."""
+
+    axes: dict[str, Coordinate] = field(default_factory=dict)
+    limits: dict[str, tuple[float, float]] = field(default_factory=dict)
+    quantities: dict[str, Quantity] = field(default_factory=dict)
 
 
 def limited(stream: IO[bytes]) -> bytes:
@@ -64,42 +77,52 @@ def axis_name(title: str) -> str:
     return bare if re.fullmatch(r"[a-z]\w*", bare) else title
 
 
+def _renamed(named: Mapping[str, T], rename: Mapping[str, str | None]) -> dict[str, T]:
+    kept = [(new, each) for name, each in named.items() if (new := rename.get(name, name)) is not None]
+    if len(dict(kept)) < len(kept):
+        raise InputError("two axes would have the same name")
+    return dict(kept)
+
+
 def tabulated(
-    coordinates: Mapping[str, Coordinate], rename: Mapping[str, str] | None, *columns: Any, **attributes: Any
+    places: Places, rename: Mapping[str, str | None] | None, *columns: Any, **attributes: Any
 ) -> Spectrum:
     """`Spectrum.at_points`, with bins where the table has them. Beside x and Q², y is no axis of its own."""
     rename = rename or {}
-    for name in rename.keys() - coordinates.keys():
-        raise unknown("axis", name, coordinates)
-    axes = {rename.get(name, name): coordinate for name, coordinate in coordinates.items()}
-    if len(axes) < len(coordinates):
-        raise InputError("two axes would have the same name")
+    for name in rename.keys() - {*places.axes, *places.limits}:
+        raise unknown("axis", name, [*places.axes, *places.limits])
+    axes, limits = _renamed(places.axes, rename), _renamed(places.limits, rename)
     kept = dict(attributes.pop("columns", {}))
     if {"x", "q2", "y"} <= axes.keys() and (axes["y"].lower == axes["y"].upper).all():
         kept["y"] = axes.pop("y").points
     points = {name: axis.points for name, axis in axes.items()}
-    spectrum = Spectrum.at_points(points, *columns, columns=kept, **attributes)
+    spectrum = Spectrum.at_points(points, *columns, columns=kept, phase_space=limits, **attributes)
     lower, upper = np.transpose([axis[:2] for axis in axes.values()], (1, 2, 0))
-    if len(wrong := np.argwhere(~(np.isfinite(lower) & np.isfinite(upper) & (lower <= upper)))):
-        row, axis = wrong[0]
+    for row, axis in np.argwhere(lower > upper):
         edges = f"{lower[row, axis]:g} to {upper[row, axis]:g}"
         raise InputError(f"row {row + 1}: the bin of {list(axes)[axis]} runs from {edges}")
-    declared = {name: axis.quantity for name, axis in axes.items() if axis.quantity and name not in STANDARD}
+    declared = {
+        name: each for name, each in _renamed(places.quantities, rename).items() if name not in STANDARD
+    }
     spectrum = replace(spectrum, binning=Binning(tuple(axes), lower, upper, declared))
-    if spectrum.beams and "y" in kept:
-        _check_y(spectrum, spectrum.beams)
+    if spectrum.beams and "y" in kept and at_x_and_q2(spectrum):
+        return replace(spectrum, notes=(*spectrum.notes, *_check_y(spectrum, spectrum.beams)))
     return spectrum
 
 
-def _check_y(spectrum: Spectrum, beams: Beams) -> None:
-    stated, expected = spectrum.columns["y"] * spectrum.at("x") * beams.s, spectrum.at("q2")
-    # A y such as 0.002 may have a single digit.
-    margin = Y_TOLERANCE * expected + 0.0005 * spectrum.at("x") * beams.s
-    if len(off := np.flatnonzero(abs(stated - expected) > margin)):
+def _check_y(spectrum: Spectrum, beams: Beams) -> list[str]:
+    """The beams must be those of some rows. A note counts the others."""
+    y = spectrum.columns["y"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        fits = same_y(y, spectrum.at("q2") / (spectrum.at("x") * beams.s))
+    if fits.all():
+        return []
+    if not (fits & (y > TELLING_Y)).any():
         raise InputError(
-            f"{named_row(spectrum.extent, off[0])} has y = {spectrum.columns['y'][off[0]]:g}, "
+            f"{named_row(spectrum.extent, int(fits.argmin()))} has y = {y[fits.argmin()]:g}, "
             f"which is not Q²/(x s) for the beams {beams}"
         )
+    return [f"Rows with the y of other beams, which a theory then takes: {(~fits).sum()}."]
 
 
 def stated_beams(beams: Beams | str | None, charge: float | None, energy: float | None) -> Beams | None:

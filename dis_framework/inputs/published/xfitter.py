@@ -3,25 +3,44 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from ...measure.covariances import diagonal
+from ...measure.rows import named_row
 from ...measure.spectrum import MAX_POINTS, STATISTICAL, STATISTICAL_CONSTANT, Spectrum
 from ...model.arrays import Floats
 from ...model.beams import Beams
 from ...model.errors import InputError, about, unknown
+from ...model.quantity import unit_per
 from ...support.files import PathLike
 from .namelist import Namelist, find_namelist
-from .tables import MAX_SOURCES, Coordinate, axis_name, decoded, limited, number, stated_beams, tabulated
+from .tables import (
+    MAX_SOURCES,
+    NUMBER,
+    Coordinate,
+    Places,
+    axis_name,
+    decoded,
+    limited,
+    number,
+    tabulated,
+)
+from .xfitter_terms import GRID_FACTOR, checked_beams, current_of, quantity_of
 
 KINDS = ("Bin", "Sigma", "Error", "Flag", "Dummy")
 LAYOUT = ("name", "ndata", "ncolumn", "columntype", "columnname", "percent", "systscales", "forceadditive")
 PLOTS = "&PlotDesc"
 # A covariance that is not diagonal travels as sources named so.
 MODE = re.compile(r"(stat|other)_[0-9a-f]{8}_[0-9]+")
+# What the format has no place for travels in comments of ours.
 BEAMS = re.compile(r"^\* beams: (\S+)", re.MULTILINE)
+LIMITS = re.compile(rf"^\* limits of (\w+): ({NUMBER}|-inf) to ({NUMBER}|inf)$", re.MULTILINE)
+# Columns of the type Bin that hold a factor for the theory, or a plot's number.
+NO_AXIS = re.compile(r"corr|k_?fac|^bn$", re.IGNORECASE)
 
 
 def read_xfitter(
@@ -30,22 +49,24 @@ def read_xfitter(
     *,
     quantity: str | None = None,
     current: Literal["neutral", "charged"] | None = None,
-    axes: Mapping[str, str] | None = None,
+    axes: Mapping[str, str | None] | None = None,
 ) -> Spectrum:
     """A data file of xFitter or HAverager as a spectrum.
 
     `stat` becomes the source "data". Names with `uncor` are uncorrelated, `ignore` and `total` go to `apart`,
-    and all others are correlated systematics. Rows whose flag is 0 are left out, as in xFitter.
+    and all others are correlated systematics. As in xFitter, rows whose flag is 0 or that
+    follow the first `NData` are left out. A Born-level cross section in bins is divided by their sizes.
 
     Args:
         path: The file.
         beams: Such as "27.5x920,e+". A theory needs them, and the format does not hold them.
         quantity: "reduced" for σ_r or "born" for d²σ/dx dQ², if the file does not say. Then it is "sigma".
         current: If the file does not say.
-        axes: New names for some axes.
+        axes: New names for some axes, or None to leave one out.
 
     Example:
-        >>> disfw.export_xfitter(disfw.Spectrum.at_points({"x": [0.1], "q2": 10}, [0.4], 0.01), "mine.dat")
+        >>> mine = disfw.Spectrum.at_points({"x": [0.1], "q2": 10}, [0.4], 0.01)
+        >>> disfw.export_xfitter(mine, "mine.dat", theory=False)
         >>> disfw.read_xfitter("mine.dat").errors
         array([0.01])
     """
@@ -59,35 +80,54 @@ def read_xfitter(
             raise InputError("has no &Data namelist, so it is not in xFitter's format")
         plots = find_namelist(text, PLOTS[1:], data.end)
         kinds, names = _layout(data)
-        table = _rows(text, (plots or data).end, names, _count(data, "NData", MAX_POINTS))
+        table, surplus = _rows(text, (plots or data).end, names, _count(data, "NData", MAX_POINTS))
 
         def columns(kind: str) -> list[tuple[str, Floats]]:
             return [(name, table[:, i]) for i, name in enumerate(names) if kinds[i] == kind]
 
-        values = columns("Sigma")[0][1]
+        values, comments = columns("Sigma")[0][1], text[: data.start]
         errors, attributes = _sources(data, columns("Error"), values)
-        facts = _facts(data)
-        beams = beams or next(iter(BEAMS.findall(text[: data.start])), None)
-        quantity = quantity or _quantity(data, facts)
+        if surplus:
+            attributes["notes"] += (f"Rows left out, since NData is {len(values)}: {surplus}.",)
+        places, others = _places(columns("Bin"), comments)
         header = {data.spelling[k]: ", ".join(raw) for k, raw in data.entries.items() if k not in LAYOUT}
         spectrum = tabulated(
-            _coordinates(columns("Bin")),
+            places,
             axes,
             values,
             *errors,
-            quantity=quantity,
-            unit="pb/GeV^2" if quantity == "born" else "",
-            beams=stated_beams(beams, _number(facts, "echarge"), _number(facts, "sqrt(s)")),
-            current=current or _current(data),
+            quantity=quantity or _quantity(data, places),
+            beams=checked_beams(data, beams or next(iter(BEAMS.findall(comments)), None)),
+            current=current or current_of(data),
             name=data.text("name"),
-            columns=dict(columns("Dummy")),
-            header=header | ({PLOTS: text[plots.start : plots.end]} if plots else {}),
+            columns=dict(columns("Dummy")) | others,
             **attributes,
         )
         flagged = np.all([np.ones(len(values)), *(np.rint(flags) for _, flags in columns("Flag"))], axis=0)
         if not flagged.any():
             raise InputError("every row has the flag 0")
-        return _with_modes_folded(spectrum).select(flagged)
+        spectrum = _with_modes_folded(spectrum).select(flagged)
+        return replace(
+            _as_density(spectrum) if spectrum.quantity == "born" else spectrum,
+            header=header | ({PLOTS: text[plots.start : plots.end]} if plots else {}),
+        )
+
+
+def _quantity(data: Namelist, places: Places) -> str:
+    """In bins, xFitter computes nothing but the cross section itself."""
+    quantity = quantity_of(data)
+    in_bins = {name for name, axis in places.axes.items() if (axis.lower < axis.upper).any()}
+    integrated = quantity == "born" and in_bins == places.axes.keys() <= {"x", "q2", "y"}
+    return quantity if not in_bins or integrated or quantity == "ratio" else "sigma"
+
+
+def _as_density(born: Spectrum) -> Spectrum:
+    """xFitter has d²σ/dx dQ² at points, and σ in bins."""
+    if not (sizes := born.binning.sizes).any():
+        return replace(born, unit="pb/GeV^2")
+    if not sizes.all():
+        raise InputError(f"{named_row(born.binning, int(sizes.argmin()))} has no width, unlike other rows")
+    return born.converted("born", unit_per("pb", born.binning.quantities), 1 / sizes)
 
 
 def _count(data: Namelist, key: str, limit: int) -> int:
@@ -110,50 +150,69 @@ def _layout(data: Namelist) -> tuple[list[str], list[str]]:
     return kinds, names[:count]
 
 
-def _rows(text: str, start: int, names: list[str], count: int) -> Floats:
-    rows: list[list[float]] = []
+def _rows(text: str, start: int, names: list[str], count: int) -> tuple[Floats, int]:
+    """The first rows with their first cells, as xFitter reads them, and how many rows follow."""
     # The rest of the line that ends the namelist is not read.
-    for line, content in enumerate(text[start:].split("\n")[1:], text.count("\n", 0, start) + 2):
-        cells = content.partition("!")[0].replace(",", " ").split()
-        if not cells or cells[0].startswith(("*", "#")):
-            continue
+    lines = enumerate(text[start:].split("\n")[1:], text.count("\n", 0, start) + 2)
+    contents = ((line, content.partition("!")[0].strip()) for line, content in lines)
+    filled = ((line, content) for line, content in contents if content.strip(", ")[:1] not in ("", "*", "#"))
+    rows: list[list[float]] = []
+    for line, content in islice(filled, count):
         with about(f"row {len(rows) + 1} (line {line})"):
-            if len(rows) == count:
-                raise InputError(f"NData is only {count}")
-            if len(cells) != len(names):
+            cells = content.replace(",", " ").split()
+            decimal_comma = len(cells) > len(names) and re.search(r"[0-9],[0-9]", content)
+            if len(cells) < len(names) or decimal_comma:
                 raise InputError(f"has {len(cells)} entries, and NColumn is {len(names)}")
-            rows.append([number(cell, name) for cell, name in zip(cells, names, strict=True)])
+            rows.append([number(cell, name) for cell, name in zip(cells, names, strict=False)])
     if len(rows) < count:
         raise InputError(f"row {len(rows) + 1} is missing: NData is {count}")
-    return np.array(rows)
+    return np.array(rows), sum(1 for _ in filled)
 
 
-def _coordinates(columns: list[tuple[str, Floats]]) -> dict[str, Coordinate]:
-    """Columns such as Q2min and Q2max are one axis of bins."""
+def _places(columns: list[tuple[str, Floats]], comments: str) -> tuple[Places, dict[str, Floats]]:
+    """And the columns that are no axes. Those such as Q2min and Q2max are one axis of bins."""
     ends: dict[str, dict[str, Floats]] = {}
+    others = {name: column for name, column in columns if NO_AXIS.search(name)}
     lowered = {name.lower() for name, _ in columns}
     for name, column in columns:
+        if name in others:
+            continue
         stem, end = name[:-3], name[-3:].lower()
         if end not in ("min", "max") or not {f"{stem.lower()}min", f"{stem.lower()}max"} <= lowered:
             stem, end = name, "point"
         if end in (axis := ends.setdefault(axis_name(stem.rstrip("_")), {})):
             raise InputError(f"two columns are named {name}")
         axis[end] = column
-    coordinates = {}
+    limits = {name: (float(low), float(high)) for name, low, high in LIMITS.findall(comments)}
+    places = Places(limits={name: pair for name, pair in limits.items() if pair != (-np.inf, np.inf)})
     for name, axis in ends.items():
-        lower, upper = (axis.get(end, axis.get("point")) for end in ("min", "max"))
-        assert lower is not None and upper is not None  # noqa: PT018
-        coordinates[name] = Coordinate(lower, upper, axis.get("point", (lower + upper) / 2))
-    return coordinates
+        lower, upper = (axis["min"], axis["max"]) if "min" in axis else (axis["point"], axis["point"])
+        if name not in limits:
+            places.axes[name] = Coordinate(lower, upper, axis.get("point", (lower + upper) / 2))
+    others.pop(GRID_FACTOR, None)
+    return places, others
+
+
+def _percent(data: Namelist, titles: list[str]) -> tuple[list[bool], tuple[str, ...]]:
+    """Which errors are relative, and a note on any that the file leaves open.
+
+    xFitter keeps for those what its previous file said. The file's own last entry stands in for that.
+    """
+    given = data.flags("percent")
+    relative = any(given[-1:])
+    unstated = [title for title in titles[len(given) :] if title != "ignore"]
+    note = (
+        f"Percent has no entry for {', '.join(unstated)}: taken as {'per cent' if relative else 'absolute'}."
+    )
+    return given + [relative] * (len(titles) - len(given)), (note,) if unstated else ()
 
 
 def _sources(
     data: Namelist, columns: list[tuple[str, Floats]], values: Floats
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """The three kinds of error that `Spectrum.at_points` takes, and its further attributes."""
-    percent, factors = data.flags("percent"), data.numbers("systscales") + [1.0] * len(columns)
-    if len(percent) < len(columns):
-        raise InputError(f"Percent has {len(percent)} entries for {len(columns)} columns of errors")
+    factors = data.numbers("systscales") + [1.0] * len(columns)
+    percent, notes = _percent(data, [title for title, _ in columns])
     own: dict[str, Floats] = {}
     changes: dict[str, dict[str, Floats]] = {}
     apart: dict[str, Floats] = {}
@@ -181,8 +240,9 @@ def _sources(
     pairs = {name: (sides["+"], sides["-"]) for name, sides in changes.items() if "" not in sides}
     shifts = {name: s[""] if "" in s else (s["+"] - s["-"]) / 2 for name, s in changes.items()}
     return (own.pop(STATISTICAL, 0.0), own, shifts), {
+        "notes": notes,
         "sides": pairs,
-        "apart": {name: np.diag(error**2) for name, error in apart.items()},
+        "apart": {name: diagonal(error**2) for name, error in apart.items()},
         "additive": frozenset(additive | set(shifts if any(data.flags("forceadditive")) else ())),
     }
 
@@ -199,32 +259,3 @@ def _with_modes_folded(spectrum: Spectrum) -> Spectrum:
             modes = np.array([shifts.pop(name) for name in names])
             covariances[source] = covariances.get(source, 0) + modes.T @ modes
     return replace(spectrum, covariances=covariances, shifts=shifts)
-
-
-def _facts(data: Namelist) -> dict[str, str]:
-    """What the theory term says, or in older files CInfo and DataInfo."""
-    older = zip(data.texts("cinfo"), data.texts("datainfo"), strict=False)
-    newer = (part.split("=", 1) for part in data.text("terminfo").split(":") if "=" in part)
-    return {key.replace(" ", "").lower(): value.strip() for key, value in [*older, *newer]}
-
-
-def _number(facts: Mapping[str, str], key: str) -> float | None:
-    return number(facts[key], key) if key in facts else None
-
-
-def _current(data: Namelist) -> Literal["neutral", "charged"] | None:
-    said = f"{data.text('reaction')} {data.text('termsource')}"
-    found = set(re.findall(r"(?:\b|DIS)([NC]C)\b", said))
-    return "neutral" if found == {"NC"} else "charged" if found == {"CC"} else None
-
-
-def _quantity(data: Namelist, facts: Mapping[str, str]) -> str:
-    """A theory of ours predicts it only if the file is of unpolarised inclusive scattering at points."""
-    plain_term = data.text("theorexpr") == data.text("termname") and len(data.texts("termname")) <= 1
-    inclusive = facts.get("flav", "incl") == "incl" and not re.search("charm|beauty", data.text("reaction"))
-    binned = any(name.lower().endswith("min") for name in data.texts("columnname"))
-    if not plain_term or not inclusive or binned or _number(facts, "epolarity") or "theoryunit" in facts:
-        return "sigma"
-    older = {1.0: "sigred", 0.0: "signonred", None: ""}.get(_number(facts, "reduced"), "")
-    kinds = {"sigred": "reduced", "signonred": "born", "f2": "f2", "fl": "fl"}
-    return kinds.get(facts.get("type", older).lower(), "sigma")

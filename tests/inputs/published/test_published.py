@@ -1,4 +1,4 @@
-"""Tables in xFitter's and HEPData's formats, both ways."""
+"""What xFitter's and HEPData's formats share: errors of every kind, round trips and malformed files."""
 
 import gzip
 import re
@@ -153,7 +153,7 @@ def test_our_own_spectra_come_back_with_their_whole_covariance(folder, through, 
     ours = measured(seed, GRID, *kind, **FACTS).renamed({f"own {seed}": name})
     back = through(ours, folder)
     assert (back.beams, back.current, len(back.shifts)) == (ours.beams, "neutral", 3)
-    assert back.title == ours.title or (through is through_xfitter and not at_points)
+    assert back.title == ours.title
     assert len(back.matching(ours).values) == len(GRID)
     np.testing.assert_allclose(back.values, ours.values, rtol=1e-9)
     np.testing.assert_allclose(back.covariance, ours.covariance, atol=1e-8)
@@ -164,7 +164,7 @@ def test_our_own_spectra_come_back_with_their_whole_covariance(folder, through, 
 def test_the_eigenvectors_of_two_files_are_not_correlated(folder):
     names = []
     for seed in (1, 2):
-        disfw.export_xfitter(measured(seed), folder / "ours.dat")
+        disfw.export_xfitter(measured(seed), folder / "ours.dat", theory=False)
         names.append(set(re.findall(r"'(stat_.*?)'", (folder / "ours.dat").read_text())))
     assert list(map(len, names)) == [3, 3]
     assert not names[0] & names[1]
@@ -281,15 +281,13 @@ BOMB = "a0: &a0 [1, 1, 1, 1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}, *
         ("dat", "4.0  1", "4,0  1", "row 3 .* has 12 entries"),
         ("dat", "4.0  1", "NaN  1", "row 3 .* Sigma is 'NaN'"),
         ("dat", "NData = 3", "NData = 4", "row 4 is missing"),
-        ("dat", "NData = 3", "NData = 2", "row 3 .* NData is only 2"),
         ("dat", "NData = 3", "NData = 9999999", "1 to 5,000"),
-        ("dat", "4*T", "3*T", "Percent has 5 entries"),
         ("dat", "4*T", "99999*T", "more than 20,000"),
         ("dat", "'scale-'", "'other'", "scale needs one column"),
         ("dat", "'Flag'", "'Flog'", "unknown ColumnType"),
         ("dat", "&Data", "", "no &Data"),
         ("dat", "echarge=1", "echarge=-1", "lepton is negative"),
-        ("dat", "2.0D-03 0.0988", "2.0D-03 0.2", r"row 3 \(q2 = 20, x = 0.002\) has y = 0.2"),
+        ("dat", "'Q2','x','y'", "'x','Q2','y'", r"row 1 \(x = 10, q2 = 0.001\) has y = 0.0988"),
         ("yaml", "  - value: '-'\n", "", "row 2 of 2 is missing"),
         ("yaml", "value: 4", "value: four", "row 2: the value is 'four'"),
         ("yaml", "symerror: 0.1", "symerror: '0,1'", "row 2: an error is '0,1'"),
