@@ -31,7 +31,8 @@ def is_integrated(spectrum: Spectrum) -> bool:
 
 def regions(spectrum: Spectrum, beams: Beams) -> tuple[Floats, Floats, Floats]:
     """Each row's limits in x, Q² and y, closed where xFitter would divide by 0 or take the logarithm of ∞."""
-    x, q2, y = (np.array(ends) for ends in limits(spectrum.binning, spectrum.phase_space))
+    ends = limits(spectrum.binning, spectrum.phase_space)
+    x, q2, y = ends["x"], ends["q2"], ends["y"]
     if "q2" not in spectrum.binning.names:  # its grid is finest if it spans no more than it must
         q2[:, 0] = np.maximum(q2[:, 0], beams.s * x[:, 0] * y[:, 0])
         q2[:, 1] = np.minimum(q2[:, 1], beams.s * x[:, 1] * y[:, 1])

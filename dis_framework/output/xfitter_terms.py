@@ -73,6 +73,7 @@ def _obstacle(spectrum: Spectrum) -> str | None:
         predicted = len(names) == 2 and quantity in TERM_TYPES and spectrum.unit == unit
     else:
         predicted = is_integrated(spectrum) and is_inclusive(spectrum.binning, spectrum.phase_space)
+        predicted &= "w" not in (*names, *spectrum.phase_space)  # it has no limit in W
     if not predicted:
         cuts = f" with limits on {', '.join(spectrum.phase_space)}" if spectrum.phase_space else ""
         return (

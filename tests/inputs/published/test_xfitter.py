@@ -259,6 +259,7 @@ def test_a_value_of_zero_gets_the_flag_zero(written, tmp_path):
         (in_bins("differential", phase_space={"q2": (10, 20)}), "this is differential"),
         (in_bins(), "above some Q²"),
         (in_bins(phase_space={"q2": (10, 20), "e_gamma": (0, 1)}), "limits on q2, e_gamma"),
+        (in_bins(phase_space={"q2": (10, 20), "w": (2, math.inf)}), "limits on q2, w"),
         (points(errors=[0.1, 0], shifts={"norm": 0.1}), "row 2 .* no uncorrelated error"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
