@@ -15,6 +15,7 @@ from ..methods.building import (
     build_methods,
     build_observables,
     build_variations,
+    check_formulas,
     describe_quantities,
 )
 from ..model.beams import Beams
@@ -40,6 +41,7 @@ class Plugins:
             with about(f"unbinned.{name}.unfolding"):
                 checked_unfolder(settings.unfolding.method, settings.unfolding.options)
         analysis.cross_section.check(analysis.measurements)
+        check_formulas(analysis)
         self.methods, self.observables = build_methods(analysis), build_observables(analysis)
         self.collections, own = build_listed(analysis, "collection"), build_listed(analysis, "filler")
         for name in own.keys() & built_in_fillers().keys():

@@ -80,10 +80,12 @@ def _drawn(analysis: Analysis, catalogue: Catalogue, plan: Plan, quota: int) -> 
 def _preselected(events: Events, plan: Plan) -> Events:
     """The events that pass those cuts which need no method, such as one on E − p_z."""
     nothing = np.full(len(events), np.nan)
-    quantities = Quantities(Kinematics(nothing, nothing, nothing), events.measured, plan.observables)
+    no_method = Kinematics(nothing, nothing, nothing)
+    quantities = Quantities(no_method, events.measured, plan.observables, plan.formulas)
     keep = has_truth(events)
     for name, cut in plan.analysis.selection.items():
-        if (name in events.measured or name in plan.observables) and np.isfinite(quantities[name]).any():
+        needs_no_method = quantities.inputs(name) <= {*events.measured, *plan.observables}
+        if needs_no_method and np.isfinite(quantities[name]).any():
             keep = keep & passes(plan, quantities, name, cut)
     return events[keep]
 

@@ -50,7 +50,7 @@ class Truth:
         true, valid = events.true_kinematics, has_truth(events)
         if (valid != true.valid).any():
             true = Kinematics(true.x, true.y, true.q2, valid)
-        return Quantities(true, events.truth, self.plan.observables)
+        return Quantities(true, events.truth, self.plan.observables, self.plan.formulas)
 
     @cached_property
     def generated_q2(self) -> Floats:
@@ -163,7 +163,7 @@ class Batch:
             if name in side or name in kinematics.extras:
                 raise InputError(f"observables: {name} is a measured column already; choose another name")
         # Through a closure, the batch would refer to itself and its arrays would wait for the collector.
-        return Quantities(kinematics, side, plan.observables, _Others(self))
+        return Quantities(kinematics, side, plan.observables, plan.formulas, _Others(self))
 
     def selected(self, method: str, measurement: str | None = None) -> Mask:
         """The events that a method reconstructs and that pass its cuts, and perhaps a measurement's too."""

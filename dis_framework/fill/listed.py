@@ -1,7 +1,7 @@
 """The hadrons or jets of a batch in a measurement's bins, and which true entry each measured one is."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..methods.quantities import Quantities
 from ..model.arrays import Floats, Integers, Mask
 from ..model.entries import Entries, numbers
 from ..model.errors import InputError, about, guarding, unknown
+from ..model.readonly import read_only
 from ..physics.matching import nearest
 from ..plugin.collection import Matching
 from .batch import Batch, Truth, passing
@@ -21,12 +22,13 @@ MATCH_DISTANCE = 0.4  # ΔR, for a collection with no rule of its own
 
 @dataclass(frozen=True, eq=False)
 class Listed:
-    """A collection's entries on one side. A name is a field of theirs, or else a quantity of their event."""
+    """The entries on one side. A name is a field of theirs, a quantity of their event, or a formula."""
 
     plan: Plan
     collection: str
     entries: Entries
     of_events: Quantities
+    _computed: dict[str, Floats] = field(default_factory=dict)  # the values of formulas
 
     @classmethod
     def of(cls, plan: Plan, collection: str, quantities: Quantities) -> "Listed":
@@ -38,17 +40,36 @@ class Listed:
                 raise InputError(f"it must give a list of records per event, not {returned!r:.80}") from None
             if len(entries.counts) != quantities.side.count:
                 raise InputError(f"it gave {len(entries.counts)} lists for {quantities.side.count} events")
+        for name in plan.formulas.keys() & entries.keys():
+            raise InputError(
+                f"quantities.{name}: each {collection} has this field; give the formula another name"
+            )
         return cls(plan, collection, entries, quantities)
 
     def __getitem__(self, name: str) -> Floats:
+        if name in self.entries or (formula := self.of_events.formula(name)) is None:
+            return self._named(name)
+        if name not in self._computed:
+            self._computed[name] = read_only(formula(self._named, len(self.entries.owner)))
+        return self._computed[name]
+
+    def _named(self, name: str) -> Floats:
         if name in self.entries:
             with guarding(f"collection {self.collection}"), np.errstate(all="ignore"):
                 return np.asarray(self.entries[name], dtype=np.float64)
         events = self.of_events
-        known = {"x", "y", "q2", *events.kinematics.extras, *events.side, *events.observables}
-        if name not in known and "." not in name:
-            raise unknown(f"quantity of a {self.collection} or its event:", name, known | set(self.entries))
-        return self.entries.spread(events[name])
+        if name not in events:
+            known = {*events.names, *self.entries}
+            raise unknown(f"quantity of a {self.collection} or its event:", name, known)
+        return self[name] if name in events.formulas else self.entries.spread(events[name])
+
+    def owns(self, name: str) -> bool:
+        """Whether each entry has a value of its own: a field, or a formula that reads one."""
+        if name in self.entries:
+            return True
+        inputs = self.of_events.inputs(name)
+        fields = inputs & self.entries.keys()
+        return bool(fields) and all(other in self.of_events for other in inputs - fields)
 
     def passing(self, cuts: Iterable[tuple[str, Cut]], events: Mask) -> Mask:
         passed = self.entries.spread(events)
@@ -176,13 +197,13 @@ def pairs(batch: Batch, method: str | None, name: str) -> Pairs:
     event = np.concatenate([event, true.event[missed]])
     values = []
     for axis in axes:
-        if axis not in listed.entries:
+        if not listed.owns(axis):
             values.append(listed.of_events[axis][event])
             continue
         # An entry that comes from nothing true is a fake of the bin that it seems to lie in.
         along = np.append(listed[axis], np.nan)[source]
         unknown_rows = np.flatnonzero(np.isnan(along[: len(seen)]))
-        along[unknown_rows] = measured[axis][seen[unknown_rows]] if axis in measured.entries else np.nan
+        along[unknown_rows] = measured[axis][seen[unknown_rows]] if measured.owns(axis) else np.nan
         values.append(along)
     column = closest(values, listed.of_events.kinematics.valid[event])
     row = np.concatenate([row, np.full(len(missed), reco.otherwise)])

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..config.analysis import Analysis
+from ..config.declared import formulas_of
 from ..config.measurement import Bins
 from ..model.arrays import Keys, Mask
 from ..model.beams import Beams
 from ..model.events import Events
+from ..model.formula import Formula
 from ..model.quantity import Quantity, standard_quantity
 from ..model.randomness import uniform
 from ..plugin.protocols import Observable, Reconstruction
@@ -84,6 +86,11 @@ class Plan:
 
     def quantity(self, name: str) -> Quantity:
         return self.quantities.get(name) or standard_quantity(name)
+
+    @cached_property
+    def formulas(self) -> dict[str, Formula]:
+        """Those that the analysis declares, by name."""
+        return formulas_of(self.analysis.quantities)
 
     @property
     def segments(self) -> int:

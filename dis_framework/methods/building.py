@@ -1,12 +1,16 @@
 """An analysis's plugins, built once on the client."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from ..config.analysis import Analysis
+from ..config.declared import formulas_of
 from ..config.multiplicity import check_denominator
+from ..model import columns
 from ..model.errors import InputError, about, unknown
+from ..model.formula import Formula, check_definitions, inputs_of, is_formula
 from ..model.quantity import STANDARD, Quantity, standard_quantity
 from ..plugin.protocols import Described, Explained, Learner, Observable
 from ..plugin.registry import Kind, create, installed
@@ -19,12 +23,45 @@ RESERVED_LABELS = ("best", "truth")
 
 
 def named_quantities(analysis: Analysis) -> list[str]:
-    """All that the analysis cuts on, bins or draws."""
+    """All that the analysis cuts on, bins or draws, and all that its formulas read."""
     names = [*analysis.selection, *analysis.phase_space, *analysis.controls]
     names += [name for method in analysis.methods for name in method.selection]
     for measurement in analysis.all_measurements.values():
         names += measurement.named_quantities()
+    names += _read_in_place(analysis, names)
+    names += [name for formula in formulas_of(analysis.quantities).values() for name in formula.names]
     return list(dict.fromkeys(names))
+
+
+def _read_in_place(analysis: Analysis, names: Iterable[str]) -> list[str]:
+    """What is read by those of the names that are formulas themselves."""
+    read: list[str] = []
+    for name in names:
+        label, _, bare = name.rpartition(".")
+        if is_formula(bare if label in analysis.labels else name):
+            with suppress(InputError):  # it may be a column's odd name, which only the events can tell
+                read += Formula(name).names
+    return read
+
+
+def check_formulas(analysis: Analysis) -> None:
+    """Each declared formula needs a name of its own, and an end to its definition."""
+    formulas = formulas_of(analysis.quantities)
+    mapped = [name for sample in analysis.samples.values() for name in sample.columns]
+    taken = {
+        "a method's own result": KINEMATIC,
+        "an observable": {*analysis.observables, *installed().plugins["observable"]},
+        "a column": {name.removeprefix("true_") for name in (*columns.STANDARD, *mapped)},
+        "a constant": ("pi",),
+    }
+    for name in formulas:
+        if not name.isidentifier():
+            raise InputError(f"quantities.{name}: name a formula with letters, digits and _ alone")
+        for what, names in taken.items():
+            if name in names:
+                raise InputError(f"quantities.{name}: this is {what} already; give the formula another name")
+    with about("quantities"):
+        check_definitions(formulas)
 
 
 def _bare(name: str) -> str:
@@ -79,7 +116,9 @@ def _counted_collections(analysis: Analysis, listed: Mapping[str, Any]) -> dict[
             own = (
                 collection.quantities.keys() - STANDARD.keys() if isinstance(collection, Explained) else set()
             )
-            for quantity in own & {*settings.selection, *settings.phase_space} - analysis.quantities.keys():
+            cut_on = [*settings.selection, *settings.phase_space]
+            read = inputs_of(cut_on + _read_in_place(analysis, cut_on), formulas_of(analysis.quantities))
+            for quantity in own & read - analysis.quantities.keys():
                 raise InputError(f"{quantity} belongs to each {settings.per}, so cut on it under entry_cuts")
     return built
 
@@ -121,7 +160,7 @@ def describe_quantities(
     for name in [*KINEMATIC, *named_quantities(analysis), *analysis.quantities]:
         label, _, bare = name.rpartition(".")
         described[name] = known.get(name) or Quantity(name)
-        if name not in known and label and (own := known.get(bare)):
+        if name not in known and label in others and (own := known.get(bare)):
             described[name] = replace(own, label=f"{own.label} ({label})", tex=None)
     return described
 

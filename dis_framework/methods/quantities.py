@@ -10,6 +10,7 @@ from ..model.beams import Beams
 from ..model.entries import numbers
 from ..model.errors import InputError, guarding, unknown
 from ..model.events import as_events
+from ..model.formula import Formula, inputs_of, is_formula
 from ..model.kinematics import Kinematics
 from ..model.readonly import read_only
 from ..model.side import Side
@@ -20,9 +21,10 @@ KINEMATIC = ("x", "y", "q2")
 
 
 class Quantities:
-    """x, y and q2; then the method's extras, the side's columns and the observables.
+    """x, y and q2; then the method's extras, the side's columns, the observables and the formulas.
 
     `others` gives another method's quantities by its label, for a name such as "jb.y".
+    A text that names none of these is read as a formula of them.
     """
 
     def __init__(
@@ -30,25 +32,58 @@ class Quantities:
         kinematics: Kinematics,
         side: Side,
         observables: Mapping[str, Observable],
+        formulas: Mapping[str, Formula],
         others: Callable[[str], "Quantities | None"] = lambda label: None,
     ) -> None:
         self.kinematics, self.side, self.observables, self._others = kinematics, side, observables, others
         self._known = dict(kinematics.extras) | {name: getattr(kinematics, name) for name in KINEMATIC}
+        self.formulas = formulas
+        for name in formulas:
+            if name in side or name in self._known:
+                what = "a column" if name in side else "a method's own result"
+                raise InputError(f"quantities.{name}: this is {what} already; give the formula another name")
+        self.names = {*self._known, *side, *observables, *formulas}
+
+    def __contains__(self, name: str) -> bool:
+        """Whether this is a quantity's name. A formula written in place is none."""
+        if name in self.names:
+            return True
+        label, _, inner = name.rpartition(".")
+        other = self._others(label) if label else None
+        return other is not None and (inner in other.names or not is_formula(inner))
+
+    def formula(self, name: str) -> Formula | None:
+        """The formula that is declared under a name, or written in its place."""
+        if is_formula(name) and name not in self:
+            return Formula(name)
+        return self.formulas.get(name)
+
+    def inputs(self, name: str) -> set[str]:
+        """All that a formula reads in the end. Any other quantity is its own input."""
+        formula = self.formula(name)
+        return {name} if formula is None else inputs_of(formula.names, self.formulas)
 
     def __getitem__(self, name: str) -> Floats:
         if name not in self._known:
             self._known[name] = self._find(name)
         return read_only(np.ascontiguousarray(self._known[name], dtype=np.float64))
 
+    def _named(self, name: str) -> Floats:
+        if name not in self:
+            raise unknown("quantity", name, self.names)
+        return self[name]
+
     def _find(self, name: str) -> Floats:
         if name in self.side:
             return self.side[name]
         if name in self.observables:
             return _observed(name, self.observables[name], self.kinematics, self.side)
+        if (formula := self.formula(name)) is not None:
+            return formula(self._named, self.side.count)
         label, _, inner = name.rpartition(".")
         if label and (other := self._others(label)) is not None:
             return other[inner]
-        raise unknown("quantity", name, {*self._known, *self.side, *self.observables})
+        raise unknown("quantity", name, self.names)
 
 
 def _observed(name: str, observable: Observable, kinematics: Kinematics, side: Side) -> Floats:

@@ -46,8 +46,8 @@ def _standard_values(side: Side, name: str) -> Floats | None:
 def _binning(plan: Plan, name: str) -> Binning:
     bins = plan.analysis.controls[name]
     if not isinstance(bins, Binning):
-        bare, quantity = name.rpartition(".")[2], plan.quantity(name)
-        axis = (KINEMATIC_AXES | standard_axes(plan.beams)).get(bare)
+        (label, _, bare), quantity = name.rpartition("."), plan.quantity(name)
+        axis = (KINEMATIC_AXES | standard_axes(plan.beams)).get(bare if label in plan.methods else name)
         if axis is None and quantity.unit == "rad":
             axis = EvenAxis(60, -np.pi, np.pi)
         if axis is None and quantity.maximum is not None:
