@@ -6,9 +6,13 @@ from contextlib import contextmanager
 
 @contextmanager
 def quickly() -> Iterator[None]:
-    """uproot offers ISA-L, but its public switch reaches only writing. pyproject.toml bounds its version."""
-    from uproot.compression import _decompress_ZLIB as zlib
+    """uproot offers ISA-L, but its public switch reaches only writing. Without the private one, zlib does."""
+    from uproot import compression
 
+    zlib = getattr(compression, "_decompress_ZLIB", None)
+    if zlib is None or not hasattr(zlib, "library"):
+        yield
+        return
     before, zlib.library = zlib.library, "isal"
     try:
         yield

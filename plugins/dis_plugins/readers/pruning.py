@@ -2,9 +2,6 @@
 
 An ePIC file has some 6,000 branches. uproot takes seconds to describe them all, which is longer than
 it takes to read the events. RNTuples pass through unchanged.
-
-uproot lets a caller replace its classes, but not leave a branch out. That takes one private attribute,
-which is why pyproject.toml bounds uproot's version.
 """
 
 from collections.abc import Iterator
@@ -25,8 +22,9 @@ class Model_TObjArray(TObjArray.Model_TObjArray):  # type: ignore[misc]
     """Leaves out what was skipped. uproot takes the ROOT class from this name."""
 
     def postprocess(self, *_: Any) -> Any:
-        self._data: list[Any] = [item for item in self._data if item is not None]
-        return self
+        """uproot takes whatever this returns for the array."""
+        kept = [item for item in self if item is not None]
+        return kept if len(kept) < len(self) else self
 
 
 @contextmanager

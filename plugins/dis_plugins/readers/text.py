@@ -12,8 +12,9 @@ Bytes = NDArray[np.uint8]
 BLOCK = 6 * 2**20  # bytes
 LARGEST_EVENT = 64 * 2**20
 NEWLINE, SPACE, PLUS, MINUS, POINT, ZERO, NINE, D, E, SMALL_E = b"\n +-.09DEe"
-# For the scanning kernels: counting references to their arrays would take half their time.
-NO_ALLOCATION: dict[str, Any] = {"_nrt": False}
+# The scanning kernels allocate nothing, and counting references to their arrays makes reading up to 15%
+# slower. numba's switch for that is private, so it is used only where numba has it.
+NO_ALLOCATION: dict[str, Any] = {"_nrt": False} if hasattr(numba.core.cpu.CPUTargetOptions, "_nrt") else {}
 POWERS = np.array([float(f"1e{n}") for n in range(309)])
 
 

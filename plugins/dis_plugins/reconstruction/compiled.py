@@ -34,7 +34,7 @@ LOG_SERIES = tuple(Single(2 / power) for power in (1, 3, 5, 7))
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     # No flag lets the compiler assume that NaN is absent, or reorder a sum.
-    settings = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False, "fastmath": {"contract"}}
+    settings = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"contract"}}
     return cast(Callable[[Function], Function], numba.njit(**settings, **options))
 
 
