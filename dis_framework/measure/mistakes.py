@@ -21,13 +21,11 @@ MAX_UNKNOWNS = 500  # the time of a non-negative fit grows with their cube
 
 def refuse_mistakes(problem: Problem, response: Response) -> None:
     """Refuse data that are divided by the bin width, and misses that are taken for measured events."""
+    if len(problem.columns) > MAX_UNKNOWNS or (problem.reco.is_even and not response.measure_flow):
+        return
     from scipy.special import chdtri
 
     is_regular = (problem.rows > 0) & (problem.rows <= len(problem.reco))
-    sizes = problem.reco.sizes
-    is_uneven = sizes.max() > 1.01 * sizes.min()
-    if len(problem.columns) > MAX_UNKNOWNS or (is_regular.all() and not is_uneven):
-        return
     bins, every_bin = len(problem.rows), np.ones_like(is_regular)
     limit = chdtri(bins, TINY_P_VALUE)
     if _chi2(problem, _covariance(problem, response), problem.pilot) < limit:  # the usual case, and quick
@@ -38,9 +36,9 @@ def refuse_mistakes(problem: Problem, response: Response) -> None:
     cured = bins + MISFIT_LEFT * (chi2 - bins)
     misfit = f"no spectrum fits them (χ² = {chi2:.0f} in {bins} bins)"
 
-    widths = np.pad(sizes, 1, constant_values=1)[problem.rows]
+    widths = np.pad(problem.reco.sizes, 1, constant_values=1)[problem.rows]
     counts = replace(problem, measured=problem.measured * widths, variances=problem.variances * widths**2)
-    if is_uneven and _best_fit(counts, response, every_bin)[0] < cured:
+    if not problem.reco.is_even and _best_fit(counts, response, every_bin)[0] < cured:
         raise InputError(f"data: {misfit} until they are multiplied by the bin widths; {GIVE_COUNTS}")
 
     expected = problem.compact @ fitted + problem.background

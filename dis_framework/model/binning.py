@@ -139,6 +139,11 @@ class Binning:
         widths = self.upper - self.lower
         return np.asarray(np.prod(np.where(widths.all(axis=1, keepdims=True), widths, 0), axis=1))
 
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether all bins have one size, to a percent."""
+        return bool(self.sizes.max() <= 1.01 * self.sizes.min())
+
     def is_logarithmic(self, axis: int) -> bool:
         """Whether an axis's edges are nearer even in the logarithm than in the value."""
         edges = self.edges[axis]

@@ -95,6 +95,8 @@ def _refuse_saturated(values: Floats, variances: Floats) -> None:
 
 def refuse_densities(values: Floats, variances: Floats, binning: Binning) -> None:
     """Refuse counts that were divided by their bins' widths, which their errors give away."""
+    if binning.is_even:
+        return
     filled = (values[1:-1] > 0) & (variances[1:-1] > 0)
     sizes = binning.sizes[filled]
     # With only two widths, a prescale could match them by chance.
