@@ -35,7 +35,7 @@ def regions(spectrum: Spectrum, beams: Beams) -> tuple[Floats, Floats, Floats]:
     x, q2, y = ends["x"], ends["q2"], ends["y"]
     if "q2" not in spectrum.binning.names:  # its grid is finest if it spans no more than it must
         q2[:, 0] = np.maximum(q2[:, 0], beams.s * x[:, 0] * y[:, 0])
-        q2[:, 1] = np.minimum(q2[:, 1], beams.s * x[:, 1] * y[:, 1])
+        q2[:, 1] = np.minimum(q2[:, 1], 1.01 * beams.s * x[:, 1] * y[:, 1])  # past the edge, to avoid a tie
     y[:, 0] = np.where(y[:, 0] > 0, y[:, 0], q2[:, 0] / (beams.s * x[:, 1]))
     # Rounding would decide about cells whose middles lie on a limit in y, so such a grid is moved a little.
     xs, q2s, _ = _grid(beams, x, q2, y)

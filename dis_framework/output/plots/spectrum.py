@@ -14,6 +14,7 @@ from ...measure.rows import row_text
 from ...measure.spectrum import Spectrum
 from ...model.arrays import Floats
 from ...model.errors import InputError
+from ...model.quantity import Quantity
 from ...physics.theory import Prediction
 from ...support.plotting import draw
 from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, axis_label, plain, symbol, with_unit
@@ -28,7 +29,8 @@ SAME_X = 0.02  # in ln x: published tables round it
 def value_label(spectrum: Spectrum) -> str:
     """What a spectrum's values are, with their unit, for an axis."""
     if spectrum.quantity not in ("differential", "born", "normalised"):
-        return with_unit(SYMBOLS.get(spectrum.quantity) or plain(spectrum.quantity), spectrum.unit)
+        heading = Quantity(spectrum.quantity, spectrum.quantity)  # a table's may be in TeX
+        return with_unit(SYMBOLS.get(spectrum.quantity) or symbol(heading), spectrum.unit)
     axes = spectrum.binning.quantities
     start = r"(1/$\sigma$) " * (spectrum.quantity == "normalised") + "d" + f"$^{len(axes)}$" * (len(axes) > 1)
     level = r"$\sigma_\mathrm{Born}$" if spectrum.quantity == "born" else r"$\sigma$"
