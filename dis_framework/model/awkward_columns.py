@@ -48,7 +48,8 @@ def columns_of(array: Any, mapped: Mapping[str, str]) -> dict[str, Any]:
         picks |= {name: Pick(name) for name in flat if name not in picks and array[paths[name]].ndim == 1}
 
     columns: dict[str, Any] = {"event": np.arange(len(array))}
-    columns |= {name: Deferred(pick.values, array[paths[pick.column]]) for name, pick in picks.items()}
+    for name, pick in picks.items():
+        columns[name] = Deferred(pick.read, {column: array[paths[column]] for column in pick.columns})
     if lepton := records.pop("lepton"):
         columns = _lepton(lepton) | columns
     for name, fields in records.items():

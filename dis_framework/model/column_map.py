@@ -1,4 +1,4 @@
-"""Which of a table's columns gives each of ours."""
+"""Which of a table's columns gives each of ours, or which formula of them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,8 @@ import numpy as np
 
 from .columns import HADRON_SUMS, HADRON_VECTOR, STANDARD
 from .entries import numbers
-from .errors import InputError, unknown
+from .errors import InputError, about, unknown
+from .formula import Formula, is_formula
 
 RESERVED = ("particles", "true_particles", "beams", "origin")
 
@@ -18,6 +19,15 @@ class Pick(NamedTuple):
 
     column: str
     indices: tuple[int, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those of the file that it needs."""
+        return (self.column,)
+
+    def read(self, table: Mapping[str, Any]) -> Any:
+        """Its values, from a table that has its `columns`."""
+        return self.values(table[self.column])
 
     def values(self, array: Any) -> Any:
         """NaN where a list is too short or a value is missing."""
@@ -39,13 +49,30 @@ class Pick(NamedTuple):
         return array
 
 
-def resolve(mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick]:
+class Computed(NamedTuple):
+    """A formula of the file's columns, and the pick for each name in it."""
+
+    formula: Formula
+    picks: Mapping[str, Pick]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those of the file that it needs."""
+        return tuple(pick.column for pick in self.picks.values())
+
+    def read(self, table: Mapping[str, Any]) -> Any:
+        """Its values, from a table that has its `columns`."""
+        count = len(table[self.columns[0]])
+        return self.formula(lambda name: self.picks[name].read(table), count)
+
+
+def resolve(mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick | Computed]:
     """The user's map, and the file's columns that have a standard name in any case."""
     picks = {}
     for name, text in mapped.items():
         if name in RESERVED:
             raise InputError(f"a column cannot be called {name!r}; choose another name")
-        picks[name.lower() if name.lower() in STANDARD else name] = _parse(text.strip(), offered)
+        picks[name.lower() if name.lower() in STANDARD else name] = parse(text.strip(), offered)
     automatic = {}
     for name in (name for name in STANDARD if name not in picks):
         alike = [name] if name in offered else [column for column in offered if column.lower() == name]
@@ -64,13 +91,27 @@ def resolve(mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick
     else:
         overruled = set()
     picks |= {name: pick for name, pick in automatic.items() if name not in overruled}
-    for pick in picks.values():
-        if offered.count(pick.column) > 1:
-            raise InputError(f"it has several columns called {pick.column!r}")
+    for column in (column for pick in picks.values() for column in pick.columns):
+        if offered.count(column) > 1:
+            raise InputError(f"it has several columns called {column!r}")
     return picks
 
 
-def _parse(text: str, offered: Sequence[str]) -> Pick:
+def parse(text: str, offered: Sequence[str]) -> Pick | Computed:
+    """A column, one of its elements, or a formula. A real name wins, even if it looks like a formula."""
+    try:
+        return _pick(text, offered)
+    except InputError:
+        if not is_formula(text):
+            raise
+    formula = Formula(text)
+    with about(f"formula {text!r:.80}"):
+        if not formula.names:
+            raise InputError("it must read a column of the file")
+        return Computed(formula, {name: _pick(name, offered) for name in formula.names})
+
+
+def _pick(text: str, offered: Sequence[str]) -> Pick:
     if text in offered:
         return Pick(text)
     match = re.fullmatch(r"([^[]*)((?:\[\s*\d+\s*\])+)", text)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dis_framework import Beams, EventFile, Events, InputError, Origin
-from dis_framework.model.column_map import Pick, resolve
+from dis_framework.model.column_map import Computed, Pick, resolve
 from dis_framework.model.frame import head_on_columns, in_laboratory
 
 from .packing import TextFile
@@ -15,13 +15,14 @@ from .tables import CSV_NAME, PARQUET_MARK, CsvTable, ParquetTable, RootTable, T
 from .totals import generated_in_root
 
 LISTED_COLUMNS = 60
+Picks = Mapping[str, Pick | Computed]
 
 
 @dataclass(frozen=True)
 class FlatSource:
     beams: Beams
     table: Table
-    picks: Mapping[str, Pick]
+    picks: Picks
     laboratory: bool
     origin: Origin
 
@@ -30,7 +31,7 @@ class FlatSource:
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
         for batch in self.table.read(start, stop):
-            columns = {name: pick.values(batch[pick.column]) for name, pick in self.picks.items()}
+            columns = {name: pick.read(batch) for name, pick in self.picks.items()}
             count = len(next(iter(columns.values())))
             if "event" not in columns:
                 columns["event"] = np.arange(start, start + count)
@@ -69,7 +70,7 @@ class FlatReader:
         return FlatSource(file.beams(), table, picks, laboratory, _origin(file, picks, generated))
 
 
-def _origin(file: EventFile, picks: Mapping[str, Pick], generated: int | None) -> Origin:
+def _origin(file: EventFile, picks: Picks, generated: int | None) -> Origin:
     """A table says nothing of its truth, so the user's word stands."""
     definition, cut = file.options.truth_definition or "hadronic", file.options.generator_cut or "hadronic"
     if file.options.truth_definition is not None:
@@ -81,7 +82,7 @@ def _origin(file: EventFile, picks: Mapping[str, Pick], generated: int | None) -
     return Origin("flat table", truth_definition=definition, generator_cut=cut, generated=generated)
 
 
-def _choose(file: EventFile, offered: Sequence[str]) -> tuple[dict[str, Pick], tuple[str, ...]]:
+def _choose(file: EventFile, offered: Sequence[str]) -> tuple[Picks, tuple[str, ...]]:
     """Our columns, and those of the file that they need, tried out on no events."""
     options, beams = file.options, file.beams()
     picks = resolve({**options.columns, **({"weight": options.weight} if options.weight else {})}, offered)
@@ -95,7 +96,7 @@ def _choose(file: EventFile, offered: Sequence[str]) -> tuple[dict[str, Pick], t
         raise InputError(
             f"{error}. Map the file's columns to ours, as in lepton_energy=NAME. It has: {listing}"
         ) from error
-    return picks, tuple(dict.fromkeys(pick.column for pick in picks.values()))
+    return picks, tuple(dict.fromkeys(column for pick in picks.values() for column in pick.columns))
 
 
 def _events(beams: Beams, origin: Origin, columns: dict[str, Any], laboratory: bool) -> Events:

@@ -6,12 +6,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from dis_framework import Events, Quantity, Variation
+from dis_framework import Events, Floats, Quantity, Variation
+from dis_framework.model.column_map import parse
 
 
 @dataclass(frozen=True)
 class OtherWeight:
-    """Another column as the signal's weight."""
+    """Another column, or a formula of columns, as the signal's weight."""
 
     column: str
 
@@ -19,9 +20,15 @@ class OtherWeight:
         return [Variation(self._reweighted, roles=("simulation",))]
 
     def _reweighted(self, events: Events) -> Events:
-        if self.column.startswith("true_") and events.truth is not None:
-            return events.with_columns(weight=events.truth[self.column.removeprefix("true_")])
-        return events.with_columns(weight=events.measured[self.column])
+        offered = ["weight", *events.measured, *(f"true_{name}" for name in events.truth or ())]
+        pick = parse(self.column, offered)
+        return events.with_columns(weight=pick.read({name: _column(events, name) for name in pick.columns}))
+
+
+def _column(events: Events, name: str) -> Floats:
+    if name.startswith("true_") and events.truth is not None:
+        return events.truth[name.removeprefix("true_")]
+    return events.weight if name == "weight" else events.measured[name]
 
 
 @dataclass(frozen=True)
