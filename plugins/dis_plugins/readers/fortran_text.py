@@ -59,7 +59,7 @@ class Columns(NamedTuple):
         if len(names) != len(words):  # as from programs that imitate another's heading
             if "weight" in names:
                 raise InputError(f"its heading names {len(names)} columns, but its events have {len(words)}")
-            names = [""] * len(words)
+            names = (names[:3] + [""] * len(words))[: len(words)]  # DJANGOH's channel is the third
         known = {"weight": WEIGHT, "nrtracks": TRACKS}
         if width == BEAGLE:  # it counts a radiated photon among its tracks, but writes no line for it
             known["ebrems"] = UNLISTED_PHOTON
@@ -84,7 +84,7 @@ def _hadronless(channel: Any, failure: Any) -> Any:
 
 def count_hadronless(block: Any, columns: Columns) -> tuple[int, int]:
     """How many events of a block `parse` leaves out, and how many it has, from their first lines alone."""
-    lines = [line[1] for event in bytes(block).split(END) if (line := EVENT_LINE.search(event))]
+    lines = [match[1] for event in bytes(block).split(END) if (match := EVENT_LINE.search(event))]
     rows, hadronless = columns.event.tolist(), 0
     for line in lines:
         words = dict(zip(rows, line.split(), strict=False))  # a damaged line is reported when it is parsed

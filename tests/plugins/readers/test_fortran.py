@@ -80,6 +80,11 @@ def test_a_heading_that_does_not_fit_the_events_gives_no_cross_section(read):
     assert "heading" in origin.notes[0]
 
 
+def test_such_a_heading_still_gives_the_channel(read):
+    content = fortran_text(sample(), "DJANGOH", IChannel=[1, 9] * 6).replace(b"SIGtot,", b"SIGtot (fb),")
+    assert read(content).event.tolist() == [1, 3, 5, 7, 9, 11]
+
+
 def test_a_particle_that_left_before_it_decayed_is_final_and_no_beam(read):
     rows = [[*event[:-1], event[-1]._replace(status=4)] for event in sample()]
     assert_same_events(read(fortran_text(rows)), read(fortran_text(sample())))
