@@ -2,7 +2,7 @@
 
     python -m venv peer && peer/bin/pip install omnifold==0.1.36
     python benchmarks/unbinned.py --samples FOLDER --package peer/bin/python    # about 10 CPU-minutes
-    python benchmarks/unbinned.py --samples FOLDER --coverage                   # about 3
+    python benchmarks/unbinned.py --samples FOLDER --coverage                   # about 5
 
 The Pythia events are generated once and kept in FOLDER.
 """
@@ -95,11 +95,27 @@ def against_package(folder, python):
             )
 
 
+def accuracy(folder):
+    from six_observables import case, pulls, rms
+
+    for name, seeds in FRESH_SEEDS.items():
+        errors, squares = [], []
+        for seed in seeds:
+            simulation, data = case(folder, name, seed)
+            unfolded = unfold(simulation, data)
+            errors.append(rms(simulation, unfolded.weights, data))
+            squares.append(pulls(simulation, unfolded, data) ** 2)
+        detail = f"the RMS of unfolded/true − 1 is {np.mean(errors):.2%}"
+        report(f"Unbinned: RMS of the pulls, {name}", np.mean(squares) ** 0.5, at_least=0.6, detail=detail)
+
+
 def intervals(folder):
-    from intervals import coverage, errors_over_binned
+    from intervals import errors_over_binned, experiment_pulls
     from six_observables import NAMES, case
 
-    for what, shares in zip(("marginals", "plane"), coverage(folder, 200, 20_000, 7_000), strict=True):
+    for what, pulls in zip(("marginals", "plane"), experiment_pulls(folder, 200, 20_000, 7_000), strict=True):
+        shares = (abs(pulls) < 1).mean(axis=0)
+        report(f"Unbinned: RMS of the pulls, {what}", np.mean(pulls**2) ** 0.5, at_least=0.6)
         report(
             f"Unbinned: mean coverage, {what}", shares.mean(), at_least=0.65, detail="200 pseudo-experiments"
         )
@@ -124,6 +140,7 @@ if __name__ == "__main__":
     if options.package:
         against_package(options.samples, options.package)
     if options.coverage:
+        accuracy(options.samples)
         intervals(options.samples)
     if not (options.package or options.coverage):
         scaling()

@@ -17,9 +17,9 @@ def experiment(events, simulated, expected, random):
     return events.take(random.integers(len(rates), size=simulated)), data, rates
 
 
-def coverage(folder, toys, simulated, expected):
-    """The share of experiments whose ±1σ holds the truth, in each bin of the marginals and of a plane."""
-    events, random, covered = table(folder, "default"), np.random.default_rng(0), []
+def experiment_pulls(folder, toys, simulated, expected):
+    """As (experiments, bins), of the marginals and of a plane."""
+    events, random, results = table(folder, "default"), np.random.default_rng(0), []
     histograms = [([axis], [even_edges(values)]) for axis, values in enumerate(events.truth.T)]
     histograms.append((PLANE, [even_edges(events.truth[:, axis], 4) for axis in PLANE]))
     for _ in range(toys):
@@ -28,13 +28,13 @@ def coverage(folder, toys, simulated, expected):
             data.reco[data.selected], *simulation[:2], selected=simulation.selected
         )
         spectra = [unfolded.spectrum(simulation.truth[:, axes], edges) for axes, edges in histograms]
-        covered.append(np.hstack([(spectrum.values, spectrum.errors) for spectrum in spectra]))
+        results.append(np.hstack([(spectrum.values, spectrum.errors) for spectrum in spectra]))
     true = [
         np.histogramdd(events.truth[:, axes], edges, weights=rates)[0].ravel("F")
         for axes, edges in histograms
     ]
-    values, errors = np.swapaxes(covered, 0, 1)
-    return np.split((abs(values - np.hstack(true)) < errors).mean(axis=0), [-16])
+    values, errors = np.swapaxes(results, 0, 1)
+    return np.split((values - np.hstack(true)) / errors, [-16], axis=1)
 
 
 def errors_over_binned(simulation, data, axis):

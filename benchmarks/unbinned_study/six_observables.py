@@ -98,3 +98,13 @@ def rms(simulation: Table, weights, data: Table) -> float:
         edges = even_edges(simulated)
         ratios.extend(np.histogram(simulated, edges, weights=weights)[0] / np.histogram(true, edges)[0])
     return float(np.sqrt(np.mean((np.array(ratios) - 1) ** 2)))
+
+
+def pulls(simulation: Table, unfolded, data: Table):
+    """(unfolded − true)/error in the bins of all six. The truth is that of the data's own events."""
+    rows = []
+    for simulated, true in zip(simulation.truth.T, data.truth.T, strict=True):
+        edges = even_edges(simulated)
+        spectrum = unfolded.spectrum(simulated, edges)
+        rows.extend((spectrum.values - np.histogram(true, edges)[0]) / spectrum.errors)
+    return np.array(rows)

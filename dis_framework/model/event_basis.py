@@ -51,12 +51,16 @@ class EventBasis:
     absences: bool
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats, size: int) -> Self:
-        """At most about `size` functions, the smoothest first, for a sample of (events, observables)."""
+    def of(cls, values: Floats, weights: Floats, size: int, finest: Integers | int = 0) -> Self:
+        """At most about `size` functions, the smoothest first, for a sample of (events, observables).
+
+        On top of these, each observable alone has cosines up to its frequency in `finest`.
+        """
         weights, absent = abs(weights) / abs(weights).max(), np.isnan(values)
         scales = (_scale(column, weights * ~lacks) for column, lacks in zip(values.T, absent.T, strict=True))
         knots, places = map(np.array, zip(*scales, strict=True))
-        frequencies = _smoothest([len(np.unique(row)) - 1 for row in knots], size)
+        highest = [len(np.unique(row)) - 1 for row in knots]
+        frequencies = _with_finer(_smoothest(highest, size), np.minimum(finest, highest))
         uncentred = np.zeros((len(knots), frequencies.max(initial=0)))
         basis = cls(knots, places, frequencies, uncentred, bool(absent.any()))
         sums: Any = sum(
@@ -166,3 +170,10 @@ def _smoothest(highest: list[int], size: int) -> Integers:
         for axis, k in term:
             row[axis] = k
     return frequencies
+
+
+def _with_finer(frequencies: Integers, finest: Integers) -> Integers:
+    """These functions, and each observable's further cosines up to its finest."""
+    axes, present = np.eye(len(finest), dtype=np.int64), frequencies.max(axis=0, initial=0)
+    finer = [k * axes[a] for a in range(len(axes)) for k in range(present[a] + 1, finest[a] + 1)]
+    return np.vstack([frequencies, *finer])

@@ -11,6 +11,7 @@ from dis_framework.model.event_problem import LinearResponse, effective_size
 
 from .matching import Matching, best_mixtures
 from .prior import Prior
+from .resolution import affordable, resolutions
 
 EVENTS_PER_FUNCTION = 50
 MAX_FUNCTIONS = 3000
@@ -18,6 +19,9 @@ MAX_STEPS = 40
 REVISIONS = 10  # steps after which the mixtures and the prior stay as they are, so that the fit must settle
 SETTLED = 0.05  # the square of the last step, in errors, for each parameter
 MAX_EXPONENT = 30
+# The highest frequency times the resolution. The detector damps the first to 2%. The true functions go on,
+# so that the errors hold what it hides.
+MEASURED_REACH, TRUE_REACH = 0.9, 1.5
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,9 @@ class Smooth:
     """Matches the data's sums of detector-level functions by least squares, with errors in closed form.
 
     Attributes:
-        functions: The most at each level. By default 400, more above 16 observables, and never more
-            than one for every 50 selected simulated events. The time grows with its square.
+        functions: The most smooth ones at each level. By default 400, more above 16 observables, and never
+            more than one for every 50 selected simulated events. Observables that are finely resolved get
+            up to as many again. The time grows with its square.
     """
 
     functions: int | None = None
@@ -35,16 +40,21 @@ class Smooth:
         if self.functions is not None and not 2 <= self.functions <= MAX_FUNCTIONS:
             raise InputError(f"functions must be from 2 to {MAX_FUNCTIONS:,}, not {self.functions:,}")
 
-    def _basis(self, values: Floats, weights: Floats, events: float) -> EventBasis:
-        size = self.functions or max(400, 25 * values.shape[1])
-        return EventBasis.of(values, weights, min(size, int(events / EVENTS_PER_FUNCTION)))
+    def _basis(self, values: Floats, weights: Floats, events: float, finest: Floats) -> EventBasis:
+        size = min(self.functions or max(400, 25 * values.shape[1]), int(events / EVENTS_PER_FUNCTION))
+        return EventBasis.of(values, weights, size, affordable(finest, size))
 
     def __call__(self, problem: EventProblem) -> EventSolution:
         start = problem.scaled_weights
         events = effective_size(abs(start[problem.selected]))
-        true = self._basis(problem.truth, start, events)
-        matching = Matching(problem, self._basis(problem.seen, start[problem.selected], events), true)
-        prior = Prior.of(true, (1 / events + 1 / effective_size(problem.signal[1])) ** 0.5)
+        true_widths, measured_widths = resolutions(problem)
+        true = self._basis(problem.truth, start, events, TRUE_REACH / true_widths)
+        measured = self._basis(
+            problem.seen, start[problem.selected], events, MEASURED_REACH / measured_widths
+        )
+        matching = Matching(problem, measured, true)
+        noise = (1 / events + 1 / effective_size(problem.signal[1])) ** 0.5
+        prior = Prior.of(true, true_widths, noise)
         coefficients, logs = np.zeros(len(true)), np.zeros(len(start))
         residuals = matching.residuals(start)
         for steps in range(1, MAX_STEPS + 1):
@@ -74,7 +84,7 @@ class Smooth:
                 f"the fit has not settled in {MAX_STEPS} steps; the simulation is too unlike the data, "
                 "so compare them at the detector level first"
             )
-        doubt = root - resolution @ root  # the part of the prior that the data leave open
+        doubt = prior.possible_biases(resolution)
         linear = LinearResponse(matching.measured, true, gain @ mixtures, doubt, float(resolution.trace()))
         details = {"steps": steps, "functions": len(true), "parameters": linear.parameters}
         factors = np.exp(logs)
