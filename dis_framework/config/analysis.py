@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ..model.beams import Beams
 from ..model.errors import InputError, about, unknown
+from ..model.event_limits import SOURCES
 from ..support.files import PathLike, is_toml
 from ..support.settings import Positive, Seed, Settings
 from .analysis_text import plain, read_settings, revived
@@ -124,6 +125,8 @@ class Analysis(Settings):
                 raise InputError(
                     f"unbinned.{name}: it needs events; for pseudo-data leave out the projection"
                 )
+            for source in self.systematics.keys() & set(SOURCES):
+                raise InputError(f"systematics: {source!r} names an error of the unfolding; choose another")
         if self.projection and (data := self.named("data")):
             raise InputError(f"projection: it takes the place of data; leave out the sample {data[0]}")
         if self.split.pseudo_data + self.split.training >= 1 and self.has_pseudo_data:

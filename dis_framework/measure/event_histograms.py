@@ -10,10 +10,10 @@ from scipy.sparse import csr_array
 from ..model.arrays import Floats, Mask
 from ..model.binning import Binning
 from ..model.errors import InputError
+from ..model.event_limits import MAX_BINS
 from ..model.quantity import Quantity
 from .event_errors import Terms
 
-MAX_BINS = 2_500
 EVEN_BINS = 8
 
 

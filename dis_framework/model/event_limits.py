@@ -3,5 +3,8 @@
 DEFAULT_UNFOLDER = "smooth"
 MAX_OBSERVABLES = 30  # at each level
 MAX_EVENTS = 20_000_000  # in each sample
+MAX_BINS = 2_500  # of a spectrum
 TOYS, MAX_TOYS = 20, 1_000  # of a bootstrap, for each source
 REPLICAS, MAX_REPLICAS = 50, 1_000  # in an export, for each source
+NON_CLOSURE = "non-closure"
+SOURCES = ("data", "response", "background", "regularisation", NON_CLOSURE)  # no systematic has these names

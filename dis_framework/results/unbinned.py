@@ -14,12 +14,12 @@ from ..measure.event_checks import Recovery
 from ..measure.event_errors import Map, solve
 from ..measure.event_histograms import even_binning, histogram_terms
 from ..measure.event_storage import Arrays, restored, stored
-from ..measure.event_unfolding import SOURCES, checked_unfolder, unfold_problem
+from ..measure.event_unfolding import checked_unfolder, unfold_problem
 from ..measure.spectrum import Spectrum
 from ..measure.unfolded_events import UnfoldedEvents, are_names
 from ..model.arrays import Floats
 from ..model.binning import Binning
-from ..model.errors import InputError, about
+from ..model.errors import about
 from ..model.event_problem import EventProblem
 from ..plugin.registry import name_of
 from ..plugin.systematic import side_labels
@@ -52,8 +52,6 @@ def fitted(weighting: Weighting, measurement: str, map: Map = map) -> Arrays:
     """The weights and all their variations, in the form in which a result stores them."""
     run, tables = weighting.run, EventTables(weighting, measurement)
     unfolding = run.analysis.unbinned[tables.name].unfolding
-    for name in run.variations.keys() & set(SOURCES):
-        raise InputError(f"systematics: {name!r} names an error of the unfolding; choose another name")
     sides = {name: side_labels(name, variations) for name, variations in run.variations.items()}
     backgrounds = bool(run.analysis.named("background"))
     shifts = {

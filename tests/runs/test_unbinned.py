@@ -157,6 +157,33 @@ def test_mistakes_are_named(analysis, wrong, message):
         disfw.run(analysis.replace(unbinned={"both": dict(analysis.unbinned["both"]) | wrong}, **changes))
 
 
+def square(count):
+    return {name: {"bins": count, "range": [0, 1]} for name in ("x", "y")}
+
+
+MANY = [f"o{n}" for n in range(15)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "systematic", "message"),
+    [
+        ({"spectra": {"plane": square(51)}}, "s", "spectra.plane: .* at most 2,500 bins, not 2,601"),
+        ({"spectra": {"line": {"y": np.linspace(0, 1, 2502)}}}, "s", "at most 2,500 bins, not 2,501"),
+        ({"truth": MANY, "spectra": {"box": dict.fromkeys(MANY, (0, 1))}}, "s", "more than 10,000,000 cells"),
+        ({"truth": ["weight"]}, "s", "'weight' has the name of a column of weights"),
+        ({"truth": ["weight_s_up"]}, "s", "'weight_s_up' has the name of a column of weights"),
+        ({}, "non-closure", "'non-closure' names an error of the unfolding"),
+    ],
+)
+def test_what_would_fail_after_the_fit_is_refused_with_the_analysis(analysis, settings, systematic, message):
+    right = {"truth": ["x", "y"], "method": "el", "spectra": {"plane": square(50)}}
+    assert len(analysis.replace(unbinned={"u": right}).unbinned["u"].spectra["plane"]) == 2500
+    with pytest.raises(disfw.InputError, match=message):
+        analysis.replace(
+            unbinned={"u": right | settings}, systematics={systematic: {"kind": "luminosity", "size": 0.02}}
+        )
+
+
 def test_the_cut_flow_runs_through_the_measurement_s_own_selection(result):
     *_, before, after = result.cut_flow("low", "el", "both")
     assert after.name == "q2 ≥ 250"
