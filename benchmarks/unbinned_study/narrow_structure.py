@@ -1,6 +1,6 @@
 """Pseudo-experiments whose data have bumps, dips and steps that the simulation lacks.
 
-    python benchmarks/unbinned_study/narrow_structure.py [EXPERIMENTS]    # 200 take about 10 CPU-minutes
+    python benchmarks/unbinned_study/narrow_structure.py [EXPERIMENTS]    # 200 take about 15 CPU-minutes
 
 `smooth` unfolds all observables together, and the binned default each alone. The method was tuned on other
 places, heights and seeds.

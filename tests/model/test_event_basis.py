@@ -13,7 +13,8 @@ def test_the_functions_are_products_of_cosines_of_the_ranks(count, size, with_na
     values, weights = random.lognormal(size=(2500, count)), random.normal(1, 1, 2500)
     values[:, 0] = np.round(values[:, 0])
     values[: 100 * with_nan, -1] = np.nan
-    basis = EventBasis.of(values[:2000], weights[:2000], size)
+    basis = EventBasis.of(values[:2000], weights[:2000], size, finest=seed % 60)
+    assert (basis.frequencies.max(axis=0)[1:] >= seed % 60).all()
     ranks = np.array([np.interp(*scale) for scale in zip(values.T, basis.knots, basis.places, strict=True)])
     expected = [np.ones(2500)] + [np.isnan(values).any(axis=1)] * with_nan
     for term in basis.frequencies:

@@ -75,7 +75,8 @@ def test_the_cross_section_and_its_systematics_are_those_of_the_binned_measureme
     energy, generator = (ours.shifts[name] / ours.values for name in ("energy", "generator"))
     assert energy == pytest.approx(binned.shifts["energy"] / binned.values, abs=0.02)
     # The other generator is ours with 5% more lepton energy, and statistics of its own.
-    assert generator == pytest.approx(energy * 5 / 3, abs=0.04)
+    difference = generator - binned.shifts["generator"] / binned.values
+    assert (abs(difference) < 1.5 * binned.statistical_errors / binned.values).all()
     assert max(energy[-1], generator[-1]) < -0.03
     assert ours.covariances["flat"] == pytest.approx(np.diag((0.01 * ours.values) ** 2), rel=1e-3)
 
