@@ -18,6 +18,7 @@ CHECKPOINTS = ".disfw-checkpoints"
 
 def _unfolded(result: Result, execution: Execution) -> Result:
     """With its unbinned measurements fitted. The executor starts again only if they need a bootstrap."""
+    result.require_passed()
 
     def spread(function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
         with execution.started() as dispatch:
@@ -53,6 +54,9 @@ def run(
         chunk_size: Events per chunk. The result does not depend on it.
         progress: Whether to show progress bars.
 
+    Raises:
+        InputError: Also for a check that fails after the events were read. It then has the sums as `result`.
+
     Example:
         >>> samples = {"mc": {"simulate": {"events": 5000, "q2_min": 200}}}
         >>> bins = {"x": {"truth": {"x": [0.005, 0.03, 0.3]}}}
@@ -73,6 +77,8 @@ def run(
     spare_inputs(described, folder, [] if isinstance(analysis, Analysis) else [analysis])
     with locked(folder):
         result = process(described, execution, chunk_size, folder / "models", folder / CHECKPOINTS)
+        if result.open_findings and not result.is_refused:
+            replace_outputs(result, folder)  # the checkpoints stay too, so the next run reads no events
         replace_outputs(_unfolded(result, execution), folder)
         shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
     return result

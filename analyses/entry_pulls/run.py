@@ -11,12 +11,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import dis_framework as disfw
-from dis_framework.fill.fillers.overlaps import counted, levels
-from dis_framework.fill.output import found
+from dis_framework.fill.binned_entries import entries_at
 from dis_framework.fill.rows import Rows
-from dis_framework.fill.slices import GENERAL
-from dis_framework.fill.sparse import SparseHist
-from dis_framework.results.weighting import Weighting
+from dis_framework.fill.slices import TRUTH
+from dis_framework.measure.binned.layout import Cells
+from dis_framework.measure.spectra.entry_covariance import EntryProducts
+from dis_framework.results.evaluation import evaluate
+from dis_framework.results.steps.cross_sections import Conversion
+from dis_framework.results.sums.signs import flat_indices
+from dis_framework.support.on_demand import OnDemand
 
 
 def tilts(events):
@@ -39,29 +42,42 @@ class Recorder:
     def fill(self, batch, sums):
         analysis, key = batch.plan.analysis, batch.events.key
         sums.keep(("events",), Rows({"key": key, **tilts(batch.events)}))
-        for level in {
-            each for name in analysis.measurements for each in levels(analysis, name, "simulation")
-        }:
-            event, place, counts = counted(batch, *level)
-            sums.keep(("bins", *level), Rows({"key": key[event[counts]], "place": place[counts]}))
+        for name, bins in batch.plan.bins.items():
+            for label in [*analysis.methods_of(name), TRUTH]:
+                entries = entries_at(batch, name, label)
+                columns = {
+                    "key": key[entries.event],
+                    "place": entries.places(len(bins.truth if label == TRUTH else bins.reco)),
+                    "size": np.ones(len(entries.event)) if entries.weight is None else abs(entries.weight),
+                }
+                sums.keep(("bins", name, label), Rows({n: c[entries.counted] for n, c in columns.items()}))
 
 
-class Resampled(Weighting):
-    """The data are the simulated events, each as many times as `copies` says."""
+def resampled(result, matrices, copies):
+    """Each measurement's task, with data that are the simulated events, each as often as `copies` says."""
+    # Only the blocks that a spectrum asks for are worked out.
+    pairs = [(a, b) for a in matrices for b in matrices]
+    block = cache(lambda pair: matrices[pair[0]].T @ (matrices[pair[1]] * copies[:, None]))
+    products = EntryProducts(object(), OnDemand(pairs, block))
 
-    def __init__(self, run, matrices, copies):
-        super().__init__(run)
-        self.matrices, self.copies = matrices, copies
-        self.observed = cache(self._observed)
+    def with_data(sums):
+        counts, level = copies @ matrices[sums.level], sums.level
+        no_truth = np.full(len(counts), len(sums.bins.truth) + 2)
+        data = Cells(np.arange(len(counts)), no_truth, no_truth < 0, np.array([counts, counts]))
+        changes = {"products": sums.products._replace(data=products), "true_data": None, "is_absolute": False}
+        return replace(sums, data=data, data_products=products.block(level, level), **changes)
 
-    def _observed(self, filler, *key, signal_only=False):
-        axes = self.summed(self.analysis.named("simulation"), filler, *key).axes
-        if filler == "migrations":
-            sums = self.copies @ self.matrices[key[:2]]
-        else:
-            first, second = self.matrices[key[1:3]], self.matrices[key[3:5]]
-            sums = (second.T @ (first * self.copies[:, None])).toarray().ravel()
-        return SparseHist.gathered(axes, np.arange(len(sums)), np.array([sums, sums]))
+    def as_data(task):
+        return replace(
+            task,
+            sums=OnDemand(list(task.sums), lambda method: with_data(task.sums[method])),
+            options=task.options._replace(is_projection=False),
+            conditions=replace(task.conditions, is_projection=False, luminosity=None),
+            conversion=Conversion(task.conversion.binning, task.conversion.points),
+            events=task.events and as_data(task.events),
+        )
+
+    return {name: as_data(result.task(name)) for name in result.analysis.measurements}
 
 
 @dataclass
@@ -85,15 +101,15 @@ def recorded(analysis):
     (sums,) = (own["kept"]["nominal"] for own in result.sums.values())
     events = sums["events"].columns
     order, matrices = np.argsort(events["key"]), {}
-    for name, settings in analysis.measurements.items():
-        for label in [*analysis.methods_of(name), GENERAL]:
-            rows = found(sums, "bins", name, label).columns
+    for name in analysis.measurements:
+        bins = result.task(name).sums[analysis.methods_of(name)[0]].bins
+        for label in [*analysis.methods_of(name), TRUTH]:
+            rows, binning = sums["bins"][name][label].columns, bins.truth if label == TRUTH else bins.reco
             event = np.searchsorted(events["key"][order], rows["key"])
-            shape = len(order), len(settings.truth if label == GENERAL else settings.detector_bins) + 3
-            matrices[name, label] = csr_array((np.ones(len(event)), (event, rows["place"])), shape)
-    as_data = result.analysis.model_copy(update={"projection": None})
+            cells = event, flat_indices(binning, rows["place"])
+            matrices[name, label] = csr_array((rows["size"], cells), (len(order), len(binning) + 3))
     weights = {name: column[order] for name, column in events.items() if name != "key"}
-    return replace(result, analysis=as_data), matrices, weights
+    return result, matrices, weights
 
 
 def true_values(result, matrices, means, name, spectrum):
@@ -102,7 +118,7 @@ def true_values(result, matrices, means, name, spectrum):
     def counts(measurement):
         binning = result.analysis.measurements[measurement].truth
         centres = spectrum.binning.centres[:, [spectrum.binning.names.index(n) for n in binning.names]]
-        return (means @ matrices[measurement, GENERAL])[binning.index(*centres.T)]
+        return (means @ matrices[measurement, TRUTH])[binning.index(*centres.T)]
 
     if (other := result.analysis.measurements[name].per_event) is None:
         return counts(name)
@@ -117,12 +133,12 @@ def pulls(result, matrices, tilt, methods, experiments=200, share=0.25, seed=1):
     """By measurement and method. The data have `share` times the simulation's events."""
     means, random, rows = share * tilt / tilt.mean(), np.random.default_rng(seed), {}
     for _ in range(experiments):
-        toy = replace(result)
-        vars(toy)["weighting"] = weighting = Resampled(toy, matrices, random.poisson(means).astype(float))
-        vars(weighting)["luminosity"] = None  # so that the simulation is scaled to these data
+        tasks = resampled(result, matrices, random.poisson(means).astype(float))
         for name in (name for name, m in result.analysis.measurements.items() if m.counts_entries):
+            wanted = [*tasks[name].sums, "best"] if "best" in methods else methods
+            outcomes = evaluate(tasks[name], wanted, {})
             for method in methods:
-                spectrum = toy[name, method].spectrum
+                spectrum = outcomes[method].spectrum
                 covariance = spectrum.covariances["data"]
                 residuals = spectrum.values - true_values(result, matrices, means, name, spectrum)
                 chi2 = residuals @ np.linalg.solve(covariance, residuals) / len(residuals)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import dis_framework as disfw
+from dis_framework.results.steps.inputs import set_up
 
 MEASUREMENT = "sigma_r"
 
@@ -54,7 +55,7 @@ def rows_of(result, events, method):
     selected = found[method].valid
     for quantity, (low, high) in analysis.cuts(method, MEASUREMENT):
         selected = selected & (values(quantity) >= low) & (values(quantity) < high)
-    layout = result.evaluations[MEASUREMENT][method].ingredients.layout  # it joins the sparse bins
+    layout = set_up(result.task(MEASUREMENT).sums[method]).layout  # it joins the sparse bins
     rows = layout.row_places[layout.reco.index(*(values(name)[selected] for name in layout.reco.names))]
     every = np.full(len(events), -1)
     every[selected] = rows

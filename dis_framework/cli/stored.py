@@ -19,6 +19,9 @@ def report(
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where the new outputs go.")],
     unfolder: Annotated[str | None, Option(metavar="NAME", help="Unfold with this method instead.")] = None,
     option: SettingOption = None,
+    accept: Annotated[
+        list[str] | None, Option(metavar="FINDING", help="Go on despite this finding of a check.")
+    ] = None,
 ) -> None:
     """Unfold again and redo the report and tables, from a stored result."""
     with loading():
@@ -28,7 +31,8 @@ def report(
     options = pairs("--option", option)
     # Into its own folder, the stored result stays as it is, and must then agree with the new tables.
     own = result_file(result).resolve() == result_file(output).resolve()
-    if unfolder or options or not own:
+    is_changed = bool(unfolder or options or accept)
+    if is_changed or not own:
         refuse_overwriting([result_file(output)], [result_file(result)])
     with locked(output):  # from before reading, or a run could replace the result in between
         with loading():
@@ -36,10 +40,13 @@ def report(
         if unfolder or options:
             earlier = {} if unfolder else dict(stored.analysis.unfolding)
             stored = stored.redo(unfolding=earlier | options | ({"method": unfolder} if unfolder else {}))
-        replace_outputs(stored, output, store=bool(unfolder or options))
-        if not (unfolder or options or own):  # a copy is far quicker than compressing it again
+        if accept:
+            stored = stored.redo(accept=[*stored.analysis.accept, *accept])
+        replace_outputs(stored, output, store=is_changed)
+        if not (is_changed or own):  # a copy is far quicker than compressing it again
             with atomic(result_file(output)) as partial:
                 shutil.copyfile(result_file(result), partial)
+    stored.require_passed()
     print(f"{stored}\n\nReport: {output / 'report.html'}")
 
 
@@ -71,7 +78,7 @@ def propose(
 ) -> None:
     """Merge fine bins until they meet a purity goal, and print them for an analysis file."""
     from ..config.bin_settings import as_toml
-    from ..measure.purity import propose_binning
+    from ..measure.binned.purity import propose_binning
     from ..results.result import load_result
 
     response = load_result(result).response(measurement, method)

@@ -76,7 +76,7 @@ def unfold(
 ) -> None:
     """Unfold a histogram with a response histogram of your own."""
     from ..inputs.histogram_files import split_location
-    from ..measure import unfolding
+    from ..measure.binned import unfolding
     from ..output.unfolded_files import paths_in, write_unfolded
     from ..support.files import refuse_overwriting
 

@@ -21,6 +21,10 @@ from .sample import Sample
 from .unbinned import UnbinnedMeasurement
 
 Fileset = Mapping[str, Any]
+# The checks that rest on statistics. A user who knows better may accept their findings by name.
+ACCEPTABLE = ("copies", "generator_cut", "luminosity", "q2_range", "skim_range", "unsimulated_bins")
+# Recording the correlations between all measurements costs the square of their number.
+MAX_CORRELATED_SPECTRA = 32
 
 
 class BeamSettings(Settings):
@@ -67,6 +71,9 @@ class Analysis(Settings):
         unbinned: By name: the observables that are unfolded together, without bins.
         systematics: By name: their kind and its options.
         projection: `{"luminosity": ...}`, for the expected result in place of data.
+        accept: The names of findings that are not to stop the publication.
+        correlate: The measurements between which covariances are recorded. By default all, if they have up
+            to 32 spectra, counting one for each method.
 
     Example:
         >>> analysis = disfw.Analysis(
@@ -98,6 +105,8 @@ class Analysis(Settings):
     projection: Projection | None = None
     split: Split = Field(default_factory=Split)
     cross_section: CrossSection = Field(default_factory=CrossSection)
+    accept: Annotated[list[str], Few] = []
+    correlate: Annotated[list[str], Few] | None = None
     reweight: bool = True
     studies: bool = True
     skip_unreadable_files: bool = False
@@ -114,6 +123,10 @@ class Analysis(Settings):
             table = "measurements" if name in self.measurements else "unbinned"
             for label in set(measurement.methods or ()) - set(self.labels):
                 raise unknown(f"method in {table}.{name}:", label, self.labels)
+        for name in set(self.accept) - set(ACCEPTABLE):
+            raise unknown("finding in accept:", name, ACCEPTABLE)
+        for name in set(self.correlate or ()) - set(self.measurements):
+            raise unknown("binned measurement in correlate:", name, self.measurements)
         for name in self.unbinned:
             if name in self.measurements:
                 raise InputError(f"unbinned.{name}: a binned measurement has this name; choose another")
@@ -147,6 +160,14 @@ class Analysis(Settings):
     def all_measurements(self) -> dict[str, Measurement | UnbinnedMeasurement]:
         """Binned and unbinned, by name."""
         return {**self.measurements, **self.unbinned}
+
+    @property
+    def correlated(self) -> list[str]:
+        """The measurements whose covariances with each other are recorded."""
+        if self.correlate is not None:
+            return self.correlate
+        spectra = sum(len(self.methods_of(name)) for name in self.measurements)
+        return list(self.measurements) if spectra <= MAX_CORRELATED_SPECTRA else []
 
     def named(self, role: str) -> list[str]:
         """The samples that have a role."""

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
@@ -36,6 +36,18 @@ class EvenBins(Settings):
         return (np.geomspace if self.log or self.per_decade else np.linspace)(low, high, count + 1)
 
 
+class Categories(Settings):
+    """An axis with one bin for each of some whole numbers, such as charges or PDG codes."""
+
+    values: Annotated[list[int], Field(min_length=1, max_length=MAX_BINS)]
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if len(set(self.values)) < len(self.values):
+            raise InputError(f"the values {self.values} are not all different")
+        return self
+
+
 def _is_ragged(axis: Any) -> bool:
     return isinstance(axis, list | tuple) and any(isinstance(row, dict) or np.ndim(row) for row in axis)
 
@@ -55,9 +67,21 @@ def binning_from(given: Any) -> Binning:
         return given
     if not isinstance(given, Mapping) or not given:
         raise InputError(f"write bins as {{ x = [0.01, 0.1, 1] }}, not {given!r:.80}")
-    if set(given) == {"names", "lower", "upper"}:
+    if set(given) - {"categories"} == {"names", "lower", "upper"}:
         return Binning.from_dict(given)
-    given = flattened(dict(given), set(EvenBins.model_fields))
+    axes = flattened(dict(given), {*EvenBins.model_fields, *Categories.model_fields})
+    categories = {name: axis for name, axis in axes.items() if isinstance(axis, dict) and "values" in axis}
+    binning = _continuous({name: axis for name, axis in axes.items() if name not in categories})
+    for name, axis in categories.items():
+        with about(name):
+            binning = binning.with_category(name, Categories(**axis).values)
+    binning = binning.projected(list(axes))
+    return binning.select(np.lexsort(binning.lower.T)) if categories else binning
+
+
+def _continuous(given: Mapping[str, Any]) -> Binning:
+    if not given:
+        return Binning((), np.zeros((1, 0)), np.zeros((1, 0)))
     ragged = [name for name, axis in given.items() if _is_ragged(axis)]
     if not ragged:
         return Binning.grid(**{name: _edges(name, axis) for name, axis in given.items()})
@@ -77,6 +101,8 @@ def as_toml(key: str, binning: Binning) -> str:
     def edges(chosen: Binning, axis: int) -> str:
         return f"[{', '.join(f'{edge:.6g}' for edge in chosen.edges[axis])}]"
 
+    if binning.categories:
+        raise InputError("bins are proposed for continuous axes only; leave out the categories")
     keys = [f"{key}.{name if name.isidentifier() else json.dumps(name)}" for name in binning.names]
     if binning.ndim == 1:
         return f"{keys[0]} = {edges(binning, 0)}"
@@ -87,10 +113,10 @@ def as_toml(key: str, binning: Binning) -> str:
     return f"{keys[0]} = [\n{rows}]\n{keys[1]} = {edges(binning, 1)}"
 
 
-def halved(binning: Binning) -> Binning:
-    """Every bin cut in two along each axis, in the logarithm where the edges are nearer even in it."""
+def halved(binning: Binning, axes: Iterable[int] | None = None) -> Binning:
+    """Every bin cut in two along some axes or all, in the logarithm where the edges are nearer even in it."""
     lower, upper = binning.lower, binning.upper
-    for axis in range(binning.ndim):
+    for axis in binning.continuous if axes is None else axes:
         low, high = lower[:, axis], upper[:, axis]
         logarithmic = binning.is_logarithmic(axis)
         first_upper, second_lower = upper.copy(), lower.copy()

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from ..measure.cross_section import chosen_points
+from ..measure.spectra.cross_section import chosen_points
 from ..model.arrays import Floats
 from ..model.errors import about, unknown
 from ..physics.structure import Current

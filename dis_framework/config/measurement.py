@@ -7,19 +7,19 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from ..measure.unfolding import check_truth_bins
 from ..model.arrays import Mask
-from ..model.binning import Binning
+from ..model.binning import MAX_BINS, Binning
 from ..model.errors import InputError, unknown
 from ..model.quantity import Quantity
+from ..model.response import check_truth_bins
 from ..support.settings import Positive, Settings
 from .bin_settings import binning_from, halved
 from .cuts import Cuts
 from .plugged import SomeUnfolding
 
 EVENT = "event"
-Level = tuple[str, str]  # a measurement, and a method or "" for its truth
-MAX_RESPONSE_CELLS = 25_000_000
+# Up to so many bins the unfolding is repeated for each variation. Above, shifts are taken to first order.
+MAX_REFITTED_BINS = 500
 # What acts after the pass over the events, and so can be changed on a stored result.
 REDOABLE = ("unfolding", "min_purity", "max_error", "report")
 
@@ -36,6 +36,7 @@ class Measurement(Settings):
     selection: Cuts = {}  # on top of the analysis's and the method's
     phase_space: Cuts = {}  # on top of the analysis's
     per: str = EVENT  # or a collection, such as "hadron" or "jet"
+    weight: Annotated[str, Field(min_length=1)] | None = None  # a quantity of each entry, of either sign
     entry_cuts: Cuts = {}  # on each of its entries, measured or true
     entry_selection: Cuts = {}  # on the measured ones alone
     per_event: str | None = None  # the measurement of events by which a multiplicity is divided
@@ -49,8 +50,29 @@ class Measurement(Settings):
         return self.per != EVENT
 
     @property
+    def counts_events(self) -> bool:
+        """Whether each event has at most one entry, of weight one."""
+        return self.per == EVENT and self.weight is None
+
+    @property
+    def signs(self) -> int:
+        """Entries with negative weights are summed apart from those with positive ones."""
+        return 1 if self.weight is None else 2
+
+    @property
+    def refits_variations(self) -> bool:
+        return len(self.truth) <= MAX_REFITTED_BINS
+
+    @property
     def detector_bins(self) -> Binning:
-        return self.reco or halved(self.truth)
+        """By default each axis is halved, or of three and more the first, while the bins stay in bounds."""
+        if self.reco is not None:
+            return self.reco
+        continuous = self.truth.continuous
+        axes = continuous if len(continuous) <= 2 else continuous[:1]
+        while self.signs * len(self.truth) * 2 ** len(axes) > MAX_BINS:
+            axes = axes[:-1]
+        return halved(self.truth, axes)
 
     def named_quantities(self) -> list[str]:
         return [
@@ -60,6 +82,7 @@ class Measurement(Settings):
             *self.phase_space,
             *self.entry_cuts,
             *self.entry_selection,
+            *([self.weight] if self.weight else []),
         ]
 
     def bins(self, quantities: Mapping[str, Quantity]) -> Bins:
@@ -73,8 +96,8 @@ class Measurement(Settings):
     @model_validator(mode="after")
     def _bounded(self) -> Self:
         check_truth_bins(self.truth)
-        if len(self.truth) * len(self.detector_bins) > MAX_RESPONSE_CELLS:
-            raise InputError(f"a response may have {MAX_RESPONSE_CELLS:,} cells at most")
+        if self.signs * max(len(self.truth), len(self.reco or ())) > MAX_BINS:
+            raise InputError(f"a measurement with a weight may have {MAX_BINS // 2:,} bins at most")
         for name in self.report.keys() - set(self.truth.names):
             raise unknown("binned quantity in report:", name, self.truth.names)
         if not self.counts_entries and (self.entry_cuts or self.entry_selection or self.per_event):

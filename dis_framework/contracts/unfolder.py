@@ -7,8 +7,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ..measure.posing import build_problem
-from ..measure.unfolding import check_unfolding, solve
+from ..measure.binned.problems import build_problem
+from ..measure.binned.unfolding import check_unfolding, solve
 from ..model.binning import Binning
 from ..model.errors import InputError
 from ..model.problem import Background

@@ -9,7 +9,8 @@ from ..config.sample import Sample
 from ..fill.filling import Filling, built_in_fillers
 from ..fill.plan import Plan, Shares
 from ..fill.slices import Slice, Variations, processes, segmented
-from ..measure.unfolding import check_unfolding
+from ..measure.binned.propagation import SOURCES
+from ..measure.binned.unfolding import check_unfolding
 from ..methods.building import (
     build_listed,
     build_methods,
@@ -23,6 +24,7 @@ from ..model.errors import InputError, about
 from ..plugin.protocols import Learner
 from ..plugin.systematic import side_labels
 from ..results.result import REDOABLE
+from ..results.steps.cross_sections import BORN_STATISTICS
 
 
 class Plugins:
@@ -49,6 +51,11 @@ class Plugins:
         self.fillers = built_in_fillers() | own
         self.quantities = describe_quantities(analysis, self.observables, self.methods | self.collections)
         self.variations: Variations = build_variations(analysis, self.quantities)
+        for name in self.variations.keys() & {*SOURCES, BORN_STATISTICS}:
+            if analysis.unbinned or not self.variations[name][0].correlated:
+                raise InputError(
+                    f"systematics: {name!r} names an error of the unfolding; choose another name"
+                )
 
     def fillings(self, slices: list[Slice], beams: Beams) -> dict[str, Filling]:
         analysis, fillings = self.analysis, {}

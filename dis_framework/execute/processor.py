@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from ..config.analysis import Analysis, Fileset
 from ..config.sample import RESPONDING
-from ..fill.output import Output, add_to, leaves, packed
+from ..fill.output import Output, leaves, packed
 from ..fill.plan import Plan
 from ..inputs.plausibility import check_truth
 from ..inputs.sources import BATCH_SIZE, MAX_EVENTS, MemorySource
@@ -23,9 +23,11 @@ from ..model.errors import InputError, about, unknown
 from ..model.event_file import is_url
 from ..model.events import Events
 from ..plugin.protocols import Source
-from ..results.checks import check_bins, check_result
-from ..results.copies import fingerprint
+from ..results.checks.finding import findings_of
+from ..results.checks.generator_cut import check_bins
+from ..results.checks.registry import CHECKS
 from ..results.result import Result
+from ..results.sums.run import with_named_sources, without_sketches
 from ..support.files import PathLike, local
 from . import chunks
 from .executors import Dispatch, Execution
@@ -212,17 +214,19 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         }
         chunks.check_files(output["chunks"], listed)
         items = (item for name in self.fillings for item in self.catalogue.items(name, BATCH_SIZE))
-        return self.finished(packed(output, *(self.process_item(item) for item in items if not item.is_file)))
+        result = self.finished(
+            packed(output, *(self.process_item(item) for item in items if not item.is_file))
+        )
+        result.require_passed()
+        return result
 
     def finished(self, output: Output, resumed: int = 0) -> Result:
-        """The checked result of a complete output."""
+        """The result of a complete output, with the findings of every check."""
         catalogue: Catalogue = self.catalogue
         total, plan = packed(output), next(iter(self.plans.values()))
         skipped = catalogue.skipped | {path: reason for (path, reason), _ in leaves(total.get("skipped", {}))}
-        sums = total.get("sums", {})
-        for name, sources in catalogue.sources.items():  # a source of no events is to be named too
-            for listed in sources:
-                add_to(sums, (name, "accounting", "nominal", "weighted", listed.name), 0)
+        sources = {name: [listed.name for listed in own] for name, own in catalogue.sources.items()}
+        sums = with_named_sources(total.get("sums", {}), sources)
         result = Result(
             self.analysis,
             self.beams,
@@ -235,12 +239,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
             skipped,
             resumed,
         )
-        check_result(result)
-        kept = {
-            name: {n: own for n, own in by_filler.items() if n != "sketches"}
-            for name, by_filler in sums.items()
-        }
-        return replace(result, sums=kept, fingerprint=fingerprint(result))
+        return replace(result, findings=findings_of(result.weighting, CHECKS), **without_sketches(result))
 
 
 def _table(array: Any, source: Source, opener: Opener, start: int) -> Events | None:

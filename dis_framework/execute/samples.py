@@ -141,7 +141,7 @@ def open_samples(analysis: Analysis, dispatch: Dispatch) -> Catalogue:
             files[name] = expand(sample.files) if sample.files else []
             lost[name] = expand(sample.lost.files) if sample.lost and sample.lost.files else []
     # The lost events may be another tree of the same files.
-    for paths in (files, lost):
+    for paths in (files, lost) if "copies" not in analysis.accept else ():
         refuse_duplicates([path for some in paths.values() for path in some])
     catalogue = Catalogue()
     for name, sample in analysis.samples.items():

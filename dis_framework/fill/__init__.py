@@ -1,1 +1,1 @@
-"""The processor, and the fillers that each declare and fill their own histograms."""
+"""From batches of events to sums."""

@@ -42,10 +42,10 @@ def counting_axis(size: int, name: str, label: str = "") -> Any:
     return hist.axis.Integer(0, size, name=name, label=label, underflow=False, overflow=False)
 
 
-def flat_axis(binning: Binning, name: str, last: str) -> Any:
-    """A binning's flat index, and one more place for the events that have none."""
+def flat_axis(binning: Binning, name: str, last: str, signs: int = 1) -> Any:
+    """A binning's flat index, one more place for entries that have none, and all again for negative ones."""
     label = f"bin in {', '.join(binning.names)}: 0 underflow, {len(binning) + 1} overflow, then {last}"
-    return counting_axis(len(binning) + 3, name, label)
+    return counting_axis(signs * (len(binning) + 3), name, label)
 
 
 @dataclass(frozen=True, eq=False)

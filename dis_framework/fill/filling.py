@@ -1,7 +1,5 @@
 """The loop over variations and fillers."""
 
-import importlib
-import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -13,8 +11,18 @@ from ..config.sample import RESPONDING
 from ..model.errors import InputError, guarding
 from ..model.events import Events
 from ..plugin.protocols import Remembering
-from . import fillers
 from .batch import Batch, Truth, has_truth
+from .fillers import (
+    accounting,
+    controls,
+    cut_flow,
+    migrations,
+    overlaps,
+    reach,
+    resolution,
+    sketches,
+    unbinned,
+)
 from .output import Output, branch
 from .plan import Plan
 from .slices import NOMINAL
@@ -22,9 +30,18 @@ from .sums import Declared, Filler, Sums
 
 
 def built_in_fillers() -> dict[str, Filler]:
-    """Each module of `fillers` offers one as FILLER, and its sums go under the module's name."""
-    names = sorted(module.name for module in pkgutil.iter_modules(fillers.__path__))
-    return {name: importlib.import_module(f"{fillers.__name__}.{name}").FILLER for name in names}
+    """By the names under which their sums are stored, which must never change."""
+    return {
+        "accounting": accounting.FILLER,
+        "controls": controls.FILLER,
+        "cut_flow": cut_flow.FILLER,
+        "migrations": migrations.FILLER,
+        "overlaps": overlaps.FILLER,
+        "reach": reach.FILLER,
+        "resolution": resolution.FILLER,
+        "sketches": sketches.FILLER,
+        "unbinned": unbinned.FILLER,
+    }
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ def branch(output: Output, *key: str) -> Output:
     return output
 
 
-def found(output: Mapping[str, Any], *key: str) -> Any:
+def lookup(output: Mapping[str, Any], *key: str) -> Any:
     """What lies under a key, or None."""
     here: Any = output
     for name in key:

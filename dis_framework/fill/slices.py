@@ -8,8 +8,10 @@ from ..model.errors import InputError
 from ..plugin.systematic import Variation
 
 NOMINAL = "nominal"
-GENERAL = ""  # in place of a measurement's name, or of a method's for a sample that only has a truth
+TRUTH = ""  # in place of a method's label, for the particle level
+COMMON_CUTS = ""  # in place of a measurement's name, for the cut flow that all share
 MAIN, PSEUDO_DATA = 0, 1  # the parts of a slice
+Level = tuple[str, str]  # a measurement, and a method or TRUTH
 Variations = Mapping[str, Sequence[Variation]]  # by systematic
 
 

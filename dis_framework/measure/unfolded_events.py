@@ -1,10 +1,10 @@
 """The result of every unbinned unfolder: a weight for each simulated event, and any spectrum from them."""
 
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,12 +14,14 @@ from ..model.binning import Binning
 from ..model.errors import InputError, about, unknown
 from ..model.event_problem import EventProblem, EventSolution
 from ..model.quantity import Quantity, standard_quantity
-from ..plugin.systematic import shift_of
+from ..plugin.systematic import Variation
 from . import event_checks as checks
 from .event_errors import ClosedForm, Replicas, Terms, Unfolder
 from .event_histograms import as_binning, histogram_terms
 from .event_inputs import as_table, column_names, other_simulation, require_finite
-from .spectrum import Spectrum
+from .event_sources import covariances_of
+from .spectra.spectrum import Spectrum
+from .spectra.variations import decorrelated, shifts_and_sides, uncorrelated
 
 Variations = Mapping[str, tuple[Floats, ...]]  # the weights for one sigma, or for one sigma up and down
 
@@ -29,13 +31,15 @@ def are_names(values: Any) -> bool:
     return bool(listed) or isinstance(values, str)
 
 
-class Means(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Means:
     """Averages over the unfolded events, with their uncertainties as in a `Spectrum`."""
 
     names: tuple[str, ...]
     values: Floats
     covariances: Mapping[str, Floats]
     shifts: Mapping[str, Floats]
+    sides: Mapping[str, tuple[Floats, Floats]]
 
     @property
     def covariance(self) -> Floats:
@@ -60,6 +64,7 @@ class UnfoldedEvents:
         solution: What the unfolder returned.
         unfolder: The method itself.
         labels: The units and labels of observables that are not standard.
+        systematics: The kinds of those `variations` that an analysis declared.
 
     Example:
         >>> true = np.random.default_rng(0).normal(size=20_000)
@@ -77,6 +82,7 @@ class UnfoldedEvents:
     _statistics: Callable[[], ClosedForm | Replicas]
     _variations: Callable[[], Variations]
     labels: Mapping[str, Quantity] = field(default_factory=dict)
+    systematics: Mapping[str, Sequence[Variation]] = field(default_factory=dict)
 
     @cached_property
     def weights(self) -> Floats:
@@ -92,6 +98,11 @@ class UnfoldedEvents:
     def luminosity(self) -> float | None:
         """Plain arrays have none."""
         return None
+
+    @property
+    def accepted(self) -> frozenset[str]:
+        """The findings that the user overruled. Plain arrays have none."""
+        return frozenset()
 
     def quantity(self, name: str) -> Quantity:
         """An observable's unit and label."""
@@ -124,14 +135,9 @@ class UnfoldedEvents:
                 )
         return found, table
 
-    def _changes(self, measure: Callable[[Floats], Floats]) -> tuple[dict[str, Floats], dict[str, Any]]:
-        """Each systematic's signed shift of a quantity, and both sides of those that have two."""
-        nominal = measure(self.weights)
-        changes = {
-            name: tuple(measure(w) - nominal for w in sides) for name, sides in self.variations.items()
-        }
-        shifts = {name: shift_of(c, nominal) for name, c in changes.items()}
-        return shifts, {name: c for name, c in changes.items() if len(c) == 2}
+    def _varied(self, measure: Callable[[Floats], Floats]) -> dict[str, list[Floats]]:
+        """A quantity under the variations of each systematic."""
+        return {name: [measure(weights) for weights in sides] for name, sides in self.variations.items()}
 
     def spectrum(self, values: Any, edges: Any = None) -> Spectrum:
         """The unfolded events in any bins, with all their errors.
@@ -153,20 +159,22 @@ class UnfoldedEvents:
         if set(binning.names) == set(found):
             table = table[:, [found.index(name) for name in binning.names]]
         terms = histogram_terms(binning, table, self.problem.fiducial)
-        shifts, sides = self._changes(terms.dot)
-        return Spectrum(
+        counts = terms @ self.weights
+        shifts, sides = shifts_and_sides(counts, self._varied(terms.dot))
+        spectrum = Spectrum(
             quantity="events",
             unit="",
             binning=binning,
             points=binning.centres,
-            values=terms @ self.weights,
-            covariances=self.statistics.covariances(terms),
+            values=counts,
+            covariances=covariances_of(self.statistics, terms),
             shifts=shifts,
             simulation=terms @ self.problem.scaled_weights,
             truth=None,
             sides=sides,
             data_set=f"{zlib.crc32(self.problem.data.tobytes()):08x}",
         )
+        return decorrelated(spectrum, uncorrelated(self.systematics))
 
     def mean(self, values: Any) -> Means:
         """Averages over the fiducial events, with their covariance. Powers give higher moments.
@@ -184,7 +192,11 @@ class UnfoldedEvents:
 
         means = averages(self.weights)
         terms: Terms = csr_array((table - means).T * (inside / self.weights[inside].sum()))
-        return Means(names, means, self.statistics.covariances(terms), self._changes(averages)[0])
+        varied = self._varied(averages)
+        for name, sides in self.systematics.items():  # a factor on the result has cancelled in the weights
+            varied[name] = [side.factor * each for side, each in zip(sides, varied[name], strict=True)]
+        result = Means(names, means, covariances_of(self.statistics, terms), *shifts_and_sides(means, varied))
+        return decorrelated(result, uncorrelated(self.systematics))
 
     @cached_property
     def refolded(self) -> checks.DetectorAgreement:

@@ -14,9 +14,9 @@ from ..model.arrays import Floats
 from ..model.binning import Binning
 from ..model.errors import InputError, about
 from ..model.response import Counts, Response
-from .posing import as_response, require_same_bins
-from .unfolded import Unfolded
-from .unfolding import check_toys, unfold
+from .binned.problems import as_response, require_same_bins
+from .binned.unfolded import Unfolded
+from .binned.unfolding import check_toys, unfold
 
 Options = Mapping[str, Any] | None
 MAX_EVENTS = 1e15

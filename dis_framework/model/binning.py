@@ -54,6 +54,7 @@ class Binning:
         lower: The lower edges of each bin.
         upper: Its upper edges.
         declared: The units and labels of names that are not standard.
+        categories: The axes of whole numbers, such as a charge. Each value has a box of width one around it.
 
     Example:
         >>> binning = disfw.Binning.grid(x=[0.01, 0.1, 1], q2=[10, 100, 1000])
@@ -67,6 +68,7 @@ class Binning:
     lower: Floats
     upper: Floats
     declared: Mapping[str, Quantity] = field(default_factory=dict)
+    categories: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         _check_count(len(self.lower))
@@ -74,7 +76,13 @@ class Binning:
     @property
     def quantities(self) -> tuple[Quantity, ...]:
         """The unit and label of each axis."""
-        return tuple(self.declared.get(name) or standard_quantity(name) for name in self.names)
+        known = {name: self.declared.get(name) or standard_quantity(name) for name in self.names}
+        return tuple(replace(q, unit="") if name in self.categories else q for name, q in known.items())
+
+    @property
+    def continuous(self) -> list[int]:
+        """The numbers of the axes that are no categories."""
+        return [axis for axis, name in enumerate(self.names) if name not in self.categories]
 
     @classmethod
     def grid(cls, **edges: ArrayLike) -> Self:
@@ -100,13 +108,33 @@ class Binning:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(tuple(stored["names"]), np.array(stored["lower"], float), np.array(stored["upper"], float))
+        lower, upper = np.array(stored["lower"], float), np.array(stored["upper"], float)
+        return cls(tuple(stored["names"]), lower, upper, categories=frozenset(stored.get("categories", ())))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"names": list(self.names), "lower": self.lower.tolist(), "upper": self.upper.tolist()}
+        boxes = {"names": list(self.names), "lower": self.lower.tolist(), "upper": self.upper.tolist()}
+        return {**boxes, "categories": sorted(self.categories)} if self.categories else boxes
 
-    def select(self, keep: Mask) -> Self:
+    def select(self, keep: Mask | Integers) -> Self:
         return replace(self, lower=self.lower[keep], upper=self.upper[keep])
+
+    def with_category(self, name: str, values: Sequence[int]) -> Self:
+        """These bins once for each value of a further axis, which runs slowest."""
+        _check_count(len(self) * len(values))
+        column = np.repeat(values, len(self))
+        return replace(
+            self,
+            names=(*self.names, name),
+            lower=np.c_[np.tile(self.lower, (len(values), 1)), column - 0.5],
+            upper=np.c_[np.tile(self.upper, (len(values), 1)), column + 0.5],
+            categories=self.categories | {name},
+        )
+
+    def projected(self, names: Sequence[str]) -> Self:
+        """The same boxes along some of the axes, in this order. Boxes may then repeat."""
+        axes = [self.names.index(name) for name in names]
+        lower, upper = self.lower[:, axes], self.upper[:, axes]
+        return type(self)(tuple(names), lower, upper, self.declared, self.categories & set(names))
 
     def __len__(self) -> int:
         return len(self.lower)
@@ -154,8 +182,13 @@ class Binning:
         names = [quantity.label for quantity in self.quantities] if labelled else self.names
         if not 1 <= index <= len(self):
             return f"{', '.join(names)} {'underflow' if index == 0 else 'overflow'}"
-        ranges = zip(names, self.lower[index - 1], self.upper[index - 1], strict=True)
-        return ", ".join(f"{low:.4g} ≤ {name} < {high:.4g}" for name, low, high in ranges)
+        ranges = zip(self.names, names, self.lower[index - 1], self.upper[index - 1], strict=True)
+        return ", ".join(
+            f"{label} = {(low + high) / 2:.0f}"
+            if name in self.categories
+            else f"{low:.4g} ≤ {label} < {high:.4g}"
+            for name, label, low, high in ranges
+        )
 
     def listing(self, indices: Iterable[int], *, labelled: bool = False) -> str:
         """The first few of these bins, in words, for a message."""
@@ -174,6 +207,8 @@ class Binning:
 
     def neighbours(self, axis: int) -> tuple[Integers, Integers]:
         """The flat index of what lies before and after the middle of each bin's sides along an axis."""
+        if self.names[axis] in self.categories:  # nothing is smooth from one category to the next
+            return np.full(len(self), len(self) + 1), np.full(len(self), len(self) + 1)
         if self.ndim == 1 and (self.lower[1:] == self.upper[:-1]).all():
             return np.arange(len(self)), np.arange(2, len(self) + 2)
         before, after = self.centres, self.centres

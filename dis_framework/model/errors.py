@@ -1,6 +1,6 @@
 """The one error that a user's mistake raises."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -24,6 +24,12 @@ def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     close = get_close_matches(str(name), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return InputError(f"unknown {what} {name!r}.{hint} Available: {listing or 'none'}")
+
+
+def require(what: str, name: str, known: Collection[str]) -> None:
+    """Refuse a name that is not among the known ones."""
+    if name not in known:
+        raise unknown(what, name, known)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A quantity's unit, label and behaviour under a systematic."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -88,3 +89,21 @@ def unit_per(unit: str, quantities: Sequence[Quantity]) -> str:
             powers[base] = powers.get(base, 0) + int(power or 1)
     below = "".join(f"/{base}" if power == 1 else f"/{base}^{power}" for base, power in powers.items())
     return (unit or ("1" if below else "")) + below
+
+
+def unit_times(unit: str, quantity: Quantity) -> str:
+    """A unit that `unit_per` made, without its division by one of the quantities."""
+    own = unit_per("", [quantity]).removeprefix("1/")
+    if not own:
+        return unit
+    if own.startswith("["):
+        product = unit.replace(f"/{own}", "", 1)
+    else:
+        base, _, power = own.partition("^")
+
+        def lowered(match: re.Match[str]) -> str:
+            left = int(match[1] or 1) - int(power or 1)
+            return "" if left == 0 else f"/{base}" if left == 1 else f"/{base}^{left}"
+
+        product = re.sub(rf"/{re.escape(base)}(?:\^(\d+))?(?=/|$)", lowered, unit, count=1)
+    return f"{unit} {own}".strip() if product == unit else "" if product == "1" else product

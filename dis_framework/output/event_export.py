@@ -4,16 +4,19 @@ import json
 
 import numpy as np
 
+from ..measure.spectra.variations import uncorrelated
 from ..measure.unfolded_events import UnfoldedEvents
 from ..model.errors import InputError
 from ..model.event_limits import MAX_REPLICAS, REPLICAS
 from ..support.files import PathLike, atomic
 
-FORMAT = 1
+FORMAT = 2
 NUMBERS_PER_GROUP = 4_000_000
 RULE = (
     "Sum `weight` in any bins of the observables. For each source in `replicas`, the same sums with its "
-    "columns scatter with that source's covariance. For each of `shifts`, they move by one sigma. "
+    "columns scatter with that source's covariance. For each of `shifts` they move by one sigma, "
+    "which is half of up minus down, or the larger change if no bin has the two on opposite sides. "
+    "Each of `uncorrelated` gives the error of every bin in the same way, but moves each bin on its own. "
     "Divide by `luminosity`, if it is given, for cross sections in pb."
 )
 
@@ -50,6 +53,7 @@ def export_events(unfolded: UnfoldedEvents, path: PathLike, replicas: int = REPL
         name: [f"weight_{name}_{side}" for side in ("up", "down")[: len(sides)]]
         for name, sides in unfolded.variations.items()
     }
+    apart = uncorrelated(unfolded.systematics)
     varied = [column for columns in (*sources.values(), *shifts.values()) for column in columns]
     for name in {"weight", *varied}.intersection(problem.true_names):
         raise InputError(f"the observable {name!r} has the name of a column of weights; rename it")
@@ -60,7 +64,9 @@ def export_events(unfolded: UnfoldedEvents, path: PathLike, replicas: int = REPL
         "luminosity": unfolded.luminosity,
         "observables": {name: unfolded.quantity(name).unit for name in problem.true_names},
         "replicas": sources,
-        "shifts": shifts,
+        "shifts": {name: columns for name, columns in shifts.items() if name not in apart},
+        "uncorrelated": {name: shifts[name] for name in apart},
+        "accepted": sorted(unfolded.accepted),
         "use": RULE,
     }
     fields = [(name, pa.float64()) for name in (*problem.true_names, "weight")]

@@ -59,7 +59,7 @@ def control_figures(result: Result, method: str) -> Iterator[tuple[str, ReportFi
         caption = f"{heading}, with {method}. In the ratio, the grey band has the simulation's statistics"
         caption += " too." if any(control.band is not None for control in controls.values()) else "."
         caption += " Dashed lines mark the cut." * (without in controls)
-        caption += " The simulation is scaled to the data." * (not result.weighting.is_absolute)
+        caption += " The simulation is scaled to the data." * (not result.is_absolute)
         if panels:
             name = "control" if without is None else f"control-without-{safe_name(without)}"
             yield heading, ReportFigure(name, caption, panels, height=4)

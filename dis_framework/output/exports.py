@@ -7,11 +7,10 @@ from typing import NamedTuple
 import hist
 import numpy as np
 
-from ..measure.covariances import deviations
-from ..measure.spectrum import Spectrum, by_name
+from ..measure.spectra.covariances import Covariances
+from ..measure.spectra.spectrum import Spectrum, by_name
 from ..model.arrays import Floats
-from ..results.findings import BEST
-from ..results.outcome import Best, Reported
+from ..results.outcome import BEST, Best, Reported
 from ..results.result import Result
 from ..support.files import PathLike, atomic, safe_name
 from ..support.tables import new_root_file, write_csv
@@ -48,15 +47,17 @@ def _columns(spectra: list[Spectrum]) -> dict[str, Floats]:
         table[f"{name}_centre"] = spectrum.points[:, axis]
     for each in spectra:
         table[each.quantity], table[f"{each.quantity}_error"] = each.values, each.errors
-    table |= {f"error_{name}": deviations(matrix) for name, matrix in spectrum.covariances.items()}
+    table |= {f"error_{name}": errors for name, errors in Covariances.of(spectrum.covariances).errors.items()}
     table |= {f"shift_{name}": shift for name, shift in spectrum.shifts.items()}
     for name, (up, down) in spectrum.sides.items():
         table[f"up_{name}"], table[f"down_{name}"] = up, down
-    table |= {f"apart_{name}": deviations(matrix) for name, matrix in spectrum.apart.items()}
+    table |= {f"apart_{name}": errors for name, errors in Covariances.of(spectrum.apart).errors.items()}
     if not np.isnan(spectrum.simulation).all():
         table["simulation"] = spectrum.simulation
     if spectrum.truth is not None:
         table["truth"] = spectrum.truth
+    table |= {f"mean_{name}": means for name, means in spectrum.means.items()}
+    table |= {f"accepted_{name}": np.ones(len(binning)) for name in sorted(spectrum.accepted)}
     # A spreadsheet would run a heading that starts with =, +, - or @.
     return {name if name[:1].isalnum() else f"bin_{name}": column for name, column in table.items()}
 

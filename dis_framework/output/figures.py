@@ -8,8 +8,8 @@ import numpy as np
 
 from ..fill.slices import generators
 from ..measure import unfolding_studies as studies
-from ..measure.comparison import Comparison
-from ..measure.spectrum import Spectrum
+from ..measure.spectra.comparison import Comparison
+from ..measure.spectra.spectrum import Spectrum
 from ..model.errors import InputError
 from ..physics.theory import Prediction
 from ..plugin.registry import name_of
@@ -49,23 +49,29 @@ class Shown:
         return self.result.leading_method(self.name)
 
     @cached_property
+    def outcome(self) -> Outcome | Best:
+        """What is published."""
+        outcome: Outcome | Best = self.result[self.name, self.label]
+        return outcome
+
+    @cached_property
     def spectrum(self) -> Spectrum:
-        spectrum: Spectrum = self.result[self.name, self.label].spectrum
-        return spectrum
+        return self.outcome.spectrum
 
     @cached_property
     def served(self) -> tuple[str, ...]:
         """The method of each published bin."""
-        outcome = self.result[self.name, self.label]
+        outcome = self.outcome
         return outcome.methods if isinstance(outcome, Best) else (self.label,) * len(self.spectrum.values)
 
     @cached_property
     def comparison(self) -> Comparison | None:
-        return self.result.evaluations[self.name][self.method].cross_sections.comparison(self.spectrum)
+        return self.outcome.comparison(self.spectrum)
 
     @property
     def theory(self) -> Prediction:
-        return self.result.evaluations[self.name][self.method].cross_sections.theory
+        assert self.outcome.theory is not None  # as there is a comparison
+        return self.outcome.theory
 
     @property
     def agreement(self) -> str | None:

@@ -46,10 +46,13 @@ def write_outputs(result: Result, folder: PathLike, *, store: bool = True) -> No
     """
     with locked(Path(folder)):
         replace_outputs(result, Path(folder), store=store)
+    result.require_passed()
 
 
 def replace_outputs(result: Result, target: Path, *, store: bool = True) -> None:
-    """`write_outputs`, for a caller that has locked the folder."""
+    """`write_outputs`, for a caller that has locked the folder. A stopped run gets no tables."""
+    if result.is_refused:
+        result.require_passed()
     spare_inputs(result.analysis, target)
     with writing(target):
         _remove_leftovers(target)
@@ -58,10 +61,11 @@ def replace_outputs(result: Result, target: Path, *, store: bool = True) -> None
             if store:
                 result.save(staging / RESULT_FILE)
             write_report(result, staging)  # first, so that the exports do not add to its peak of memory
-            if result.measurements or result.unbinned:
+            unbinned = {} if result.open_findings else result.unbinned
+            if not result.open_findings and (result.measurements or unbinned):
                 export_csv(result, staging / "tables")
                 export_root(result, staging / "results.root")
-            for measurement, outcome in result.unbinned.items():
+            for measurement, outcome in unbinned.items():
                 from .event_export import export_events
 
                 file = staging / "events" / f"{safe_name(measurement)}.parquet"

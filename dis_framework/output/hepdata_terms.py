@@ -9,7 +9,7 @@ from typing import Any
 from ..inputs.published.hepdata import QUALIFIER
 from ..inputs.published.hepdata_places import keyword
 from ..inputs.published.tables import UNKNOWN_UNIT
-from ..measure.spectrum import Spectrum
+from ..measure.spectra.spectrum import Spectrum
 from ..model.beams import Beams
 from ..model.quantity import Quantity, standard_quantity
 

@@ -74,15 +74,18 @@ def write_report(result: Result, folder: Path) -> None:
     """Write report.html and figures/*.pdf."""
     analysis, colours = result.analysis, palette(result.analysis.labels)
     (figures := folder / "figures").mkdir()
-    shown = {name: Shown(result, name, colours) for name in result.measurements}
+    is_stopped = bool(result.open_findings)  # then it shows why, and no result
+    shown = {} if is_stopped else {name: Shown(result, name, colours) for name in result.measurements}
     measurements = list(shown.values())
     sections = [
         _section(shown[name], figures)
         if name in shown
         else Section(name, "No method has a bin to report.", [], summary.notes(result, name), [])
-        for name in analysis.measurements
+        for name in (() if is_stopped else analysis.measurements)
     ]
-    sections += [_unbinned_section(result, name, colours, figures) for name in analysis.unbinned]
+    sections += [
+        _unbinned_section(result, name, colours, figures) for name in analysis.unbinned if not is_stopped
+    ]
     controls = control_figures(result, measurements[0].method if measurements else analysis.labels[0])
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
@@ -91,12 +94,13 @@ def write_report(result: Result, folder: Path) -> None:
         title=analysis.title,
         projection=analysis.projection,
         statements=summary.statements(result),
-        cautions=summary.cautions(result),
+        stops=summary.stops(result),
+        cautions=[] if is_stopped else summary.cautions(result),
         overview=tables.overview(measurements),
-        unbinned=Table(*unbinned_table(result)),
+        unbinned=None if is_stopped else Table(*unbinned_table(result)),
         sections=sections,
         ranking=tables.methods_by_measurement(result, measurements) if len(colours) > 1 else None,
-        unfolding=summary.unfolding_table(result),
+        unfolding=None if is_stopped else summary.unfolding_table(result),
         resolution=summary.resolution_table(result),
         methods=_drawn(method_figures(result, colours), figures),
         controls=[Fold(heading, _drawn([figure], figures), []) for heading, figure in controls],

@@ -22,7 +22,7 @@ from ..model.beams import NUCLEUS
 from ..model.errors import InputError
 from ..model.event_file import is_url
 from ..model.events import Events
-from ..results.checks import guarding_cuts
+from ..results.checks.generator_cut import guarding_cuts
 from .survey import Group, generated_q2
 
 CANDIDATES = ("el", "da", "sigma", "isigma")
@@ -98,7 +98,7 @@ def _refusal(
     try:
         keys: dict[str, Any] = tomllib.loads(text) | {"samples": samples, "methods": untrained}
         analysis = Analysis(**keys)
-        process(analysis, Execution("iterative"), CHUNK_SIZE, None, None)
+        process(analysis, Execution("iterative"), CHUNK_SIZE, None, None).require_passed()
     except InputError as error:
         return str(error)
     return None

@@ -12,7 +12,7 @@ from ..model.errors import InputError, about
 from ..model.event_file import ReadOptions
 from ..model.events import Events
 from ..plugin.protocols import Source
-from ..results.recorded import CROSS_SECTION_SPREAD
+from ..results.sums.run import CROSS_SECTION_SPREAD
 
 PREVIEW_EVENTS = 100_000
 FIRST_EVENTS = 1000

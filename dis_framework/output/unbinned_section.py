@@ -83,6 +83,6 @@ def unbinned_section(result: Result, name: str, colours: Mapping[str, str]) -> U
             details.append(ReportFigure(f"{stem}_{key}", f"{caption} {_recovered(study)}", panels))
     notes = [
         f"Of the sample {sample}, a random {share:.1%} is used; raise max_events for more."
-        for sample, share in outcome.tables.thinned.items()
+        for sample, share in outcome.thinned.items()
     ]
     return UnbinnedSection(description, results, details, notes)

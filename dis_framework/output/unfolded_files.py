@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from ..measure.unfolded import Unfolded
+from ..measure.binned.unfolded import Unfolded
 from ..model.arrays import Floats
 from ..support.files import atomic
 from ..support.lock import locked

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..inputs.published.tables import MAX_SOURCES
 from ..inputs.published.xfitter import MODE, PLOTS
-from ..measure.covariances import deviations, is_diagonal
-from ..measure.fitting import at_x_and_q2, inelasticity
-from ..measure.rows import named_row
-from ..measure.spectrum import STATISTICAL, STATISTICAL_CONSTANT, Spectrum
+from ..measure.spectra.covariances import deviations, is_diagonal
+from ..measure.spectra.fitting import at_x_and_q2, inelasticity
+from ..measure.spectra.rows import named_row
+from ..measure.spectra.spectrum import STATISTICAL, STATISTICAL_CONSTANT, Spectrum
 from ..model.arrays import Floats, Mask
 from ..model.beams import Beams
 from ..model.errors import InputError

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..measure.cross_section import limits
-from ..measure.rows import named_row
-from ..measure.spectrum import Spectrum
+from ..measure.spectra.cross_section import limits
+from ..measure.spectra.rows import named_row
+from ..measure.spectra.spectrum import Spectrum
 from ..model.arrays import Floats
 from ..model.beams import Beams
 from ..model.errors import InputError

@@ -4,13 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-import numpy as np
-
-from ..model.arrays import Floats
 from ..model.events import Events
 from ..model.quantity import Quantity
-
-ROUNDING = 1e-5  # a relative change that an iterative fit may give for no reason
 
 
 @dataclass(frozen=True)
@@ -50,18 +45,3 @@ class Systematic(Protocol):
 def side_labels(name: str, variations: Sequence[Variation]) -> dict[str, Variation]:
     """A systematic's variations by the label under which their sums are kept."""
     return {f"{name}:{side}": variation for side, variation in zip(("up", "down"), variations, strict=False)}
-
-
-def shift_of(changes: Sequence[Floats], nominal: Floats) -> Floats:
-    """The signed change for one sigma: half of up minus down, where these lie on either side of zero.
-
-    If they do so in no bin, as when one changes nothing, the systematic is one-sided and the larger counts.
-    """
-    if len(changes) == 1:
-        return changes[0]
-    up, down = changes
-    up_acts, down_acts = (abs(change) > ROUNDING * abs(nominal) for change in changes)
-    are_opposite = up_acts & down_acts & (up * down < 0)
-    if are_opposite.any() or not (up_acts | down_acts).any():
-        return (up - down) / 2
-    return up if np.nansum(up**2) >= np.nansum(down**2) else -down

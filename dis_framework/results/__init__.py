@@ -1,1 +1,1 @@
-"""From histograms to a result."""
+"""From a run's sums to its result. `evaluation.evaluate` shows the steps in their order."""

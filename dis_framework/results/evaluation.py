@@ -1,268 +1,236 @@
-"""Unfolding one measurement by one method, with its systematics, and choosing the bins to report."""
+"""From a run's sums to a measurement's spectra. `evaluate` takes the steps in their order."""
 
-import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..config.measurement import Measurement, tiling
-from ..config.plugged import Unfolding
-from ..fill.slices import generators
-from ..measure.layout import MIN_COLUMN_EVENTS
-from ..measure.purity import BinQuality, bin_quality
-from ..measure.spectrum import Spectrum
-from ..measure.unfolded import Unfolded
-from ..measure.unfolding import unfold
-from ..model.arrays import Floats, Integers, Mask
-from ..model.beams import Beams
-from ..model.errors import InputError, about
-from ..plugin.systematic import Variation, shift_of, side_labels
-from .cross_sections import CrossSections
-from .ingredients import Ingredients, Inputs
-from .multiplicity import Part, multiplicity
-from .outcome import Outcome
-from .reach import phase_space
-from .recorded import Recorded
-from .sharing import Share, Sharing
+from ..config.measurement import Measurement
+from ..measure.binned.layout import MIN_COLUMN_EVENTS
+from ..measure.binned.purity import BinQuality, bin_quality
+from ..measure.spectra.covariances import ErrorSource
+from ..measure.spectra.derivation import linear
+from ..measure.spectra.spectrum import Spectrum
+from ..measure.spectra.variations import decorrelated, uncorrelated
+from ..model.arrays import Floats, Mask
+from ..model.errors import about
+from .outcome import BEST, Best, Outcome, Prior
+from .steps.best import best_of
+from .steps.choice import Choice, choose_bins, unreported_bins
+from .steps.cross_sections import Conversion, CrossSections, cross_sections
+from .steps.inputs import Data, Setup, expected_data, inputs_of, observed_data, set_up
+from .steps.ratios import has_all_events, multiplicity
+from .steps.signs import signed_sum
+from .steps.uncertainties import counts_with_errors, error_sources, with_errors_of
+from .steps.unfolding import Estimate, Options, estimate_of
+from .sums.conditions import Conditions
+from .sums.measurement import MethodSums
 
-OF_SIMULATION = ("response", "background")  # the sources that a projection shows apart
-
-
-class NothingToReport(InputError):
-    """No bin is left by this method, which need not stop the others."""
-
-
-class Systematics(NamedTuple):
-    shifts: dict[str, Floats]
-    sides: dict[str, tuple[Floats, Floats]]
-    uncorrelated: dict[str, Floats]
-
-
-def systematics(run: Recorded, nominal: Floats, varied: Callable[[str, Variation], Floats]) -> Systematics:
-    """`varied` gives the values for a variation's other inputs."""
-    found = Systematics({}, {}, {})
-    for name, variations in run.variations.items():
-        changes = []
-        for label, side in side_labels(name, variations).items():
-            alters_inputs = side.change or side.scales or side.response
-            with_backgrounds = side.luminosity != 1 and run.analysis.named("background")
-            with about(f"systematic {name}"):
-                values = varied(label, side) if alters_inputs or with_backgrounds else nominal
-            changes.append(values * side.factor * (2 - side.luminosity) - nominal)
-        shift = shift_of(changes, nominal)
-        if variations[0].correlated:
-            found.shifts[name] = shift
-            found.sides.update({name: (changes[0], changes[1])} if len(changes) == 2 else {})
-        else:
-            found.uncorrelated[name] = shift
-    return found
-
-
-def luminosities(run: Recorded) -> dict[str, Beams]:
-    """The correlated systematics that vary the luminosity, each with the run's beams."""
-    return {
-        name: run.beams
-        for name, sides in run.variations.items()
-        if sides[0].correlated and any(side.luminosity != 1 for side in sides)
-    }
-
-
-def data_set(run: Recorded) -> str:
-    """The same for every spectrum that is measured from these data, or from these expected data."""
-    facts = [(r.totals["read"], f"{r.totals['weight']:.9g}") for r in run.observed_records]
-    projected = [run.analysis.projection.luminosity] if run.analysis.projection else []
-    return f"{zlib.crc32(repr((run.beams, facts, run.fingerprint, *projected)).encode()):08x}"
+Outcomes = dict[str, Outcome | Best | str]  # by method: its outcome, or why it has none
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
-    ingredients: Ingredients
+class Task:
+    """One measurement as the steps need it.
 
-    @property
-    def run(self) -> Recorded:
-        return self.ingredients.weighting.run
+    Attributes:
+        name: The measurement's.
+        settings: Its bins, cuts and limits.
+        options: How it is unfolded.
+        conditions: Its beams, luminosity, phase space and systematics.
+        conversion: Its factors from counts to cross sections.
+        sums: By method.
+        has_events: Its bins that the simulation fills.
+        means: The mean true values in each of its bins.
+        unit: That of an entry's weight.
+        events: The measurement that a multiplicity is divided by, or None.
+    """
 
-    @property
-    def settings(self) -> Measurement:
-        return self.ingredients.settings
+    name: str
+    settings: Measurement
+    options: Options
+    conditions: Conditions
+    conversion: Conversion
+    sums: Mapping[str, MethodSums]
+    has_events: Mask
+    means: Mapping[str, Floats]
+    unit: str = ""
+    events: "Task | None" = None
 
-    @property
-    def unfolding(self) -> Unfolding:
-        return self.settings.unfolding or self.run.analysis.unfolding
 
-    @cached_property
-    def cross_sections(self) -> CrossSections:
-        return CrossSections(self.ingredients.weighting, self.ingredients.name, self.ingredients.method)
+class Counted(NamedTuple):
+    """What steps 1 to 3 make of one set of data."""
 
-    def _unfold(self, inputs: Inputs) -> Unfolded:
-        method, options = self.unfolding.method, self.unfolding.options
-        options |= {"backgrounds": inputs.subtracted, "covariance": inputs.covariance}
-        return unfold(inputs.measured, inputs.response, method, **options)
+    estimate: Estimate
+    sources: Sequence[ErrorSource]
+    counts: Spectrum  # in the measurement's bins that could be unfolded
+    sizes: Floats  # the counts that the simulation expects there, with every entry's weight taken as positive
 
-    @cached_property
-    def nominal(self) -> Inputs:
-        return self.ingredients.inputs()
 
-    @cached_property
-    def unfolded(self) -> Unfolded:
-        return self._unfold(self.nominal)
+def evaluate(task: Task, methods: Sequence[str], known: Outcomes) -> Outcomes:
+    """A measurement by some methods, which may end with BEST. Those in `known` are not worked out again."""
 
-    @cached_property
-    def jacobian(self) -> Floats:
-        """How the data move the result: directly, and through the slopes that the simulation is given."""
-        direct, feedback = self.unfolded.jacobian, self.nominal.feedback
-        return direct if feedback is None else direct - direct @ feedback[0] @ feedback[1]
+    def count(task: Task, setup: Setup, data: Data) -> Counted:
+        # The errors that are expected need no refit, since their data leave no residuals.
+        refit = task.options.refit_variations and (task.conditions.is_projection or not data.is_expected)
+        estimate = estimate_of(setup, data, task.options._replace(refit_variations=refit))  # 2. unfolding
+        sources = error_sources(setup, data, estimate)  # 3. uncertainties
+        return Counted(estimate, sources, *_in_own_bins(task, setup, estimate, sources))
 
-    def share(self, unknowns: Integers | None = None) -> Share:
-        """Some of the unfolded bins, or all."""
-        every = np.arange(len(self.unfolded.binning))
-        return Share(self.ingredients, self.unfolded, self.jacobian, every if unknowns is None else unknowns)
+    outcomes = dict(known)
+    for method in (method for method in methods if method not in (*known, BEST)):
+        with about(f"measurement {task.name} by {method}"):
+            # 1. inputs, for the entries and for the events that a multiplicity is divided by
+            setups = [(each, set_up(each.sums[method])) for each in (task, task.events) if each is not None]
 
-    @cached_property
-    def denominator(self) -> Part | None:
-        """The unfolded events by which a multiplicity is divided."""
-        if self.settings.per_event is None:
-            return None
-        events = Evaluation(replace(self.ingredients, name=self.settings.per_event))
-        return Part(events.share(), events.events())
+            # 2 and 3, on the data that the simulation expects, and then on those that were observed
+            entries, *events = (count(each, setup, expected_data(setup)) for each, setup in setups)
+            expected_errors = _relative_errors(task, entries, events)
+            if not task.conditions.is_projection:
+                del entries  # a large unfolding fills much of the memory
+                entries, *events = (count(each, setup, observed_data(setup)) for each, setup in setups)
 
-    def _varied(self, label: str, variation: Variation) -> Floats:
-        inputs = self.ingredients.inputs(label, variation)
-        values = self.unfolded.repeat(inputs.measured, inputs.response, inputs.subtracted)
-        if len(lost := np.flatnonzero(np.isnan(values))):
-            raise InputError(f"its simulation has no events in {self.unfolded.binning.listing(lost + 1)}")
-        return values
-
-    def _covariances(self) -> tuple[Mapping[str, Floats], Mapping[str, Floats]]:
-        """Those of the total, and those that are shown apart."""
-        covariances = dict(self.unfolded.covariances)
-        if self.nominal.feedback is not None:
-            carried, rows = self.unfolded.propagation.data_covariance.propagate, self.unfolded.problem.rows
-            further = carried(self.jacobian[:, rows]) - carried(self.unfolded.jacobian[:, rows])
-            covariances["data"] = covariances["data"] + further
-        if self.settings.counts_entries:
-            covariances |= self._of_simulated_entries()
-        if self.run.analysis.projection is None:
-            return covariances, {}
-        if "background" not in covariances and (backgrounds := self.ingredients.backgrounds()):
-            jacobian, variances = self.unfolded.jacobian, sum(b.variances for b in backgrounds.values())
-            covariances["background"] = (jacobian * variances) @ jacobian.T
-        return covariances, {name: covariances.pop(name) for name in OF_SIMULATION if name in covariances}
-
-    def _of_simulated_entries(self) -> dict[str, Floats]:
-        """The unfolder takes a response's cells as independent, but an event's entries migrate together."""
-        models, share, problem = Sharing(self.ingredients).models, self.share(), self.unfolded.problem
-        scale = np.interp(self.unfolded.columns, problem.columns, problem.pilot / problem.generated)
-        scale = np.maximum(scale, np.median(scale) / 2)  # a bin that fluctuates low is no better known
-        found = {"response": models["response"](share, share) * np.outer(scale, scale)}
-        return found | (
-            {"background": models["background"](share, share)} if self.nominal.backgrounds else {}
-        )
-
-    def events(self) -> Spectrum:
-        """In every unfolded bin."""
-        run, ingredients, unfolded = self.run, self.ingredients, self.unfolded
-        found, (covariances, apart) = systematics(run, unfolded.values, self._varied), self._covariances()
-        for name in found.uncorrelated.keys() & covariances.keys():
-            raise InputError(f"systematics: {name!r} names an error of the unfolding; choose another name")
-        predicted = ingredients.placed.normalisation[1:-1]
-        if not ingredients.weighting.is_absolute:
-            predicted = predicted * unfolded.values.sum() / predicted.sum()
-        simulated = run.with_role("simulation")[0].origin.truth_definition
-        known = all(r.has_truth and r.origin.truth_definition == simulated for r in run.observed_records)
-        truth = ingredients.layout.generated(ingredients.observed_cells(True)).values
-        return Spectrum(
-            quantity="events",
-            unit="",
-            binning=unfolded.binning,
-            points=self.cross_sections.points(unfolded.binning),
-            values=unfolded.values,
-            covariances={**covariances, **{n: np.diag(shift**2) for n, shift in found.uncorrelated.items()}},
-            shifts=found.shifts,
-            simulation=predicted,
-            truth=truth if known and truth.any() else None,
-            sides=found.sides,
-            apart=apart,
-            beams=run.beams,
-            current=self.cross_sections.current,
-            phase_space={**phase_space(run, ingredients.name), **self.settings.entry_cuts},
-            data_set=data_set(run),
-            luminosities=luminosities(run),
-        )
-
-    def _expected_errors(self) -> Floats:
-        """Relative and total, from the simulation alone. The systematics are taken to first order."""
-        ingredients = self.ingredients
-        unfolded, nominal = self._unfold(ingredients.expected_inputs()), ingredients.expected()
-        truth = ingredients.scale * ingredients.placed.normalisation[1:-1]
-        variances = unfolded.errors**2
-        if self.run.variations:
-            jacobian = unfolded.jacobian
-            found = systematics(
-                self.run, truth, lambda *side: truth - jacobian @ (ingredients.expected(*side) - nominal)
+            # 4. the choice of bins
+            quality = _quality(setups[0][1])
+            tests = _further_tests(task, entries, events)
+            choice = choose_bins(entries.counts.binning, task.settings, quality, expected_errors, tests)
+            if choice.why_none:
+                outcomes[method] = choice.why_none
+                continue
+            counts = entries.counts.select(choice.reported)
+            lacking = unreported_bins(
+                task.conversion.binning, task.has_events, counts.binning, task.settings.report
             )
-            variances += sum(shift**2 for shift in (found.shifts | found.uncorrelated).values())
-        return np.asarray(np.sqrt(variances) / abs(truth))
+            counts = replace(counts, unreported=lacking)
 
-    def _reported(self, quality: BinQuality, expected: Floats, notes: list[str]) -> Mask:
-        settings, binning = self.settings, self.ingredients.layout.binnings[1]
-        tests = {}
-        for name, (low, high) in settings.report.items():
-            axis, slack = binning.names.index(name), 1e-9
-            inside = binning.lower[:, axis] >= low - slack * abs(low)
-            tests[f"they reach beyond the report's {binning.quantities[axis].label}"] = inside & (
-                binning.upper[:, axis] <= high + slack * abs(high)
+            # 5. cross sections
+            names = uncorrelated(task.conditions.systematics)
+            published = decorrelated(counts, names)
+            levels = cross_sections(published, task.conversion, task.conditions)
+
+            # 6. ratios, whose systematics are uncorrelated only once they have cancelled
+            ratio = decorrelated(multiplicity(counts, events[0].counts), names) if events else None
+
+            outcomes[method] = _outcome(
+                task, setups[0][1], entries, choice, published, levels, ratio, quality, expected_errors
             )
-        if settings.min_purity:
-            pure = np.minimum(quality.purity, quality.stability) >= settings.min_purity
-            tests[f"purity or stability is under {settings.min_purity:g}, or unknown"] = pure
-        tests |= self.cross_sections.tests(binning)
-        if self.denominator is not None:
-            events = self.denominator.share.ingredients
-            lacking = events.layout.left_out(events.simulated) - 1
-            spanned = tiling(binning, events.layout.truth)
-            whole = spanned[:, events.layout.unknowns].any(axis=1) & ~spanned[:, lacking].any(axis=1)
-            tests[f"{settings.per_event} does not measure all their events"] = np.asarray(whole)
-        tests[f"the expected error is over {100 * settings.max_error:g}%"] = expected <= settings.max_error
-        reported = np.ones(len(binning), dtype=bool)
-        for reason, passed in tests.items():
-            if len(failed := np.flatnonzero(reported & ~passed)):
-                notes.append(binning.note(f"Unfolded but not reported, as {reason}", failed + 1))
-            if not (reported := reported & passed).any():
-                raise NothingToReport(f"no bin is left to report, as {reason}")
-        return reported
 
-    @cached_property
-    def outcome(self) -> Outcome:
-        run, ingredients, notes = self.run, self.ingredients, []
-        if len(sparse := ingredients.layout.left_out(ingredients.simulated)):
-            text = f"Not unfolded, with under {MIN_COLUMN_EVENTS} effective events simulated and selected"
-            notes.append(ingredients.layout.truth.note(text, sparse))
-        notes += self.cross_sections.notes
-        quality = bin_quality(ingredients.placed.response())
-        expected = None if run.analysis.projection else self._expected_errors()
-        events = self.events()
-        expected = events.errors / abs(events.simulation) if expected is None else expected
-        reported = self._reported(quality, expected, notes)
-        events, others = events.select(reported), generators(run.analysis, run.variations)[1:]
-        other = ingredients.inputs(variation=Variation(response=others[0])).response if others else None
-        below = self.denominator
-        return Outcome(
-            events,
-            *self.cross_sections.of(events),
-            multiplicity=below
-            and multiplicity([Part(self.share(np.flatnonzero(reported)), events)], [below]),
-            quality=quality,
-            reported=reported,
-            expected_errors=expected[reported],
-            notes=tuple(notes),
-            response=self.nominal.response,
-            measured=self.nominal.measured,
-            backgrounds=self.nominal.backgrounds,
-            alternative=other,
-            unfolding=self.unfolding,
-            unfolded=self.unfolded,
+    # 7. the best method in each bin
+    if BEST in methods and BEST not in outcomes:
+        rivals = {method: outcomes[method] for method in methods if method != BEST}
+        reporting = {method: outcome for method, outcome in rivals.items() if isinstance(outcome, Outcome)}
+        outcomes[BEST] = "no method has a bin to report"
+        if reporting:
+            report = task.settings.report
+            outcomes[BEST] = best_of(reporting, task.conversion, task.conditions, task.has_events, report)
+    return outcomes
+
+
+def _in_own_bins(
+    task: Task, setup: Setup, estimate: Estimate, sources: Sequence[ErrorSource]
+) -> tuple[Spectrum, Floats]:
+    """The counts with all that describes them, and the sizes that their errors are judged against."""
+    conditions = task.conditions
+    unknowns = counts_with_errors(
+        setup, estimate, sources, conditions.systematics, is_projection=conditions.is_projection
+    )
+    bins, matrix = signed_sum(setup)
+    counts = linear(
+        [(unknowns, matrix)],
+        unit=task.unit,
+        binning=task.conversion.binning.select(bins),
+        points=task.conversion.points[bins],
+        means={quantity: values[bins] for quantity, values in task.means.items()},
+    )
+    sizes = abs(matrix) @ (setup.scale * setup.simulated.normalisation[1:-1])
+    return conditions.attached_to(counts, task.settings.entry_cuts), sizes
+
+
+def _relative_errors(task: Task, entries: Counted, events: Sequence[Counted]) -> Floats:
+    """The total error of what is published, over the size that the simulation gives it."""
+    spectrum = replace(entries.counts, simulation=entries.sizes)
+    if events:
+        with np.errstate(divide="ignore", invalid="ignore"):  # a bin may span no unfolded events
+            spectrum = multiplicity(spectrum, replace(events[0].counts, simulation=events[0].sizes))
+            return np.nan_to_num(spectrum.errors / abs(spectrum.simulation), nan=np.inf)
+    variances = (spectrum.errors / spectrum.simulation) ** 2
+    born_statistics = task.conversion.born_statistics
+    if born_statistics is not None and not task.conditions.is_projection:
+        variances += born_statistics.matrix.diagonal()[task.conversion.rows(spectrum.binning)]
+    return np.sqrt(variances)
+
+
+def _quality(setup: Setup) -> BinQuality:
+    """Purity, stability and acceptance in the measurement's own bins."""
+    matrix, generated = abs(signed_sum(setup).matrix), setup.simulated.normalisation[1:-1]
+    by_unknown = bin_quality(setup.simulated.response())
+    return BinQuality(*(matrix @ (shares * generated) / (matrix @ generated) for shares in by_unknown))
+
+
+def _further_tests(task: Task, entries: Counted, events: Sequence[Counted]) -> dict[str, Mask]:
+    """The bins that the later steps can serve, by the reason against the others."""
+    binning = entries.counts.binning
+    tests = {
+        reason: passed[task.conversion.rows(binning)] for reason, passed in task.conversion.tests.items()
+    }
+    if task.events is not None:
+        unfolded = events[0].counts.binning
+        lacking = unreported_bins(task.events.conversion.binning, task.events.has_events, unfolded, {})
+        tests[f"{task.events.name} does not measure all their events"] = has_all_events(
+            binning, unfolded, lacking
         )
+    return tests
+
+
+def _outcome(
+    task: Task,
+    setup: Setup,
+    counted: Counted,
+    choice: Choice,
+    counts: Spectrum,
+    levels: CrossSections,
+    ratio: Spectrum | None,
+    quality: BinQuality,
+    expected_errors: Floats,
+) -> Outcome:
+    """The finished record of one method."""
+    inputs, unfolded, problem = (
+        counted.estimate.inputs,
+        counted.estimate.unfolded,
+        counted.estimate.unfolded.problem,
+    )
+    notes = [*task.conversion.notes, *choice.notes]
+    is_lacking = task.has_events.copy()
+    is_lacking[task.conversion.rows(counted.counts.binning)] = False
+    if is_lacking.any():
+        text = f"Not unfolded, with under {MIN_COLUMN_EVENTS} effective events simulated and selected"
+        notes.insert(0, task.conversion.binning.note(text, np.flatnonzero(is_lacking) + 1))
+    priors = {}
+    if "regularisation" in unfolded.covariances:
+        priors["regularisation"] = Prior(problem.pilot[problem.regular], problem.doubt[problem.regular])
+    alternative = None
+    if setup.sums.alternative is not None:
+        reweight = task.options.reweight and not task.conditions.is_projection
+        alternative = inputs_of(
+            setup.layout, observed_data(setup), setup.sums.alternative, reweight=reweight
+        ).response
+    return Outcome(
+        events=counts,
+        **levels._asdict(),
+        multiplicity=ratio,
+        quality=quality,
+        reported=choice.reported,
+        expected_errors=expected_errors[choice.reported],
+        notes=tuple(notes),
+        theory=task.conversion.theory,
+        corrections=task.conversion.description,
+        response=inputs.response,
+        measured=inputs.measured,
+        backgrounds=inputs.backgrounds,
+        alternative=alternative,
+        unfolding=task.options.unfolding,
+        unfolded=unfolded if task.settings.counts_events else with_errors_of(unfolded, counted.sources),
+        merged=setup.layout.merged(setup.sums.simulation.signal),
+        priors=priors,
+    )

@@ -1,18 +1,31 @@
 """What a measurement gives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..config.plugged import Unfolding
-from ..measure.purity import BinQuality
-from ..measure.spectrum import Spectrum
-from ..measure.unfolded import Unfolded
+from ..measure.binned.layout import MergedBins
+from ..measure.binned.purity import BinQuality
+from ..measure.binned.unfolded import Unfolded
+from ..measure.spectra.comparison import Comparison, compare
+from ..measure.spectra.spectrum import Spectrum
 from ..model.arrays import Floats, Mask
 from ..model.response import Counts, Response
+from ..physics.theory import Prediction
 from ..support.printing import tagged
 
-POOR_FIT = 1e-4
+BEST = "best"  # in place of a method's label
+POOR_FIT = 1e-4  # a p-value
+
+
+class Prior(NamedTuple):
+    """What an error assumes of the truth in each unfolded bin, in counts: a Gaussian."""
+
+    centre: Floats
+    width: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +41,9 @@ class Reported:
     expected_errors: Floats
     notes: tuple[str, ...]
     multiplicity: Spectrum | None = field(default=None, kw_only=True)
+    theory: Prediction | None = field(default=None, kw_only=True)
+    predictions: Mapping[str, Floats] = field(default_factory=dict, kw_only=True)
+    corrections: str = field(default="", kw_only=True)
 
     @property
     def spectra(self) -> list[Spectrum]:
@@ -42,6 +58,13 @@ class Reported:
     def spectrum(self) -> Spectrum:
         """The last of `spectra`, which is the most fully corrected."""
         return self.spectra[-1]
+
+    def comparison(self, spectrum: Spectrum) -> Comparison | None:
+        """The theory beside one of `spectra`, with its χ². None where it predicts nothing."""
+        predicted = self.predictions.get(spectrum.quantity)
+        if predicted is None or not (np.isfinite(predicted) & (spectrum.errors > 0)).any():
+            return None
+        return compare(replace(spectrum, apart={}), predicted)  # a projection is drawn with the theory too
 
     def plot(self, *arguments: Any, **options: Any) -> Any:
         """Draw `spectrum`; see `Spectrum.plot`."""
@@ -66,14 +89,19 @@ class Outcome(Reported):
         multiplicity: Entries per DIS event, for a measurement with `per_event`; else None.
         quality: Purity, stability and acceptance of every unfolded bin.
         reported: Which unfolded bins the spectra hold.
-        expected_errors: The relative total error that the simulation expects in each reported bin.
+        expected_errors: The relative total error of `spectrum` that the simulation expects in each bin.
         notes: What is left out, and why.
+        theory: The model of the cross section, if it predicts these bins.
+        predictions: The theory's values, by the quantity of each spectrum.
+        corrections: What the Born level is corrected for, in words.
         response: As it was unfolded, after any reweighting.
         measured: The data at detector level.
         backgrounds: By sample.
         alternative: The response of the other generator, if there is one.
         unfolding: The unfolder and its options.
         unfolded: All unfolded bins, with the unfolder's diagnostics.
+        merged: The bins that were joined to others or left unused, as the simulation fills them too thinly.
+        priors: By source of error, the `centre` and `width` that it assumes of the truth in `unfolded`.
 
     Example:
         >>> samples = {"mc": {"simulate": {"events": 5000, "q2_min": 200}}}
@@ -90,6 +118,8 @@ class Outcome(Reported):
     alternative: Response | None
     unfolding: Unfolding
     unfolded: Unfolded
+    merged: MergedBins
+    priors: Mapping[str, Prior]
 
     @property
     def fits_poorly(self) -> bool:

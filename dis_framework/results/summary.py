@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..config.cuts import Cut
-from ..measure.spectrum import Spectrum
+from ..measure.spectra.spectrum import Spectrum
 from ..model.errors import InputError
 from ..model.quantity import standard_quantity
 from ..plugin.protocols import Defined
 from ..plugin.registry import create, name_of
 from ..support.printing import aligned, column_widths, html_rows, tagged
-from .cross_sections import CrossSections
-from .findings import BEST, Findings
-from .outcome import Outcome
+from .evaluated import EvaluatedRun
+from .outcome import BEST, Outcome
+from .sums.distributions import data_over_simulation
 from .unbinned_summary import unbinned_cautions, unbinned_table
 
 QUANTITIES = {
@@ -44,12 +44,12 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:.1f}%" if np.isfinite(fraction) else "–"
 
 
-def label_of(result: Findings, name: str) -> str:
+def label_of(result: EvaluatedRun, name: str) -> str:
     """How a reader knows a quantity: Q² for q2."""
     return (result.quantities.get(name) or standard_quantity(name)).label
 
 
-def statements(result: Findings) -> list[str]:
+def statements(result: EvaluatedRun) -> list[str]:
     """What a reader must know before the numbers."""
     analysis, lines = result.analysis, [f"Beams: {result.beams}."]
     if origins := sorted({text for record in result.with_role("simulation") for text in record.descriptions}):
@@ -75,25 +75,18 @@ def statements(result: Findings) -> list[str]:
         lines.append(f"Luminosity: {result.luminosity:.5g} pb⁻¹.")
     for name, record in result.records.items():
         lines += [f"Sample {name}: {note.removesuffix('.')}." for note in record.origin.notes[:5]]
-    return lines
+    return lines + [f"The finding {name} was accepted: {message}." for name, message in result.accepted]
 
 
-def data_over_simulation(result: Findings) -> float | None:
-    """In selected events, by the first method; None if the simulation predicts no number."""
-    analysis, weighting = result.analysis, result.weighting
-    if result.is_pseudo_data or not weighting.is_absolute:
-        return None
-    sets = [
-        analysis.named("data"),
-        analysis.named("simulation"),
-        *([n] for n in analysis.named("background")),
+def stops(result: EvaluatedRun) -> list[str]:
+    """The findings that stop the publication, each with its remedy."""
+    return [
+        f'{message[0].upper()}{message[1:]}. To go on all the same, set accept = ["{name}"].'
+        for name, message in result.open_findings
     ]
-    key = ("resolution", analysis.labels[0], "q2", "migration")
-    data, *predicted = (sums.sums[0].sum() if (sums := weighting.summed(s, *key)) else 0.0 for s in sets)
-    return float(data / sum(predicted)) if data > 0 and sum(predicted) > 0 else None
 
 
-def cautions(result: Findings, shown: Iterable[tuple[str, str]] | None = None) -> list[str]:
+def cautions(result: EvaluatedRun, shown: Iterable[tuple[str, str]] | None = None) -> list[str]:
     """What a physicist should look into, about all measurements and methods or those that are shown."""
     lines, poor = [], dict[str, list[str]]()
     if result.skipped:
@@ -106,14 +99,14 @@ def cautions(result: Findings, shown: Iterable[tuple[str, str]] | None = None) -
         if labels:
             lines.append(f"In {name}, the simulation does not describe the data for {', '.join(labels)}.")
     lines += [] if shown else unbinned_cautions(result)
-    if (ratio := data_over_simulation(result)) is not None and not 0.5 < ratio < 2:
+    if (ratio := data_over_simulation(result.weighting)) is not None and not 0.5 < ratio < 2:
         lines.append(
             f"The data are {ratio:.3g} times the simulation. Check the luminosity and the cross section."
         )
     return lines
 
 
-def notes(result: Findings, name: str) -> list[str]:
+def notes(result: EvaluatedRun, name: str) -> list[str]:
     """What a measurement leaves out, each thing once with the methods that it holds for."""
     methods: dict[str, list[str]] = {}
     for method, outcome in result.outcomes(name).items():
@@ -127,7 +120,7 @@ def notes(result: Findings, name: str) -> list[str]:
     return [f"{', '.join(labels)}: {note}" for note, labels in methods.items()]
 
 
-def _counted(result: Findings, per: str) -> str:
+def _counted(result: EvaluatedRun, per: str) -> str:
     """A collection in its own words, if its plugin is at hand."""
     listed = result.analysis.collections.get(per)
     with suppress(InputError):
@@ -137,7 +130,7 @@ def _counted(result: Findings, per: str) -> str:
     return f"{per}s"
 
 
-def describe_unbinned(result: Findings, name: str) -> str:
+def describe_unbinned(result: EvaluatedRun, name: str) -> str:
     outcome, (method,) = result.unbinned[name], result.analysis.methods_of(name)
     labels = ", ".join(outcome.quantity(each).label for each in outcome.problem.true_names)
     cuts = [Cut(ends).describe(outcome.quantity(each).label) for each, ends in outcome.phase_space.items()]
@@ -146,12 +139,14 @@ def describe_unbinned(result: Findings, name: str) -> str:
     )
 
 
-def describe(result: Findings, name: str, spectrum: Spectrum) -> str:
+def describe(result: EvaluatedRun, name: str, spectrum: Spectrum) -> str:
     """What a measurement's spectrum is, and in which phase space."""
     settings, text = result.analysis.measurements[name], QUANTITIES[spectrum.quantity]
     if settings.counts_entries:
         entries = _counted(result, settings.per)
         text = f"Unfolded {entries}" if spectrum.quantity == "events" else f"{text} of {entries}"
+    if settings.weight is not None:
+        text += f", each weighted by {label_of(result, settings.weight)},"
     text += f" in {', '.join(quantity.label for quantity in spectrum.binning.quantities)}"
     limits = {
         axis: ends
@@ -168,11 +163,11 @@ def describe(result: Findings, name: str, spectrum: Spectrum) -> str:
         text += f", with {' and '.join(cuts)} for each {settings.per}"
     text += f"; truth definition: {result.with_role('simulation')[0].origin.truth_definition}."
     if spectrum.quantity in ("born", "reduced"):
-        text += f" {CrossSections(result.weighting, name, result.analysis.methods_of(name)[0]).describe()}"
+        text += f" {result.task(name).conversion.description}"
     return text
 
 
-def unfolding_table(result: Findings) -> Table:
+def unfolding_table(result: EvaluatedRun) -> Table:
     rows = []
     for name, outcomes in result.measurements.items():
         for method, outcome in outcomes.items():
@@ -180,17 +175,32 @@ def unfolding_table(result: Findings) -> Table:
             tested = fit.p_value is not None and result.analysis.projection is None
             numbers = [str(len(events.values)), percent(events.median_relative_error)]
             numbers += [f"{outcome.unfolded.rho_avg:.2f}", f"{fit.chi2:.1f}/{fit.ndf:.0f}" if tested else "–"]
+            numbers += [_merged(outcome), _prior(outcome)]
             rows.append([name, method, name_of(outcome.unfolding.method), *numbers])
         if result.leading(name) == BEST and BEST not in outcomes:
             events = result[name, BEST].events
             rows.append(
-                [name, BEST, "", str(len(events.values)), percent(events.median_relative_error), "", ""]
+                [name, BEST, "", str(len(events.values)), percent(events.median_relative_error), *[""] * 4]
             )
     header = ["measurement", "method", "unfolder", "bins", "median error", "mean global ρ", "refolded χ²/ndf"]
-    return Table("Unfolding", header, rows)
+    return Table("Unfolding", [*header, "merged bins", "prior"], rows)
 
 
-def resolution_table(result: Findings) -> Table:
+def _merged(outcome: Outcome) -> str:
+    """How many bins have joined others, at the detector level and at the particle level."""
+    merged = outcome.merged
+    return (
+        f"{len(merged.reco_into)}, {len(merged.truth_into)}" if merged.reco_into or merged.truth_into else "–"
+    )
+
+
+def _prior(outcome: Outcome) -> str:
+    """The median relative width of the prior that enters the error."""
+    prior = outcome.priors.get("regularisation")
+    return "–" if prior is None else f"±{np.median(prior.width / np.maximum(prior.centre, 1e-100)):.0%}"
+
+
+def resolution_table(result: EvaluatedRun) -> Table:
     rows, analysis = [], result.analysis
     for method in analysis.labels:
         steps = 2 + len(analysis.cuts(method))
@@ -209,7 +219,12 @@ def _shortened(note: str) -> str:
     return f"{text})." if listed and len(bins) > 60 else note
 
 
-def summary(result: Findings) -> Summary:
+def summary(result: EvaluatedRun) -> Summary:
+    if result.is_refused:
+        return Summary(result.analysis.title, [f"Refused: {result.findings[-1].message}."], [], [])
+    if result.open_findings:
+        lines = [f"Stopped: {line}" for line in stops(result)] + statements(result)
+        return Summary(result.analysis.title, lines, [resolution_table(result)], [])
     every = unfolding_table(result), Table(*unbinned_table(result)), resolution_table(result)
     tables = [table for table in every if table.rows]
     lines = statements(result) + [f"Caution: {caution}" for caution in cautions(result)]

@@ -1,45 +1,42 @@
 """Unfolding an unbinned measurement with its systematics, and cross sections from the weights."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..config.unbinned import UnbinnedMeasurement
 from ..fill.slices import generators
-from ..measure import cross_section
 from ..measure.event_checks import Recovery
 from ..measure.event_errors import Map, solve
 from ..measure.event_histograms import even_binning, histogram_terms
 from ..measure.event_storage import Arrays, restored, stored
 from ..measure.event_unfolding import checked_unfolder, unfold_problem
-from ..measure.spectrum import Spectrum
+from ..measure.spectra import cross_section
+from ..measure.spectra.spectrum import Spectrum
+from ..measure.spectra.variations import normalised_as
 from ..measure.unfolded_events import UnfoldedEvents, are_names
-from ..model.arrays import Floats
+from ..model.arrays import Floats, Mask
 from ..model.binning import Binning
 from ..model.errors import about
 from ..model.event_problem import EventProblem
 from ..plugin.registry import name_of
 from ..plugin.systematic import side_labels
-from .cross_sections import CrossSections
-from .evaluation import data_set, luminosities
-from .event_tables import EventTables
-from .reach import phase_space
-from .weighting import Weighting
-
-NO_Q2_BINS = Binning.grid(y=[0, 1])  # later bins cannot be relied on to keep within the simulation's reach
+from .sums.conditions import Conditions, conditions_of
+from .sums.event_tables import EventTables
+from .sums.weighting import Weighting
 
 
 def _by_other_generator(unfolder: Callable[..., Any], nominal: UnfoldedEvents, other: EventProblem) -> Floats:
     """Unfold with the other simulation, then give ours the true distribution that this finds."""
-    found, ours = other.weights * solve(unfolder, other).factors, nominal.problem
+    other_weights, ours = other.weights * solve(unfolder, other).factors, nominal.problem
     transfer = replace(
         ours,
         measured_names=ours.true_names,
         data=other.truth[other.fiducial],
-        data_weights=found[other.fiducial],
+        data_weights=other_weights[other.fiducial],
         reco=ours.truth,
         selected=ours.fiducial,
         weights=nominal.weights,
@@ -71,7 +68,7 @@ def fitted(weighting: Weighting, measurement: str, map: Map = map) -> Arrays:
                     unfolder = unfolded.solution.repeat or unfolded.unfolder
                     with about(f"systematic {name}"):
                         weights = _by_other_generator(unfolder, unfolded, tables.alternative(side.response))
-                varied.append(weights * side.factor * (2 - side.luminosity))
+                varied.append(normalised_as(side, weights))
             variations[name] = tuple(varied)
         return stored(unfolded, variations)
 
@@ -80,75 +77,96 @@ def _unfold_again(settings: UnbinnedMeasurement, problem: EventProblem) -> Any:
     return checked_unfolder(settings.unfolding.method, settings.unfolding.options)(problem)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+def unbinned_outcome(weighting: Weighting, name: str, fit: Arrays) -> "UnbinnedOutcome":
+    """The outcome of an unbinned measurement, from the weights that `fitted` gave."""
+    run, tables = weighting.run, EventTables(weighting, name)
+    settings, conditions = run.analysis.unbinned[name], conditions_of(weighting, name)
+    solution, statistics, variations = restored(fit, tables.problem)
+    others = generators(run.analysis, run.variations)[1:]
+    definitions = {r.origin.truth_definition for r in (*run.observed_records, *run.with_role("simulation"))}
+    observed, true_data = tables.observed[0], None
+    if "truth" in observed and len(definitions) == 1:
+        true_data = TrueEvents(observed["truth"], observed["fiducial"], observed["weight nominal"])
+    return UnbinnedOutcome(
+        name_of(settings.unfolding.method),
+        {**settings.unfolding.options, **solution.settings},
+        tables.problem,
+        solution,
+        partial(_unfold_again, settings),
+        lambda: statistics,
+        lambda: variations,
+        run.quantities,
+        conditions.systematics,
+        conditions=conditions,
+        binnings=settings.spectra,
+        is_absolute=weighting.is_absolute,
+        thinned=tables.thinned,
+        true_data=true_data,
+        other_generator=tables.alternative(others[0]) if others else None,
+    )
+
+
+class TrueEvents(NamedTuple):
+    """The truth of simulated data."""
+
+    values: Floats  # of shape (events, observables)
+    fiducial: Mask
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class UnbinnedOutcome(UnfoldedEvents):
-    """An analysis's unbinned measurement. It is an `UnfoldedEvents` whose spectra are cross sections."""
+    """An analysis's unbinned measurement. It is an `UnfoldedEvents` whose spectra are cross sections.
 
-    tables: EventTables = field(kw_only=True)
+    Attributes:
+        conditions: Its beams, luminosity, phase space and systematics.
+        binnings: Of the spectra that the analysis names.
+        is_absolute: Whether the simulation predicts the number of data events.
+        thinned: The share that was kept of each slice with too many events.
+        true_data: The truth of simulated data, or None.
+        other_generator: The same data with the first alternative simulation, or None.
+    """
 
-    @classmethod
-    def of(cls, weighting: Weighting, name: str, fit: Arrays) -> "UnbinnedOutcome":
-        run, tables = weighting.run, EventTables(weighting, name)
-        settings = run.analysis.unbinned[name]
-        solution, statistics, variations = restored(fit, tables.problem)
-        return cls(
-            name_of(settings.unfolding.method),
-            {**settings.unfolding.options, **solution.settings},
-            tables.problem,
-            solution,
-            partial(_unfold_again, settings),
-            lambda: statistics,
-            lambda: variations,
-            run.quantities,
-            tables=tables,
-        )
+    conditions: Conditions
+    binnings: Mapping[str, Binning]
+    is_absolute: bool
+    thinned: Mapping[str, float]
+    true_data: TrueEvents | None
+    other_generator: EventProblem | None
 
     @property
     def luminosity(self) -> float | None:
         """In pb⁻¹."""
-        return self.tables.weighting.luminosity
+        return self.conditions.luminosity
+
+    @property
+    def accepted(self) -> frozenset[str]:
+        return self.conditions.accepted
 
     @property
     def phase_space(self) -> cross_section.Region:
         """What the fiducial events obey."""
-        return phase_space(self.tables.weighting.run, self.tables.name, NO_Q2_BINS)
+        return self.conditions.phase_space
 
     def _known_truth(self, binning: Binning) -> Floats | None:
-        """Of simulated data."""
-        run, table = self.tables.weighting.run, self.tables.observed[0]
-        definitions = {
-            r.origin.truth_definition for r in (*run.observed_records, *run.with_role("simulation"))
-        }
-        if "truth" not in table or len(definitions) > 1:
+        if self.true_data is None:
             return None
-        values = table["truth"][:, [self.problem.true_names.index(name) for name in binning.names]]
-        return np.asarray(
-            histogram_terms(binning, values.astype(float), table["fiducial"]) @ table["weight nominal"]
-        )
+        every, fiducial, weights = self.true_data
+        values = every[:, [self.problem.true_names.index(name) for name in binning.names]]
+        return np.asarray(histogram_terms(binning, values.astype(float), fiducial) @ weights)
 
     def events(self, values: Any, edges: Any = None) -> Spectrum:
         """As `spectrum`, in numbers of events."""
-        weighting, name = self.tables.weighting, self.tables.name
-        run, spectrum = weighting.run, super().spectrum(values, edges)
-        apart = [n for n, sides in run.variations.items() if not sides[0].correlated]
-        by_name = (edges is None or are_names(values)) and {*spectrum.binning.names} <= {
-            *self.problem.true_names
-        }
-        scale = 1 / self.problem.scale if weighting.is_absolute else 1
-        return replace(
+        spectrum = super().spectrum(values, edges)
+        is_by_name = edges is None or are_names(values)
+        has_true_axes = is_by_name and {*spectrum.binning.names} <= {*self.problem.true_names}
+        spectrum = replace(
             spectrum,
-            covariances={**spectrum.covariances, **{n: np.diag(spectrum.shifts[n] ** 2) for n in apart}},
-            shifts={n: shift for n, shift in spectrum.shifts.items() if n not in apart},
-            sides={n: sides for n, sides in spectrum.sides.items() if n not in apart},
-            points=cross_section.bin_centres(spectrum.binning, self.phase_space, run.beams),
-            simulation=scale * spectrum.simulation,
-            truth=self._known_truth(spectrum.binning) if by_name else None,
-            beams=run.beams,
-            current=CrossSections(weighting, name, run.analysis.methods_of(name)[0]).current,
-            phase_space=self.phase_space,
-            data_set=data_set(run),
-            luminosities=luminosities(run),
+            points=cross_section.bin_centres(spectrum.binning, self.phase_space, self.conditions.beams),
+            simulation=spectrum.simulation / (self.problem.scale if self.is_absolute else 1),
+            truth=self._known_truth(spectrum.binning) if has_true_axes else None,
         )
+        return self.conditions.attached_to(spectrum)
 
     def spectrum(self, values: Any, edges: Any = None) -> Spectrum:
         """The bin-averaged cross section, or the events if the luminosity is not known.
@@ -162,7 +180,7 @@ class UnbinnedOutcome(UnfoldedEvents):
     def spectra(self) -> dict[str, Spectrum]:
         """Those that the analysis names, or else each observable in about equally filled bins."""
         problem = self.problem
-        binnings = self.tables.weighting.analysis.unbinned[self.tables.name].spectra or {
+        binnings = self.binnings or {
             name: even_binning(name, values[problem.fiducial], problem.weights[problem.fiducial], self.labels)
             for name, values in zip(problem.true_names, problem.truth.T, strict=True)
         }
@@ -170,6 +188,4 @@ class UnbinnedOutcome(UnfoldedEvents):
 
     def alternative(self) -> Recovery | None:
         """`second_generator` for the analysis's first alternative simulation, if it has one."""
-        run = self.tables.weighting.run
-        others = generators(run.analysis, run.variations)[1:]
-        return self._recovery(self.problem, self.tables.alternative(others[0])) if others else None
+        return None if self.other_generator is None else self._recovery(self.problem, self.other_generator)

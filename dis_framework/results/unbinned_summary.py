@@ -1,6 +1,6 @@
 """Unbinned measurements in words, for the terminal and the report."""
 
-from .findings import Findings
+from .evaluated import EvaluatedRun
 from .outcome import POOR_FIT
 
 HEADER = [
@@ -15,7 +15,7 @@ HEADER = [
 ]
 
 
-def unbinned_table(result: Findings) -> tuple[str, list[str], list[list[str]]]:
+def unbinned_table(result: EvaluatedRun) -> tuple[str, list[str], list[list[str]]]:
     """Title, header and rows."""
     rows = []
     for name, outcome in result.unbinned.items():
@@ -27,7 +27,7 @@ def unbinned_table(result: Findings) -> tuple[str, list[str], list[list[str]]]:
     return "Unbinned unfolding", HEADER, rows
 
 
-def unbinned_cautions(result: Findings) -> list[str]:
+def unbinned_cautions(result: EvaluatedRun) -> list[str]:
     return [
         f"In {name}, the reweighted simulation does not describe the data (p = {p_value:.1g})."
         for name, outcome in result.unbinned.items()

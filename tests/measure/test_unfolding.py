@@ -6,7 +6,7 @@ import pytest
 from unfolding_cases import METHODS, counts, poisson_data, smeared, tilted
 
 import dis_framework as disfw
-from dis_framework.measure.unfolding import check_unfolding
+from dis_framework.measure.binned.unfolding import check_unfolding
 
 RESPONSE = smeared(5, 5)
 DATA = poisson_data(RESPONSE, tilted(RESPONSE, 1e4))

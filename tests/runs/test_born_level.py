@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dis_framework as disfw
-from dis_framework.measure.cross_section import chosen_points
+from dis_framework.measure.spectra.cross_section import chosen_points
 
 BEAMS = disfw.Beams(27.5, 920, 0, "e+")
 Y = {"y": [0.05, 0.8]}
@@ -48,18 +48,18 @@ def test_the_running_that_the_data_have_is_divided_out(samples, running):
     assert fitted_scale(reduced, disfw.theory("allm97").reduced(*reduced.points.T, BEAMS)) == pytest.approx(
         1, abs=0.012
     )
-    assert ("running of α" in result.evaluations["m"]["isigma"].cross_sections.describe()) == running
+    assert ("running of α" in result["m", "isigma"].corrections) == running
 
 
 def test_the_theory_stands_beside_every_level_and_tells_z_exchange_from_none(samples):
     result = measure(samples | {"data": generate(300_000, 1, theory="herapdf2.0")})
     for model, fits in (("allm97", False), ({"name": "herapdf2.0"}, True)):
         redone = result.redo(cross_section={"model": model})
-        levels, outcome = redone.evaluations["m"]["isigma"].cross_sections, redone["m", "isigma"]
-        chi2 = [levels.comparison(spectrum).chi2 for spectrum in outcome.spectra]
-        assert (levels.comparison(outcome.reduced).p_value > 0.01) == fits
+        outcome = redone["m", "isigma"]
+        chi2 = [outcome.comparison(spectrum).chi2 for spectrum in outcome.spectra]
+        assert (outcome.comparison(outcome.reduced).p_value > 0.01) == fits
         np.testing.assert_allclose(chi2, 4 * [disfw.compare(outcome.born, disfw.theory(model)).chi2])
-    assert "HERAPDF2.0" in levels.describe()
+    assert "HERAPDF2.0" in outcome.corrections
 
 
 def test_charged_current_against_the_quarks_that_made_it():

@@ -1,6 +1,5 @@
 """Measurements per hadron and per jet, against brute force and against resampled events."""
 
-from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
@@ -11,6 +10,8 @@ import pytest
 import dis_framework as disfw
 from dis_framework.model.randomness import mix, normal, uniform
 from dis_framework.plugin.registry import create
+from dis_framework.results.steps.inputs import observed_data, set_up
+from dis_framework.results.steps.unfolding import estimate_of
 from dis_framework.results.summary import describe
 
 X, U = [0.005, 0.03, 0.5], [0.0, 0.3, 0.6, 1.0]
@@ -84,7 +85,9 @@ def test_the_simulations_error_knows_that_entries_are_lost_together():
     scatter = np.var([outcome.events.values for outcome in outcomes], axis=0, ddof=1)
     stated = np.mean([outcome.events.covariances["response"].diagonal() for outcome in outcomes], axis=0)
     assert np.sqrt(np.mean(scatter / stated)) == pytest.approx(1, abs=0.2)
-    assert (outcomes[0].unfolded.variances["response"] < stated / 2).all()  # as if entries were independent
+    as_if_independent = disfw.unfold(outcomes[0].measured, outcomes[0].response).variances["response"]
+    assert (as_if_independent < stated / 2).all()
+    np.testing.assert_allclose(outcomes[0].unfolded.errors, outcomes[0].events.errors)
 
 
 def test_best_and_a_projection_and_a_stored_result_have_the_multiplicity(tmp_path):
@@ -136,7 +139,7 @@ def test_every_entry_is_matched_missed_or_fake(per, axis, edges, unit):
     result = run_pythia(
         {"m": bins | {"entry_selection": {"lab_pt": {"min": 0.5}}}}, phase_space={"y": [0.1, 0.8]}
     )
-    sums = result.weighting.run.records["mc"].sums["migrations"]["nominal"]["m"]["isigma"]["counts"].to_hist()
+    sums = result.records["mc"].sums["migrations"]["nominal"]["m"]["isigma"]["counts"].to_hist()
     true = collection(events.true_kinematics, events.truth).to_awkward()
     true = true[(abs(true.lab_eta) < 2) & (events.truth["y"] >= 0.1) & (events.truth["y"] < 0.8)]
     found = disfw.reconstruct(events, "isigma")
@@ -240,11 +243,14 @@ def test_the_error_follows_the_data_through_the_reweighting():
     simulation, data = toy(4000, 1, 0.15), toy(4000, 2, 0.15)
     bins = {"m": {"per": "bead", "truth": {"u": [0.3, 0.5, 0.7], "x": X}}}
     result = run(simulation, data, measurements=bins, reweight=True)
-    evaluation = result.evaluations["m"]["el"]
-    values, variances = evaluation.ingredients.observed
-    for row in (1, 4, 7):
-        moved = replace(evaluation.ingredients)
-        vars(moved)["observed"] = disfw.Counts(values + (np.arange(len(values)) == row), variances)
-        change = replace(evaluation, ingredients=moved).unfolded.values - evaluation.unfolded.values
-        np.testing.assert_allclose(evaluation.jacobian[:, row], change, atol=0.03)
-    assert abs(evaluation.jacobian - evaluation.unfolded.jacobian)[:, [1, 4, 7]].max() > 0.15
+    task = result.task("m")
+    setup = set_up(task.sums["el"])
+    data = observed_data(setup)
+    nominal, (values, variances) = estimate_of(setup, data, task.options), data.counts
+    unfolded = nominal.unfolded
+    columns = np.searchsorted(unfolded.problem.rows, [1, 4, 7])
+    for row, column in zip([1, 4, 7], columns, strict=True):
+        moved = data._replace(counts=disfw.Counts(values + (np.arange(len(values)) == row), variances))
+        change = estimate_of(setup, moved, task.options).unfolded.values - unfolded.values
+        np.testing.assert_allclose(nominal.jacobian[unfolded.problem.regular, column], change, atol=0.03)
+    assert abs(nominal.jacobian - unfolded.propagation.jacobian)[:, columns].max() > 0.15

@@ -101,15 +101,14 @@ def test_best_takes_the_least_expected_error(describe, simulation):
 @pytest.mark.parametrize("source", ["data", "response"])
 def test_the_covariance_between_methods_is_that_of_resampled_events(describe, source):
     """Alternate bins are forced on two methods, and each event's effect on them is summed by brute force."""
-    from dis_framework.results import best as module
+    from dis_framework.results.steps import best as module
 
     simulation, bins = generate(40_000, 6), {"y": {"truth": {"y": [0.1, 0.2, 0.35, 0.55, 0.9]}}}
     settings = SETTINGS | {"methods": ["el", "jb"], "measurements": bins}
     luminosity = len(simulation) / simulation.origin.cross_section
     result = disfw.run(describe({"events": simulation}, projection={"luminosity": luminosity}, **settings))
-    shares = [module.Served.of(e, np.arange(n, 4, 2)) for n, e in enumerate(result.evaluations["y"].values())]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(module, "_chosen", lambda evaluations: shares)
+        patch.setattr(module, "served_rows", lambda *_: [np.array([0, 2]), np.array([1, 3])])
         events = result["y", "best"].events
     effects = []
     for row in range(4):
@@ -140,8 +139,9 @@ def test_a_projection_has_a_chi2_only_on_a_theory_and_its_methods_share_events(d
     smooth = disfw.on_theory(born, "herapdf2.0")
     assert disfw.compare(smooth, "herapdf2.0").chi2 < 1e-12
     np.testing.assert_allclose(smooth.errors / smooth.values, born.errors / born.values)
+    assert (born / result["y", "da"].born).errors.all()
     with pytest.raises(disfw.InputError, match="same events"):
-        born / result["y", "da"].born
+        born / projected(1e5)["y", "da"].born
     with pytest.raises(disfw.InputError, match="give a spectrum"):
         disfw.compare(result["y", "best"], "allm97")
     np.testing.assert_allclose((born / projected(2e5)["y", "el"].born).values, 1, rtol=1e-3)

@@ -5,8 +5,8 @@ import pytest
 from scipy import integrate
 
 import dis_framework as disfw
+from dis_framework.measure.spectra.variations import shift_of
 from dis_framework.physics.integration import integrals
-from dis_framework.plugin.systematic import shift_of
 
 GRID = {"m": {"truth": {"x": [0.01, 0.03, 0.1], "q2": [400, 800, 3000]}}}
 

@@ -1,1 +1,1 @@
-"""One filler per module, offered as FILLER. A new module here is found by itself."""
+"""The built-in fillers, one to a module. `filling.built_in_fillers` names them."""

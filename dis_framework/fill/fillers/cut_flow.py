@@ -6,7 +6,7 @@ import numpy as np
 from ..axes import counting_axis
 from ..batch import Batch, passes
 from ..plan import Plan
-from ..slices import GENERAL
+from ..slices import COMMON_CUTS
 from ..sums import Declared, Sums
 
 AMONG_SELECTED = ("with lepton", "range known", "outside training")
@@ -28,7 +28,7 @@ class CutFlow:
         for method, measurement in flows(plan):
             steps = 2 + len(plan.analysis.cuts(method, measurement))
             step = counting_axis(steps, "step", "in use, reconstructed, and then after each cut")
-            key = (method, measurement or GENERAL)
+            key = (method, measurement or COMMON_CUTS)
             declared[*key, "events"] = declared[*key, "weights"] = [step]
             declared[*key, "selected"] = [hist.axis.StrCategory(AMONG_SELECTED, name="kind", overflow=False)]
         return declared
@@ -40,7 +40,7 @@ class CutFlow:
             left = [measured.kinematics.valid]
             for name, cut in plan.analysis.cuts(method, measurement):
                 left.append(left[-1] & passes(plan, measured, name, cut))
-            key = (method, measurement or GENERAL)
+            key = (method, measurement or COMMON_CUTS)
             sums.count((*key, "events"), [len(weight), *map(np.count_nonzero, left)])
             sums.count((*key, "weights"), [weight.sum(), *(weight @ mask for mask in left)])
             outside = measured.kinematics.extras.get("outside_training")

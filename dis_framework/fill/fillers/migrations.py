@@ -1,4 +1,4 @@
-"""A measurement's events or entries by detector-level and particle-level bin: its response, or its data."""
+"""A measurement's entries by detector-level and particle-level bin: its response, or its data."""
 
 from typing import Any
 
@@ -6,85 +6,131 @@ import numpy as np
 
 from ...config.measurement import Bins
 from ...config.sample import RESPONDING
-from ...measure.reweighting import position
+from ...measure.binned.reweighting import position
 from ...model.arrays import Floats, Integers
+from ...model.binning import Binning
 from ..axes import counting_axis, flat_axis
 from ..batch import Batch, Truth
-from ..listed import pairs
+from ..binned_entries import entries_at, migrations
+from ..entries import true_entries
 from ..plan import Plan
-from ..slices import GENERAL
+from ..slices import NOMINAL, TRUTH
 from ..sums import Declared, Sums
 
 BORN_MOMENTS = ("ln q2", "1/q2")  # by which the running of α is taken out of any bin
 
 
-def migration_axes(bins: Bins) -> list[Any]:
+def migration_axes(bins: Bins, signs: int = 1) -> list[Any]:
     return [
-        flat_axis(bins.reco, "reco", "not selected"),
-        flat_axis(bins.truth, "truth", "no truth"),
+        flat_axis(bins.reco, "reco", "not selected", signs),
+        flat_axis(bins.truth, "truth", "no truth", signs),
         counting_axis(2, "outside", "1 outside the phase space or the bins"),
     ]
 
 
 def _methods(plan: Plan, measurement: str) -> list[str]:
-    return [GENERAL] if plan.slice.role == "born" else plan.analysis.methods_of(measurement)
+    return [TRUTH] if plan.slice.role == "born" else plan.analysis.methods_of(measurement)
 
 
-def _reweighted_axes(plan: Plan, measurement: str) -> tuple[str, ...]:
+def _continuous(binning: Binning) -> dict[str, int]:
+    return {binning.names[axis]: axis for axis in binning.continuous}
+
+
+def _moments(plan: Plan, measurement: str) -> tuple[str, ...]:
     if plan.slice.role == "born":
         return BORN_MOMENTS
-    return plan.bins[measurement].truth.names if plan.slice.role in RESPONDING else ()
+    return tuple(_continuous(plan.bins[measurement].truth)) if plan.slice.role in RESPONDING else ()
 
 
-class Migrations:
-    """Under "counts" the weights; under "position" the weights times the true place along each axis."""
+def _averaged(plan: Plan, measurement: str) -> list[str]:
+    """The true quantities whose mean in each bin is wanted."""
+    names = ["x", "q2", *_continuous(plan.bins[measurement].truth)]
+    return list(dict.fromkeys(names)) if plan.slice.role == "simulation" else []
+
+
+class MigrationsFiller:
+    """Fills the weights under "counts", and under "position" the weights times the true place on each axis.
+
+    Under "mean" it fills each true bin's weights times x, Q² and the values along its axes.
+    """
 
     varied = True
 
     def declare(self, plan: Plan) -> Declared:
         declared: dict[tuple[str, ...], list[Any]] = {}
         for name, bins in plan.bins.items():
-            axes = migration_axes(bins)
+            axes = migration_axes(bins, plan.analysis.measurements[name].signs)
             for method in _methods(plan, name):
                 declared[name, method, "counts"] = axes
-                declared |= {(name, method, "position", axis): axes for axis in _reweighted_axes(plan, name)}
+                declared |= {(name, method, "position", moment): axes for moment in _moments(plan, name)}
+            true_axis = flat_axis(bins.truth, "truth", "no truth")
+            declared |= {(name, TRUTH, "mean", quantity): [true_axis] for quantity in _averaged(plan, name)}
         return declared
 
     def fill(self, batch: Batch, sums: Sums) -> None:
         for name, settings in batch.plan.analysis.measurements.items():
-            (self._fill_entries if settings.counts_entries else self._fill)(name, batch, sums)
+            with_positions = batch.variation == NOMINAL or settings.refits_variations
+            fill = _fill_events if settings.counts_events else _fill_entries
+            fill(name, batch, sums, with_positions)
+            if batch.variation == NOMINAL and batch.plan.slice.role == "simulation":
+                _fill_means(name, batch, sums)
 
-    def _fill_entries(self, name: str, batch: Batch, sums: Sums) -> None:
-        binning = batch.plan.bins[name].truth
-        for method in _methods(batch.plan, name):
-            found = pairs(batch, None if method == GENERAL else method, name)
-            weight = batch.events.weight[found.event]
-            outer = (2 * batch.truth.group[found.event] + ~found.inside) * (len(binning) + 3) + found.column
-            sums.add((name, method, "counts"), found.row, outer, weight)
-            if method == GENERAL:
-                places = {axis: along[found.event] for axis, along in _places(batch.truth, name).items()}
+
+def _fill_entries(name: str, batch: Batch, sums: Sums, with_positions: bool) -> None:
+    binning = batch.plan.bins[name].truth
+    columns = batch.plan.analysis.measurements[name].signs * (len(binning) + 3)
+    for method in _methods(batch.plan, name):
+        entries = migrations(batch, name, method)
+        weight = batch.events.weight[entries.event]
+        if entries.weight is not None:
+            weight *= entries.weight
+        outer = (2 * batch.truth.group[entries.event] + ~entries.inside) * columns + entries.column
+        sums.add((name, method, "counts"), entries.row, outer, weight)
+        for moment in _moments(batch.plan, name) if with_positions else ():
+            if method == TRUTH:
+                along = _positions(batch.truth, name)[moment][entries.event]
             else:
-                axes = enumerate(_reweighted_axes(batch.plan, name))
-                places = {axis: position(binning, n, found.true_values[n]) for n, axis in axes}
-            for axis, along in places.items():
-                sums.add((name, method, "position", axis), found.row, outer, weight * along)
+                axis = binning.names.index(moment)
+                along = position(binning, axis, entries.true_values[axis])
+            sums.add((name, method, "position", moment), entries.row, outer, weight * along)
 
-    def _fill(self, name: str, batch: Batch, sums: Sums) -> None:
-        truth, weight = batch.truth, batch.events.weight
-        outer = truth.once(("migration", name), lambda: _true_cells(truth, name))
-        places = truth.once(("places", name), lambda: _places(truth, name))
-        if weight is truth.events.weight:
-            moments = truth.once(("moments", name), lambda: {a: weight * p for a, p in places.items()})
+
+def _fill_events(name: str, batch: Batch, sums: Sums, with_positions: bool) -> None:
+    """The quick way for one entry of weight one, in which the variations share the true side."""
+    truth, weight = batch.truth, batch.events.weight
+    outer = truth.once(("migration", name), lambda: _true_cells(truth, name))
+
+    def weighted_positions() -> dict[str, Floats]:
+        return {moment: weight * along for moment, along in _positions(truth, name).items()}
+
+    if not with_positions:
+        moments = {}
+    elif weight is truth.events.weight:
+        moments = truth.once(("moments", name), weighted_positions)
+    else:
+        moments = weighted_positions()
+    for method in _methods(batch.plan, name):
+        if method == TRUTH:
+            rows = np.full(len(weight), len(batch.plan.bins[name].reco) + 2)
         else:
-            moments = {axis: weight * along for axis, along in places.items()}
-        for method in _methods(batch.plan, name):
-            if method == GENERAL:
-                rows = np.full(len(weight), len(batch.plan.bins[name].reco) + 2)
-            else:
-                rows = batch.rows(method, name)
-            sums.add((name, method, "counts"), rows, outer)
-            for axis, moment in moments.items():
-                sums.add((name, method, "position", axis), rows, outer, moment)
+            rows = batch.rows(method, name)
+        sums.add((name, method, "counts"), rows, outer)
+        for moment, weighted in moments.items():
+            sums.add((name, method, "position", moment), rows, outer, weighted)
+
+
+def _fill_means(name: str, batch: Batch, sums: Sums) -> None:
+    settings, truth = batch.plan.analysis.measurements[name], batch.truth
+    entries = entries_at(batch, name, TRUTH)
+    weight, group = batch.events.weight, truth.group
+    quantities: Any = truth.quantities
+    if not settings.counts_events:
+        quantities = true_entries(truth, settings.per)
+        weight = weight[entries.event] * (1 if entries.weight is None else abs(entries.weight))
+        group = group[entries.event]
+    column = np.where(entries.counted, entries.bin, -1)
+    for quantity in _averaged(batch.plan, name):
+        sums.add((name, TRUTH, "mean", quantity), column, group, weight * quantities[quantity])
 
 
 def _true_cells(truth: Truth, name: str) -> Integers:
@@ -96,15 +142,19 @@ def _true_cells(truth: Truth, name: str) -> Integers:
     return cells
 
 
-def _places(truth: Truth, name: str) -> dict[str, Floats]:
-    binning, true = truth.plan.bins[name].truth, truth.quantities
-    if true is None:
-        return {}
-    if truth.plan.slice.role == "born":
-        return dict(zip(BORN_MOMENTS, np.nan_to_num([np.log(true["q2"]), 1 / true["q2"]]), strict=True))
-    return {
-        axis: position(binning, n, true[axis]) for n, axis in enumerate(_reweighted_axes(truth.plan, name))
-    }
+def _positions(truth: Truth, name: str) -> dict[str, Floats]:
+    """Each event's true place along each axis, or for a Born sample its `BORN_MOMENTS`."""
+
+    def compute() -> dict[str, Floats]:
+        binning, true = truth.plan.bins[name].truth, truth.quantities
+        if true is None:
+            return {}
+        if truth.plan.slice.role == "born":
+            return dict(zip(BORN_MOMENTS, np.nan_to_num([np.log(true["q2"]), 1 / true["q2"]]), strict=True))
+        axes = {moment: binning.names.index(moment) for moment in _moments(truth.plan, name)}
+        return {moment: position(binning, axis, true[moment]) for moment, axis in axes.items()}
+
+    return truth.once(("positions", name), compute)
 
 
-FILLER = Migrations()
+FILLER = MigrationsFiller()

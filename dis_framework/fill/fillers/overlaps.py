@@ -1,94 +1,137 @@
-"""Which bins share an event, which says how their contents are correlated.
+"""The sums over events of w n nᵀ and w² n nᵀ, where n holds an event's entries in the bins of each level.
 
-An event lies in one bin for each method. If hadrons or jets are counted, it lies in several at once.
+They give every covariance: within a spectrum, between hadrons and their events, between methods, and between
+measurements.
 """
 
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 
 from ...config.analysis import Analysis
-from ...config.measurement import Level
-from ..axes import counting_axis, flat_axis
+from ...model.arrays import Integers
+from ..axes import flat_axis
 from ..batch import Batch
-from ..listed import Counted, measured_entries, true_entries
+from ..binned_entries import entries_at
 from ..plan import Plan
-from ..slices import GENERAL
+from ..slices import TRUTH, Level
 from ..sparse import SparseHist
 from ..sums import Declared, Sums
 
 
-def levels(analysis: Analysis, name: str, role: str) -> list[Level]:
-    labels = [*analysis.methods_of(name), *([GENERAL] if role == "simulation" else [])]
-    measurements = filter(None, (name, analysis.measurements[name].per_event))
-    return [(measurement, label) for measurement in measurements for label in labels]
-
-
-class Overlaps:
-    """For entries, the sums over events of w n nᵀ and of w² n nᵀ, where n is an event's counts by bin."""
-
-    varied = False
-
-    def declare(self, plan: Plan) -> Declared:
-        return {
-            (name, *pair): [flat_axis(bins.reco, axis, "not selected") for axis in ("first", "second")]
-            for name, bins in plan.bins.items()
-            for pair in combinations(plan.analysis.methods_of(name), 2)
-            if plan.slice.role in ("simulation", "background")
-            and not plan.analysis.measurements[name].counts_entries
-        }
-
-    def fill(self, batch: Batch, sums: Sums) -> None:
-        plan = batch.plan
-        for name, first, second in sums.declared:
-            outer = batch.truth.group * (len(plan.bins[name].reco) + 3) + batch.rows(second, name)
-            sums.add((name, first, second), batch.rows(first, name), outer)
-        for name, settings in plan.analysis.measurements.items():
-            if settings.counts_entries and plan.slice.role in ("data", "simulation", "background"):
-                _fill_products(name, batch, sums)
-
-
-def counted(batch: Batch, name: str, label: str) -> Counted:
-    if batch.plan.analysis.measurements[name].counts_entries:
-        return true_entries(batch.truth, name) if label == GENERAL else measured_entries(batch, label, name)
-    events = np.arange(len(batch.events))
-    if label == GENERAL:
-        return Counted(events, *batch.truth.bins(name))
-    rows = batch.rows(label, name)
-    return Counted(events, rows, rows < len(batch.plan.bins[name].reco) + 2)
-
-
-def _fill_products(name: str, batch: Batch, sums: Sums) -> None:
-    from scipy.sparse import csr_array
-
-    plan, weight, groups = batch.plan, batch.events.weight, batch.plan.segments * batch.plan.parts
-    kept = levels(plan.analysis, name, plan.slice.role)
-    left: dict[Level, Any] = {}
-    right: dict[Level, Any] = {}
-    for level in kept:
-        event, place, counts = counted(batch, *level)
-        event, place, size = event[counts], place[counts], len(_binning(plan, level)) + 3
-        left[level] = csr_array((np.ones(len(event)), (place, event)), (size, len(weight)))
-        # As one complex number, w and w² need one product between them.
-        powers, cell = weight[event] * (1 + 1j * weight[event]), batch.truth.group[event] * size + place
-        right[level] = csr_array((powers, (event, cell)), (len(weight), groups * size))
-    grouping = counting_axis(plan.segments, "segment"), counting_axis(plan.parts, "part")
-    for first, second in combinations_with_replacement(kept, 2):
-        product = (left[first] @ right[second]).tocoo()
-        cells = product.col.astype(np.int64) * product.shape[0] + product.row
-        order = np.argsort(cells)
-        own = (
-            flat_axis(_binning(plan, level), axis, "none")
-            for level, axis in ((first, "first"), (second, "second"))
+def level_pairs(analysis: Analysis, role: str) -> list[tuple[Level, Level]]:
+    """The pairs of levels whose products are recorded for the samples of a role."""
+    if role not in ("data", "simulation", "background"):
+        return []
+    measurements, correlated = analysis.measurements, set(analysis.correlated)
+    pairs = []
+    for one, other in combinations_with_replacement(measurements, 2):
+        is_ratio = one == measurements[other].per_event or other == measurements[one].per_event
+        if one != other and not is_ratio and not {one, other} <= correlated:
+            continue
+        first, second = (
+            [(name, label) for label in [*analysis.methods_of(name), *[TRUTH] * (role == "simulation")]]
+            for name in (one, other)
         )
-        values = np.array([product.data.real[order], product.data.imag[order]])
-        sums.keep((name, *first, *second), SparseHist((*own, *grouping), cells[order], values))
+        if one != other:
+            pairs += [(a, b) for a in first for b in second]
+            continue
+        for a, b in combinations_with_replacement(first, 2):
+            # With one entry to an event, the migrations say these already.
+            if not (measurements[one].counts_events and (a == b or b[1] == TRUTH)):
+                pairs.append((a, b))
+    return pairs
 
 
 def _binning(plan: Plan, level: Level) -> Any:
     bins = plan.bins[level[0]]
-    return bins.truth if level[1] == GENERAL else bins.reco
+    return bins.truth if level[1] == TRUTH else bins.reco
 
 
-FILLER = Overlaps()
+class OverlapsFiller:
+    """Fills a histogram for each pair of levels. Its "variances" hold the sums with w²."""
+
+    varied = False
+
+    def declare(self, plan: Plan) -> Declared:
+        def axis(level: Level, name: str) -> Any:
+            return flat_axis(_binning(plan, level), name, "none", plan.analysis.measurements[level[0]].signs)
+
+        pairs = level_pairs(plan.analysis, plan.slice.role)
+        return {(*a, *b): [axis(a, "first"), axis(b, "second")] for a, b in pairs}
+
+    def fill(self, batch: Batch, sums: Sums) -> None:
+        measurements, levels = batch.plan.analysis.measurements, _Levels(batch)
+        for key, axes in sums.declared.items():
+            first, second = key[:2], key[2:]
+            if measurements[first[0]].counts_events and measurements[second[0]].counts_events:
+                sums.add(key, levels.places(first), levels.grouped_places(second))
+                continue
+            product = (levels.by_event(first) @ levels.weighted(second)).tocsc()
+            product.sort_indices()
+            columns = np.repeat(np.arange(product.shape[1]), np.diff(product.indptr))
+            cells = columns * product.shape[0] + product.indices
+            values = np.array([product.data.real, product.data.imag])
+            sums.keep(key, SparseHist((*axes, *batch.plan.group_axes), cells, values))
+
+
+class _Levels:
+    """A batch's entries in the forms that their products need, each made once."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.plan = batch, batch.plan
+        self._made: dict[tuple[str, Level], Any] = {}
+
+    def _size(self, level: Level) -> int:
+        return self.plan.analysis.measurements[level[0]].signs * (len(_binning(self.plan, level)) + 3)
+
+    def places(self, level: Level) -> Integers:
+        """Of each event's one entry. The last place stands for none."""
+        name, label = level
+        if label != TRUTH:
+            return self.batch.rows(label, name)
+        if ("places", level) not in self._made:
+            column, inside = self.batch.truth.bins(name)
+            self._made["places", level] = np.where(inside, column, self._size(level) - 1)
+        return np.asarray(self._made["places", level])
+
+    def grouped_places(self, level: Level) -> Integers:
+        if self.plan.segments * self.plan.parts == 1:
+            return self.places(level)
+        if ("grouped", level) not in self._made:
+            self._made["grouped", level] = self.batch.truth.group * self._size(level) + self.places(level)
+        return np.asarray(self._made["grouped", level])
+
+    def _counted(self, level: Level) -> tuple[Integers, Integers, Any]:
+        """The event, place and size of each entry that counts."""
+        entries = entries_at(self.batch, *level)
+        rows = np.flatnonzero(entries.counted)
+        sizes = np.ones(len(rows)) if entries.weight is None else abs(entries.weight[rows])
+        return entries.event[rows], entries.places(len(_binning(self.plan, level)))[rows], sizes
+
+    def by_event(self, level: Level) -> Any:
+        """The matrix with n as its columns."""
+        from scipy.sparse import csr_array
+
+        if ("by event", level) not in self._made:
+            event, place, sizes = self._counted(level)
+            shape = self._size(level), len(self.batch.events)
+            self._made["by event", level] = csr_array((sizes, (place, event)), shape)
+        return self._made["by event", level]
+
+    def weighted(self, level: Level) -> Any:
+        """The matrix with (w + i w²) n as its rows, so that both powers need one product between them."""
+        from scipy.sparse import csr_array
+
+        if ("weighted", level) not in self._made:
+            event, place, sizes = self._counted(level)
+            weight, size = self.batch.events.weight[event], self._size(level)
+            cell = self.batch.truth.group[event] * size + place
+            shape = len(self.batch.events), self.plan.segments * self.plan.parts * size
+            powers = sizes * weight * (1 + 1j * weight)
+            self._made["weighted", level] = csr_array((powers, (event, cell)), shape)
+        return self._made["weighted", level]
+
+
+FILLER = OverlapsFiller()

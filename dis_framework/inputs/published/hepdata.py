@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...measure.fitting import PARTLY_DIFFERENTIAL
-from ...measure.spectrum import MAX_POINTS, Spectrum
+from ...measure.spectra.fitting import PARTLY_DIFFERENTIAL
+from ...measure.spectra.spectrum import MAX_POINTS, Spectrum
 from ...model.beams import Beams
 from ...model.errors import InputError, about, unknown
 from ...support.files import PathLike

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...measure.spectrum import STATISTICAL
+from ...measure.spectra.spectrum import STATISTICAL
 from ...model.arrays import Floats
 from ...model.errors import InputError, about, unknown
 from .hepdata_files import Cell

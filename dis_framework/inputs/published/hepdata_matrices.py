@@ -8,9 +8,17 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ...measure.covariances import Covariances, Jacobian, Source, deviations, diagonal, picking
-from ...measure.rows import TOLERANCE
-from ...measure.spectrum import MAX_POINTS, STATISTICAL, Spectrum
+from ...measure.spectra.covariances import (
+    Covariances,
+    ErrorSource,
+    Jacobian,
+    MatrixSource,
+    deviations,
+    diagonal,
+    picking,
+)
+from ...measure.spectra.rows import TOLERANCE
+from ...measure.spectra.spectrum import MAX_POINTS, STATISTICAL, Spectrum
 from ...model.arrays import Floats, Integers, Mask
 from ...model.errors import InputError
 from .hepdata_errors import ROUNDING
@@ -125,21 +133,23 @@ def with_matrices(spectrum: Spectrum, total: Matrix | None, statistical: Matrix 
     # What the total has beyond the statistical errors and the shifts is one source.
     name = next(iter(others)).name if len(others) == 1 else "other"
     others = _source(name, total, spectrum.errors, "total")
-    others |= {Source(name, -each.matrix, ("less", each.identity)): slopes for each, slopes in data.items()}
+    for each, slopes in data.items():
+        assert isinstance(each, MatrixSource)  # as in any table
+        others[MatrixSource(name, -each.matrix, ("less", each.identity))] = slopes
     if total.identity:  # it has what the shifts do between tables, which a join would count again
         spectrum = replace(spectrum, shifts={}, sides={})
     elif spectrum.shifts:
-        others[Source(name, -spectrum.shift_matrix.T @ spectrum.shift_matrix)] = diagonal(
+        others[MatrixSource(name, -spectrum.shift_matrix.T @ spectrum.shift_matrix)] = diagonal(
             np.ones(len(total.rows))
         )
     return replace(spectrum, covariances=Covariances(data | others))
 
 
-def _source(name: str, given: Matrix, errors: Floats, kind: str) -> dict[Source, Jacobian]:
+def _source(name: str, given: Matrix, errors: Floats, kind: str) -> dict[ErrorSource, Jacobian]:
     own = given.entries[np.ix_(given.rows, given.rows)]
     for i, j in np.argwhere(~np.isfinite(own)):
         raise InputError(f"the {kind} matrix has no entry for the rows {i + 1} and {j + 1}")
-    source = Source(name, np.nan_to_num(given.entries), given.identity or object())
+    source = MatrixSource(name, np.nan_to_num(given.entries), given.identity or object())
     rows = picking(given.rows, len(given.entries))
     for one in (1, 100):
         if (own.diagonal() == one).all() and errors.any():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...measure.rows import middles
+from ...measure.spectra.rows import middles
 from ...model.arrays import Mask
 from ...model.errors import InputError, unknown
 from ...model.quantity import STANDARD, Quantity

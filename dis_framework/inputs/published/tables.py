@@ -8,9 +8,9 @@ from typing import IO, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ...measure.fitting import at_x_and_q2
-from ...measure.rows import named_row, same_y
-from ...measure.spectrum import Spectrum
+from ...measure.spectra.fitting import at_x_and_q2
+from ...measure.spectra.rows import named_row, same_y
+from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
 from ...model.beams import Beams
 from ...model.binning import Binning

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...measure.covariances import diagonal
-from ...measure.rows import named_row
-from ...measure.spectrum import MAX_POINTS, STATISTICAL, STATISTICAL_CONSTANT, Spectrum
+from ...measure.spectra.covariances import diagonal
+from ...measure.spectra.rows import named_row
+from ...measure.spectra.spectrum import MAX_POINTS, STATISTICAL, STATISTICAL_CONSTANT, Spectrum
 from ...model.arrays import Floats
 from ...model.beams import Beams
 from ...model.errors import InputError, about, unknown

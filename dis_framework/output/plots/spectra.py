@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.ticker import FixedLocator
 
-from ...measure.covariances import deviations
-from ...measure.spectrum import Spectrum
+from ...measure.spectra.covariances import deviations
+from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ...physics.theory import Prediction

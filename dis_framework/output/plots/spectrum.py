@@ -8,10 +8,10 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...measure.comparison import predicted
-from ...measure.fitting import listed
-from ...measure.rows import row_text
-from ...measure.spectrum import Spectrum
+from ...measure.spectra.comparison import predicted
+from ...measure.spectra.fitting import listed
+from ...measure.spectra.rows import row_text
+from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
 from ...model.errors import InputError
 from ...model.quantity import Quantity

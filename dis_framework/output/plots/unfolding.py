@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize, SymLogNorm
 
-from ...measure.spectrum import Spectrum
-from ...measure.unfolded import Unfolded
+from ...measure.binned.unfolded import Unfolded
+from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
 from ...model.binning import Binning
 from ...model.errors import InputError

@@ -1,0 +1,144 @@
+"""A batch's entries in a measurement's bins, at each level and as migrations between the levels.
+
+A place is a flat bin index. Entries of negative weight have places of their own, after all those of positive
+weight, so that every sum is of positive numbers and can be unfolded like a count.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..model.arrays import Floats, Integers, Mask
+from ..model.errors import InputError, about
+from .batch import Batch, Truth, passing
+from .entries import EntryQuantities, measured_entries, partners, true_entries
+from .slices import TRUTH
+
+
+class BinnedEntries(NamedTuple):
+    """The entries of one level."""
+
+    event: Integers
+    bin: Integers
+    counted: Mask  # selected, or inside the bins and the phase space
+    weight: Floats | None = None  # signed, and None if all are one
+
+    def places(self, bins: int) -> Integers:
+        return self.bin if self.weight is None else self.bin + (bins + 3) * (self.weight < 0)
+
+
+class Migrations(NamedTuple):
+    """Every selected entry with the true bin that it comes from, and then what is missed of the truth."""
+
+    event: Integers
+    row: Integers
+    column: Integers
+    inside: Mask
+    true_values: list[Floats]  # along each particle-level axis
+    weight: Floats | None = None
+
+
+def entries_at(batch: Batch, name: str, level: str) -> BinnedEntries:
+    """A measurement's entries by a method, or at the level TRUTH."""
+    if not batch.plan.analysis.measurements[name].counts_events:
+        if level == TRUTH:
+            return batch.truth.once(("entries", name), lambda: _true(batch.truth, name))
+        return batch.once(("entries", level, name), lambda: _measured(batch, level, name))
+    events = np.arange(len(batch.events))
+    if level == TRUTH:
+        return BinnedEntries(events, *batch.truth.bins(name))
+    rows = batch.rows(level, name)
+    return BinnedEntries(events, rows, rows != batch.plan.locators[name][0].otherwise)
+
+
+def _weights(entries: EntryQuantities, weight: str | None, counted: Mask) -> Floats | None:
+    if weight is None:
+        return None
+    if not np.isfinite(entries[weight][counted]).all():
+        raise InputError(f"the weight {weight} is NaN or infinite for some entries; cut those away")
+    return entries[weight]
+
+
+def _measured(batch: Batch, method: str, name: str) -> BinnedEntries:
+    settings, locator = batch.plan.analysis.measurements[name], batch.plan.locators[name][0]
+    with about(f"method {method}"):
+        entries = measured_entries(batch, method, settings.per)
+        cuts = [*settings.entry_cuts.items(), *settings.entry_selection.items()]
+        selected = entries.passing(cuts, batch.selected(method, name))
+        rows = locator([entries[axis] for axis in locator.binning.names], selected)
+        counted = rows != locator.otherwise
+        return BinnedEntries(
+            entries.entries.owner, rows, counted, _weights(entries, settings.weight, counted)
+        )
+
+
+def _true(truth: Truth, name: str) -> BinnedEntries:
+    """Entries outside the bins get the nearest one."""
+    plan, (_, exact, nearest) = truth.plan, truth.plan.locators[name]
+    settings = plan.analysis.measurements[name]
+    if (entries := true_entries(truth, settings.per)) is None:
+        return BinnedEntries(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, bool))
+    with about("at particle level"):
+        valid = entries.of_events.kinematics.valid
+        events = passing(plan, entries.of_events, plan.analysis.true_cuts(name), valid)
+        inside = entries.passing(settings.entry_cuts.items(), events)
+        values = [entries[axis] for axis in exact.binning.names]
+        column = nearest(values, entries.entries.spread(valid))
+        inside &= column != nearest.otherwise
+        if exact.binning.ndim > 1:
+            inside &= exact(values, inside) > 0
+        return BinnedEntries(
+            entries.entries.owner, column, inside, _weights(entries, settings.weight, inside)
+        )
+
+
+def migrations(batch: Batch, name: str, method: str) -> Migrations:
+    """With TRUTH in place of a method, nothing is selected."""
+    settings, (reco, _, nearest) = batch.plan.analysis.measurements[name], batch.plan.locators[name]
+    true, true_quantities = entries_at(batch, name, TRUTH), true_entries(batch.truth, settings.per)
+    if method == TRUTH:
+        rows, weight = np.full(len(true.event), reco.otherwise), true.weight
+        size = None if weight is None else np.where(true.counted, abs(weight), 0)
+        return Migrations(true.event, rows, true.places(len(nearest.binning)), true.counted, [], size)
+
+    measured = entries_at(batch, name, method)
+    seen = np.flatnonzero(measured.counted)
+    event, row = measured.event[seen], measured.places(len(reco.binning))[seen]
+    if true_quantities is None:
+        size = None if measured.weight is None else abs(measured.weight[seen])
+        return Migrations(
+            event, row, np.full(len(row), nearest.otherwise), np.zeros(len(row), bool), [], size
+        )
+
+    partner = partners(batch, method, settings.per)[seen]
+    is_missed = np.append(true.counted, False)  # a partner of −1 picks what is appended, here and below
+    if settings.weight is None:  # with weights, a selected entry may still miss a part of its true one
+        is_missed[partner] = False
+    missed = np.flatnonzero(is_missed)
+    source = np.concatenate([partner, missed])
+    event = np.concatenate([event, true.event[missed]])
+    row = np.concatenate([row, np.full(len(missed), reco.otherwise)])
+    inside = np.append(true.counted, False)[source]
+
+    def true_values(quantity: str) -> Floats:
+        """An entry that comes from nothing true is a fake of the bin that it seems to lie in."""
+        if not true_quantities.owns(quantity):
+            return true_quantities.of_events[quantity][event]
+        values: Floats = np.append(true_quantities[quantity], np.nan)[source]
+        measured_quantities = measured_entries(batch, method, settings.per)
+        if measured_quantities.owns(quantity):
+            unknown = np.flatnonzero(np.isnan(values[: len(seen)]))
+            values[unknown] = measured_quantities[quantity][seen[unknown]]
+        return values
+
+    values = [true_values(axis) for axis in nearest.binning.names]
+    column = nearest(values, true_quantities.of_events.kinematics.valid[event])
+    if settings.weight is None:
+        return Migrations(event, row, column, inside, values)
+
+    assert measured.weight is not None
+    true_weight, seen_size = true_values(settings.weight), abs(measured.weight[seen])
+    found_size = np.bincount(partner + 1, seen_size, len(true.event) + 1)[1:]
+    missed_size = abs(true_weight[len(seen) :]) - found_size[missed]
+    column += (len(nearest.binning) + 3) * (true_weight < 0)
+    return Migrations(event, row, column, inside, values, np.concatenate([seen_size, missed_size]))

@@ -1,0 +1,249 @@
+"""From the raw migration sums of a run to a response that can be unfolded."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ...model.arrays import Floats, Integers, Mask, effective_events
+from ...model.binning import Binning
+from ...model.errors import InputError
+from ...model.matrices import Matrix
+from ...model.response import Counts, Response
+
+MIN_COLUMN_EVENTS = 10  # effective, simulated and selected, for a particle-level bin to be an unknown
+MIN_ROW_EVENTS = 5  # effective and simulated, for a detector-level bin to stand alone
+MIN_SIGNAL_SHARE = 0.2  # of a detector-level bin's events, relative to the best bin's
+
+
+class Cells(NamedTuple):
+    """The filled cells of raw sums. After the flat indices, one more stands for not selected or no truth."""
+
+    row: Integers
+    column: Integers
+    inside: Mask  # the phase space and the bins
+    sums: Floats  # of weights and of their squares, of shape (2, cells)
+
+
+class MergedBins(NamedTuple):
+    """The bins that the simulation fills too thinly to stand alone, by their flat indices."""
+
+    reco: Binning
+    truth: Binning
+    reco_into: dict[int, int]  # detector-level bins, and those that they were added to
+    truth_into: dict[int, int]  # particle-level bins, and those whose fakes their events became
+    reco_unused: list[int]  # detector-level bins that hold almost nothing but fakes
+
+
+def _summed(index: Integers, sums: Floats, size: int, which: Mask | slice = slice(None)) -> Floats:
+    index = index[which]
+    return np.array([np.bincount(index, row[which], size) for row in sums], dtype=np.float64)
+
+
+def _nearest(binning: Binning, kept: Mask) -> Integers:
+    """For each flat index the closest kept one, counting distance in bins."""
+    places = np.arange(len(binning) + 2.0)[:, None]
+    if binning.ndim > 1:
+        pairs = zip(binning.centres.T, binning.edges, strict=True)
+        ranks = [np.interp(centres, edges, range(len(edges))) for centres, edges in pairs]
+        for axis in set(range(binning.ndim)) - set(binning.continuous):
+            ranks[axis] *= len(binning)  # so that a bin stays in its category wherever it can
+        places = np.pad(np.transpose(ranks), ((1, 1), (0, 0)), mode="edge")
+    from scipy.spatial import KDTree
+
+    return np.where(kept, np.arange(len(kept)), np.flatnonzero(kept)[KDTree(places[kept]).query(places)[1]])
+
+
+def _summing(places: Integers, size: int) -> Matrix:
+    """The sparse matrix that adds each element of a vector to its place, or to none for −1."""
+    from scipy.sparse import csr_array
+
+    used = np.flatnonzero(places >= 0)
+    return csr_array((np.ones(len(used)), (places[used], used)), (size, len(places)))
+
+
+def _numbered(kept: Mask) -> Integers:
+    return np.where(kept, np.cumsum(kept) - 1, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """Cells in the rows and columns of a response. A miss has the row −1."""
+
+    reco: Binning
+    truth: Binning
+    row: Integers
+    column: Integers
+    fake: Mask
+    sums: Floats
+
+    def spectrum(self, factors: Floats | float = 1.0) -> Counts:
+        """What the detector level sees, with a factor on each cell."""
+        weighted = self.sums * np.array([factors, np.square(factors)]).reshape(2, -1)
+        return Counts(*_summed(self.row + 1, weighted, len(self.reco) + 3)[:, 1:])
+
+    @cached_property
+    def normalisation(self) -> Floats:
+        """As `Response.normalisation`."""
+        size = len(self.truth) + 2
+        generated = _summed(self.column, self.sums[:1], size, ~self.fake)[0]
+        fakes = _summed(self.column, self.sums[:1], size, self.fake & (self.row >= 0))[0]
+        return np.asarray(np.where(generated != 0, generated, fakes))
+
+    def fold(self, truth: Floats) -> Floats:
+        """The detector-level spectrum for a true one, both over their flat index."""
+        factors = truth / np.where(self.normalisation != 0, self.normalisation, np.inf)
+        return np.asarray(
+            np.bincount(self.row + 1, self.sums[0] * factors[self.column], len(self.reco) + 3)[1:]
+        )
+
+    def times(self, factors: Floats) -> Self:
+        return replace(self, sums=self.sums * [factors, factors**2])
+
+    def with_spectrum_of(self, other: Self) -> Self:
+        """The same probabilities with the other's true spectrum, from which some unfolders start."""
+        own = np.where(self.normalisation != 0, self.normalisation, np.inf)
+        return self.times((other.normalisation / own)[self.column])
+
+    def response(self) -> Response:
+        shape, seen = (len(self.reco) + 2, len(self.truth) + 2), self.row >= 0
+        cell = self.row * shape[1] + self.column
+
+        def matrix(which: Mask) -> Counts:
+            flat = (np.bincount(cell[which], row[which], shape[0] * shape[1]) for row in self.sums)
+            return Counts(*(np.asarray(cells, dtype=np.float64).reshape(shape) for cells in flat))
+
+        misses = Counts(*_summed(self.column, self.sums, shape[1], ~seen & ~self.fake))
+        fakes = matrix(seen & self.fake) if (seen & self.fake).any() else None
+        return Response(self.reco, self.truth, matrix(seen & ~self.fake), misses, fakes, measure_flow=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Which bins the simulation can support. The nominal response decides, and the variations follow."""
+
+    reco: Binning
+    truth: Binning
+    row_targets: Integers  # sparse rows join their nearest neighbour, in data and simulation alike
+    measured_rows: Mask
+    column_targets: Integers  # likewise; the events of a sparse column become fakes of its neighbour
+
+    @classmethod
+    def of(cls, reco: Binning, truth: Binning, raw: Cells) -> Self:
+        rows, columns = len(reco) + 2, len(truth) + 2
+        per_row = _summed(raw.row, raw.sums, rows + 1)[:, :-1]
+        populated = effective_events(per_row) >= MIN_ROW_EVENTS
+        if reco.ndim > 1:
+            populated[[0, -1]] = False
+        if not populated[1:-1].any():
+            raise InputError("hardly any simulated event passes the selection and falls in the bins")
+        row_targets = _nearest(reco, populated)
+        if reco.ndim > 1:  # "outside all bins" is too mixed a place to measure
+            row_targets[[0, -1]] = 0, rows - 1
+
+        # A bin of almost nothing but fakes would impose the simulation's shape on its neighbours.
+        is_signal = raw.inside | (raw.column == 0) | (raw.column == columns - 1)
+        signal = _summed(raw.row, raw.sums[:1], rows + 1, is_signal)[0, :-1]
+        share = np.where(populated, signal / np.where(populated, per_row[0], 1), 0)
+        measured = populated & (share >= MIN_SIGNAL_SHARE * share[1:-1].max())
+
+        seen = np.append(measured[row_targets], False)[raw.row]
+        inside, every = (
+            _summed(raw.column, raw.sums, columns + 1, m)[:, :-1] for m in (seen & raw.inside, seen)
+        )
+        return cls(reco, truth, row_targets, measured, _column_targets(truth, inside, every))
+
+    @cached_property
+    def unknowns(self) -> Mask:
+        """The regular particle-level bins that are unfolded."""
+        return np.asarray(self.column_targets == np.arange(len(self.column_targets)))[1:-1]
+
+    @cached_property
+    def _kept_rows(self) -> Mask:
+        """One dimension keeps its empty bins, so that it stays an axis."""
+        return np.pad(self.measured_rows[1:-1] | (self.reco.ndim == 1), 1, constant_values=True)
+
+    @cached_property
+    def row_places(self) -> Integers:
+        """For each raw row its row in the response, and −1 where it is not measured."""
+        places = np.where(self.measured_rows, _numbered(self._kept_rows), -1)
+        return np.append(places[self.row_targets], -1)
+
+    @cached_property
+    def binnings(self) -> tuple[Binning, Binning]:
+        """The detector-level and particle-level bins of the response."""
+        return self.reco.select(self._kept_rows[1:-1]), self.truth.select(self.unknowns)
+
+    def spectrum(self, raw: Cells) -> Counts:
+        """The detector-level spectrum of data or of a background."""
+        return Counts(*_summed(self.row_places[raw.row] + 1, raw.sums, self._kept_rows.sum() + 1)[:, 1:])
+
+    @cached_property
+    def row_map(self) -> Matrix:
+        """The sparse matrix that sums raw rows into the rows of the response."""
+        return _summing(self.row_places, self._kept_rows.sum())
+
+    @cached_property
+    def column_map(self) -> Matrix:
+        """Likewise for the true bins. One that is too sparse to be unfolded is part of no unknown."""
+        targets, overflow = self.column_targets, len(self.truth) + 1
+        kept = np.pad(self.unknowns, 1, constant_values=True)
+        is_part = (targets == np.arange(len(targets))) | (targets == 0) | (targets == overflow)
+        return _summing(np.append(np.where(is_part, _numbered(kept)[targets], -1), -1), kept.sum())
+
+    def merged(self, raw: Cells) -> MergedBins:
+        """Which bins that hold simulated events have joined another, or are not measured."""
+        filled_rows = np.bincount(raw.row, raw.sums[1], len(self.reco) + 3)[:-1] > 0
+        rows = np.flatnonzero(filled_rows & (self.row_targets != np.arange(len(self.row_targets))))
+        unused = np.flatnonzero((filled_rows & (self.row_places[:-1] < 0))[1:-1]) + 1
+        columns = self.left_out(raw)
+        return MergedBins(
+            self.reco,
+            self.truth,
+            dict(zip(rows.tolist(), self.row_targets[rows].tolist(), strict=True)),
+            dict(zip(columns.tolist(), self.column_targets[columns].tolist(), strict=True)),
+            unused.tolist(),
+        )
+
+    def generated(self, raw: Cells) -> Counts:
+        """The true content of the unfolded bins."""
+        return Counts(
+            *_summed(raw.column, raw.sums, len(self.truth) + 3, raw.inside)[:, 1:-2][:, self.unknowns]
+        )
+
+    def left_out(self, raw: Cells) -> Integers:
+        """The flat indices of bins that hold generated events and yet are not unfolded."""
+        filled = _summed(raw.column, raw.sums, len(self.truth) + 3, raw.inside)[1, 1:-2] > 0
+        return np.flatnonzero(filled & ~self.unknowns) + 1
+
+    def placed(self, raw: Cells) -> Placed:
+        (reco, truth), overflow = self.binnings, len(self.truth) + 1
+        row, target = self.row_places[raw.row], np.append(self.column_targets, -1)[raw.column]
+        column = _numbered(np.pad(self.unknowns, 1, constant_values=True))[target]
+        # Nothing is reported for a flow bin, so its fakes are simply part of it.
+        in_flow = (target == 0) | (target == overflow)
+        fake = np.where(in_flow, ~raw.inside & (row < 0), ~raw.inside | (target != raw.column))
+        if (no_truth := target < 0).any():  # these scale with the bin that fills their row most
+            own = np.flatnonzero(~fake)
+            own = own[np.argsort(raw.sums[0, own], kind="stable")]
+            main_column = np.full(len(reco) + 3, column[own[-1]] if len(own) else 1)
+            main_column[row[own]] = column[own]
+            column[no_truth] = main_column[row[no_truth]]
+        return Placed(reco, truth, row, column, fake, raw.sums)
+
+
+def _column_targets(truth: Binning, inside: Floats, every: Floats) -> Integers:
+    kept = effective_events(inside) >= MIN_COLUMN_EVENTS
+    kept[[0, -1]] = False
+    if not kept.any():
+        raise InputError(
+            f"no particle-level bin has {MIN_COLUMN_EVENTS} effective events that are simulated and selected"
+        )
+    targets = _nearest(truth, kept)
+    if truth.ndim == 1:  # sparse bins at either end join the flow bin, if that then has enough events
+        first, last = np.flatnonzero(kept)[[0, -1]]
+        for beyond, flow in ((slice(0, first), 0), (slice(last + 1, None), len(truth) + 1)):
+            if effective_events(every[:, beyond].sum(axis=1)) >= MIN_COLUMN_EVENTS:
+                targets[beyond] = flow
+    return targets

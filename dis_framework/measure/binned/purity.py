@@ -1,0 +1,105 @@
+"""Purity, stability and acceptance, and a binning that meets a goal for them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...model.arrays import Floats, Integers, effective_events
+from ...model.binning import Binning
+from ...model.errors import InputError
+from ...model.response import Response
+
+
+class BinQuality(NamedTuple):
+    purity: Floats  # of the events measured in a bin, the share generated in it
+    stability: Floats  # of the selected events generated in a bin, the share measured in it
+    acceptance: Floats  # of the events generated in a bin, the share selected and measured anywhere
+
+
+def _enclosing_bins(response: Response) -> Integers | None:
+    """For each detector-level bin the particle-level bin around it; None if they do not nest."""
+    same_observables = set(response.truth.names) <= set(response.reco.names)
+    return response.truth.enclosing(response.reco) if same_observables else None
+
+
+def _square(response: Response, enclosing: Integers) -> tuple[Floats, Floats]:
+    """Migrations between particle-level bins, and everything measured in each."""
+    moved = np.zeros((len(response.truth) + 2,) * 2)
+    np.add.at(moved, enclosing, response.migrations.values[1:-1])
+    measured = np.bincount(enclosing, response.selected.values[1:-1].sum(axis=1), len(moved))
+    return moved[1:-1, 1:-1], np.asarray(measured[1:-1], dtype=float)
+
+
+def _share(part: Floats, whole: Floats) -> Floats:
+    return part / np.where(whole != 0, whole, np.inf)
+
+
+def bin_quality(response: Response) -> BinQuality:
+    """Purity and stability are NaN unless each detector-level bin lies within one particle-level bin."""
+    selected = response.migrations.values[response.rows].sum(axis=0)[1:-1]
+    acceptance = _share(selected, response.generated[1:-1])
+    if (enclosing := _enclosing_bins(response)) is None:
+        return BinQuality(np.full_like(selected, np.nan), np.full_like(selected, np.nan), acceptance)
+    moved, measured = _square(response, enclosing)
+    return BinQuality(_share(moved.diagonal(), measured), _share(moved.diagonal(), selected), acceptance)
+
+
+def propose_binning(response: Response, purity: float = 0.3, min_events: float = 100) -> Binning:
+    """Merge the bins of a finely binned response along its first axis until each meets the goal.
+
+    Bins at the ends that cannot meet it are left out.
+
+    Args:
+        response: With fine bins, as from `result.response(measurement, method)`.
+        purity: The least purity and stability.
+        min_events: The fewest effective events that the simulation selects in a bin.
+
+    Example:
+        >>> bins = disfw.Binning.grid(x=[0, 1, 2, 3, 4])
+        >>> cells = np.pad(np.kron(np.eye(2), np.full((2, 2), 500.0)), 1)  # neighbours mix in pairs
+        >>> response = disfw.Response(bins, bins, disfw.Counts(cells, cells), disfw.Counts(*np.zeros((2, 6))))
+        >>> disfw.propose_binning(response, purity=0.8).edges
+        (array([0., 2., 4.]),)
+    """
+    if not 0 < purity < 1:
+        raise InputError(f"the purity goal is a fraction between 0 and 1, not {purity}")
+    if (enclosing := _enclosing_bins(response)) is None:
+        raise InputError("a proposal needs detector-level bins that lie within the particle-level ones")
+    fine, (moved, measured) = response.truth, _square(response, enclosing)
+    selected = np.array(response.migrations)[:, response.rows].sum(axis=1)[:, 1:-1]
+
+    def good(run: Integers) -> bool:
+        stay, sums = moved[np.ix_(run, run)].sum(), selected[:, run].sum(axis=1)
+        return bool(
+            stay >= purity * max(measured[run].sum(), sums[0]) and effective_events(sums) >= min_events
+        )
+
+    runs = [run for row in _rows(fine) for run in _good_runs(row, good)]
+    if not runs:
+        raise InputError(
+            f"no merging along {fine.names[0]} reaches a purity of {purity:g}; widen the other axis"
+        )
+    return Binning(fine.names, fine.lower[[run[0] for run in runs]], fine.upper[[run[-1] for run in runs]])
+
+
+def _rows(binning: Binning) -> list[Integers]:
+    """Bins that touch along the first axis and agree in the others."""
+    order = np.lexsort(binning.lower.T)
+    lower, upper = binning.lower[order], binning.upper[order]
+    follows = (lower[1:, 0] == upper[:-1, 0]) & (lower[1:, 1:] == lower[:-1, 1:]).all(axis=1)
+    return np.split(order, np.flatnonzero(~follows) + 1)
+
+
+def _good_runs(row: Integers, good: Callable[[Integers], bool]) -> list[Integers]:
+    """Close each run as soon as it is good, from the first start that gives one."""
+    for first in range(len(row)):
+        runs, start = [], first
+        for stop in range(first + 1, len(row) + 1):
+            if good(row[start:stop]):
+                runs.append(row[start:stop])
+                start = stop
+        if runs:
+            with_rest = row[start - len(runs[-1]) :]
+            return [*runs[:-1], with_rest] if good(with_rest) else runs
+    return []

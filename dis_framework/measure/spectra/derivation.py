@@ -1,0 +1,89 @@
+"""One spectrum from others: the single place where uncertainties are carried through a calculation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from ...model.arrays import Floats
+from .covariances import Covariances, Jacobian
+
+S = TypeVar("S", bound=Any)  # a Spectrum, whose operators are built on this module
+
+
+def derived(terms: Sequence[tuple[S, Jacobian]], function: Callable[..., Any], **changes: Any) -> S:
+    """A function of the values of some spectra, each given with the function's derivatives by its values.
+
+    The result is described as the first of them is, but for `changes` and for facts in which they differ.
+    """
+    beams = [each for spectrum, _ in terms for each in spectrum.luminosities.values()]
+    if not all(each.agrees_with(beams[0]) for each in beams):
+        terms = [(spectrum.with_named_luminosities(beams), slopes) for spectrum, slopes in terms]
+    spectra = [spectrum for spectrum, _ in terms]
+    first = spectra[0]
+
+    def carried(name: str, side: int | None = None) -> Floats:
+        def change(spectrum: S) -> Any:
+            shift = spectrum.shifts[name]
+            return shift if side is None else spectrum.sides.get(name, (shift, -shift))[side]
+
+        return np.asarray(sum(slopes @ change(each) for each, slopes in terms if name in each.shifts))
+
+    def shared(fact: str, otherwise: Any) -> Any:
+        agreed = all(getattr(each, fact) == getattr(first, fact) for each in spectra)
+        return getattr(first, fact) if agreed else otherwise
+
+    with np.errstate(divide="ignore", invalid="ignore"):  # a simulation may be empty where the data are not
+        simulation = function(*(each.simulation for each in spectra))
+        truth = None if any(s.truth is None for s in spectra) else function(*(s.truth for s in spectra))
+    same_beams = first.beams and all(each.beams and each.beams.agrees_with(first.beams) for each in spectra)
+    attributes = {
+        "values": function(*(each.values for each in spectra)),
+        "covariances": Covariances.mapped((each.covariances, slopes) for each, slopes in terms),
+        "apart": Covariances.mapped((each.apart, slopes) for each, slopes in terms),
+        "shifts": {name: carried(name) for name in {name: None for s in spectra for name in s.shifts}},
+        "sides": {name: (carried(name, 0), carried(name, 1)) for s in spectra for name in s.sides},
+        "simulation": simulation,
+        "truth": truth,
+        "beams": first.beams if same_beams else None,
+        "current": shared("current", None),
+        "phase_space": shared("phase_space", {}),
+        "name": shared("name", ""),
+        "data_set": shared("data_set", ""),
+        "additive": frozenset().union(*(each.additive for each in spectra)),
+        "luminosities": {name: on for each in spectra for name, on in each.luminosities.items()},
+        "theory": shared("theory", ""),
+        "means": changes["means"] if "means" in changes else _means(terms),
+        "accepted": frozenset().union(*(each.accepted for each in spectra)),
+        "columns": {},
+        "header": {},
+    }
+    return replace(first, **attributes | changes)
+
+
+def _means(terms: Sequence[tuple[S, Jacobian]]) -> dict[str, Floats]:
+    """Those of the rows that go into each new one, averaged by how much they contribute."""
+    names = [name for name in terms[0][0].means if all(name in each.means for each, _ in terms)]
+    if not names or not all(sparse.issparse(slopes) for _, slopes in terms):
+        return {}
+    sums = 0
+    for each, slopes in terms:
+        contents = np.maximum(abs(each.values), 1e-100)
+        columns = np.column_stack([np.ones(len(contents)), *(each.means[name] for name in names)])
+        sums = sums + abs(slopes) @ (contents[:, None] * columns)
+    totals, *moments = np.transpose(sums)
+    return {
+        name: moment / np.where(totals > 0, totals, np.nan)
+        for name, moment in zip(names, moments, strict=True)
+    }
+
+
+def linear(terms: Sequence[tuple[S, Jacobian]], **changes: Any) -> S:
+    """The sum of linear maps of spectra."""
+
+    def function(*values: Floats) -> Any:
+        return sum(slopes @ each for (_, slopes), each in zip(terms, values, strict=True))
+
+    return derived(terms, function, **changes)

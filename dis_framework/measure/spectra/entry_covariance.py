@@ -1,0 +1,131 @@
+"""The one rule for the statistical covariance of anything that is measured from events.
+
+An event with the weight w has a vector n of entries at each level, so the sums Σ w n have the covariance
+Σ w² n nᵀ (compound Poisson statistics; G. Bohm and G. Zech, Nucl. Instrum. Meth. A 748 (2014) 1). A result
+that moves by J n for each event then has the covariance J (Σ w² n nᵀ) Jᵀ, within itself and with any other.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from ...model.arrays import Floats
+from ...model.errors import InputError
+from ...model.matrices import MOSTLY_EMPTY, Matrix
+from .covariances import Jacobian, dense
+
+ROWS_AT_ONCE = 1000  # of a result, which bounds the memory for its variances
+MAX_DENSE_CELLS = 2**25
+
+
+@dataclass(frozen=True, eq=False)
+class EntryProducts:
+    """The sums Σ w² n nᵀ over one set of events.
+
+    Attributes:
+        key: The same for the same events.
+        blocks: A sparse matrix for each pair of levels that was recorded, in either order.
+    """
+
+    key: Hashable
+    blocks: Mapping[tuple[Any, Any], Matrix]
+
+    @classmethod
+    def of_unit_normals(cls, key: Hashable, count: int) -> Self:
+        """Of some independent numbers with unit variance, whose level is None."""
+        return cls(key, {(None, None): sparse.eye_array(count, format="csr")})
+
+    def has(self, first: Hashable, second: Hashable) -> bool:
+        return (first, second) in self.blocks or (second, first) in self.blocks
+
+    def block(self, first: Hashable, second: Hashable) -> Matrix:
+        if not self.has(first, second):
+            raise InputError(
+                "the run did not record how these spectra are correlated; "
+                "list their measurements under correlate, and run it again"
+            )
+        return self.blocks[first, second] if (first, second) in self.blocks else self.blocks[second, first].T
+
+
+class Term(NamedTuple):
+    """How the entries n of one level move a result: by `jacobian @ mapping @ n`."""
+
+    level: Hashable
+    mapping: Matrix  # sparse
+    jacobian: Floats | None = None  # None for the identity
+
+
+@dataclass(frozen=True, eq=False)
+class EntrySource:
+    """The fluctuation that one set of events causes in a result, as a sum of terms."""
+
+    name: str
+    products: EntryProducts
+    terms: Sequence[Term]
+
+    @property
+    def family(self) -> Hashable:
+        return self.name, self.products.key
+
+    @property
+    def size(self) -> int:
+        _, mapping, jacobian = self.terms[0]
+        return int((mapping if jacobian is None else jacobian).shape[0])
+
+    def knows(self, other: Self) -> bool:
+        return all(self.products.has(a.level, b.level) for a in self.terms for b in other.terms)
+
+    def _kernels(self, other: Self) -> list[tuple[Term, Matrix, Term]]:
+        """Each pair of terms, with the covariance between their mapped entries."""
+        kernels = []
+        for a in self.terms:
+            for b in other.terms:
+                kernel = a.mapping @ self.products.block(a.level, b.level) @ b.mapping.T
+                cells = kernel.shape[0] * kernel.shape[1]
+                is_full = MOSTLY_EMPTY * cells < kernel.nnz and cells <= MAX_DENSE_CELLS
+                kernels.append((a, kernel.toarray() if is_full else kernel.tocsr(), b))
+        return kernels
+
+    def covariance(self, left: Jacobian, other: Self, right: Jacobian) -> Floats:
+        total = np.zeros((left.shape[0], right.shape[0]))
+        for a, kernel, b in self._kernels(other):
+            right_slopes = _slopes(right, b)
+            for start in range(0, len(total), ROWS_AT_ONCE):
+                rows = slice(start, start + ROWS_AT_ONCE)
+                total[rows] += dense(_slopes(left[rows], a) @ kernel @ right_slopes.T)
+        return total
+
+    def variances(self, left: Jacobian, other: Self, right: Jacobian) -> Floats:
+        if other is self and left is right and _only_picks_and_scales(left):
+            return np.asarray(left.power(2) @ self._own_variances)
+        return self._variances(left, other, right)
+
+    @cached_property
+    def _own_variances(self) -> Floats:
+        identity = sparse.eye_array(self.size, format="csr")
+        return self._variances(identity, self, identity)
+
+    def _variances(self, left: Jacobian, other: Self, right: Jacobian) -> Floats:
+        total = np.zeros(left.shape[0])
+        for a, kernel, b in self._kernels(other):
+            for start in range(0, len(total), ROWS_AT_ONCE):
+                rows = slice(start, start + ROWS_AT_ONCE)
+                first, second = _slopes(left[rows], a), _slopes(right[rows], b)
+                # The sparse side meets the kernel first, which is far cheaper.
+                products = (
+                    (second @ kernel.T) * first if sparse.issparse(second) else (first @ kernel) * second
+                )
+                total[rows] += products.sum(axis=1)
+        return total
+
+
+def _slopes(outer: Jacobian, term: Term) -> Jacobian:
+    return outer if term.jacobian is None else outer @ term.jacobian
+
+
+def _only_picks_and_scales(jacobian: Jacobian) -> bool:
+    return bool(sparse.issparse(jacobian) and np.diff(jacobian.tocsr().indptr).max(initial=0) <= 1)

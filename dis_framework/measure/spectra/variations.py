@@ -1,0 +1,63 @@
+"""From the results under each systematic's variations to shifts. This is the one place that does it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...model.arrays import Floats
+from ...plugin.systematic import Variation
+from .covariances import Covariances, MatrixSource, diagonal
+
+S = TypeVar("S", bound=Any)  # a Spectrum, or the Means of unfolded events
+
+ROUNDING = 1e-5  # a relative change that an iterative fit may give for no reason
+
+
+def normalised_as(variation: Variation, counts: Floats) -> Floats:
+    """Unfolded counts under a variation's factor and luminosity, so that they give its cross section."""
+    return counts * variation.factor * (2 - variation.luminosity)
+
+
+def shift_of(changes: Sequence[Floats], nominal: Floats) -> Floats:
+    """The signed change for one sigma: half of up minus down, where these lie on either side of zero.
+
+    If they do so in no bin, as when one changes nothing, the systematic is one-sided and the larger counts.
+    """
+    if len(changes) == 1:
+        return changes[0]
+    up, down = changes
+    up_acts, down_acts = (abs(change) > ROUNDING * abs(nominal) for change in changes)
+    are_opposite = up_acts & down_acts & (up * down < 0)
+    if are_opposite.any() or not (up_acts | down_acts).any():
+        return (up - down) / 2
+    return up if np.nansum(up**2) >= np.nansum(down**2) else -down
+
+
+def shifts_and_sides(
+    nominal: Floats, varied: Mapping[str, Sequence[Floats]]
+) -> tuple[dict[str, Floats], dict[str, tuple[Floats, Floats]]]:
+    """Each systematic's shift, and the changes up and down of those that have both."""
+    changes = {name: [values - nominal for values in sides] for name, sides in varied.items()}
+    shifts = {name: shift_of(sides, nominal) for name, sides in changes.items()}
+    return shifts, {name: (sides[0], sides[1]) for name, sides in changes.items() if len(sides) == 2}
+
+
+def uncorrelated(systematics: Mapping[str, Sequence[Variation]]) -> list[str]:
+    """The names of those that move each bin on its own."""
+    return [name for name, sides in systematics.items() if not sides[0].correlated]
+
+
+def decorrelated(spectrum: S, names: Collection[str]) -> S:
+    """With these systematics as diagonal covariances, in place of shifts."""
+    if not names:
+        return spectrum
+    sources = [MatrixSource(name, diagonal(spectrum.shifts[name] ** 2)) for name in names]
+    diagonals = Covariances.of_sources(sources)
+    return replace(
+        spectrum,
+        covariances=Covariances({**spectrum.covariances.jacobians, **diagonals.jacobians}),
+        shifts={name: shift for name, shift in spectrum.shifts.items() if name not in names},
+        sides={name: sides for name, sides in spectrum.sides.items() if name not in names},
+    )

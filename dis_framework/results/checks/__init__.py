@@ -1,0 +1,1 @@
+"""What must hold for a run's numbers to be right, one check to a module. `registry` lists them."""

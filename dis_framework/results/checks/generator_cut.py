@@ -1,0 +1,108 @@
+"""Statistical: neither the bins nor the selected data reach beyond the generator's cut in Q²."""
+
+import math
+
+import numpy as np
+
+from ...config.analysis import Analysis
+from ...measure.q2_reach import missing_share
+from ...measure.spectra.cross_section import intersection
+from ...model.arrays import effective_events
+from ...model.errors import InputError
+from ..sums.distributions import generated_against_measured_q2, share_below
+from ..sums.reach import q2_reach
+from ..sums.weighting import Weighting
+
+INFERRED_CUT_TOLERANCE = 0.03
+MAX_MISSING_SHARE = 0.01
+UPPER_MARGIN = 1.2
+
+
+def check(weighting: Weighting) -> None:
+    analysis = weighting.analysis
+    check_bins(analysis, q2_reach(weighting.run), INFERRED_CUT_TOLERANCE)
+    if analysis.named("data"):
+        _check_selection(weighting)
+
+
+def check_bins(analysis: Analysis, reach: tuple[float, float], tolerance: float = 1e-9) -> None:
+    """Refuse a bin that the generator's cut passes through. A stated cut needs no events for that."""
+    for name in analysis.all_measurements:
+        start, stop = _q2_extent(analysis, name, reach)
+        if start < reach[0] * (1 - tolerance):
+            raise InputError(
+                f"measurement {name}: it starts at Q² = {start:g} GeV², the simulation only at {reach[0]:g}"
+            )
+        if stop > reach[1] * (1 + tolerance):
+            raise InputError(
+                f"measurement {name}: it ends at Q² = {stop:g} GeV², the simulation at {reach[1]:g}"
+            )
+
+
+def _q2_extent(analysis: Analysis, name: str, reach: tuple[float, float]) -> tuple[float, float]:
+    limits = intersection({"q2": (0.0, math.inf)}, *({n: cut} for n, cut in analysis.true_cuts(name)))
+    (floor, ceiling), binned = limits["q2"], analysis.measurements.get(name)
+    if binned is None or "q2" not in (truth := binned.truth).names:
+        return floor or reach[0], ceiling if ceiling < math.inf else reach[1]
+    edges = truth.edges[truth.names.index("q2")]
+    return max(floor, edges[0]), min(ceiling, edges[-1])
+
+
+def _check_selection(weighting: Weighting) -> None:
+    """Data have no generator cut, so the selection must keep out what the simulation lacks."""
+    run = weighting.run
+    analysis, (low, high), (start, stop) = run.analysis, q2_reach(run), q2_reach(run, "data")
+    escape = (
+        f". If the sample {analysis.named('data')[0]} was generated with the same cut, state its q2_range"
+    )
+    # A background that takes over below the simulation, as photoproduction does, accounts for those data.
+    below = [r.reach for r in run.with_role("background")]
+    covered = any(ends[0] < low / 10 and low * 0.9 <= ends[1] < math.inf for ends in below)
+    for name in analysis.all_measurements:
+        first, last = _q2_extent(analysis, name, (low, high))
+        if first < start * (1 - INFERRED_CUT_TOLERANCE) or last > stop:
+            raise InputError(
+                f"measurement {name}: it covers Q² from {first:g} to {last:g} GeV², and the simulated data "
+                f"only from {start:g} to {stop:g}"
+            )
+        for method in analysis.methods_of(name):
+            cuts = ({quantity: cut} for quantity, cut in analysis.cuts(method, name))
+            selected = intersection({"q2": (0.0, math.inf)}, *cuts)["q2"]
+            if stop > high and selected[1] * UPPER_MARGIN > high:
+                wanted = f"q2 = {{ max = {math.floor(high / UPPER_MARGIN)} }}"
+                raise InputError(
+                    f"the simulation ends at Q² = {high:g} GeV², and the data do not; select {wanted}{escape}"
+                )
+            if covered or start >= low * (1 - INFERRED_CUT_TOLERANCE):
+                continue
+            _check_training_reach(weighting, method, low)
+            migration = generated_against_measured_q2(weighting, method)
+            share = missing_share(migration, low, selected[0])
+            # About a third of the events take part in the estimate.
+            events = effective_events(np.array([migration.values().sum(), migration.variances().sum()])) / 3
+            if share - math.sqrt(share / max(float(events), 1)) > MAX_MISSING_SHARE:
+                wanted = " and ".join(f"{k} = {v}" for k, v in guarding_cuts(run.beams.e0, low).items())
+                raise InputError(
+                    f"the simulation starts at Q² = {low:g} GeV², and about {share:.0%} of the data that "
+                    f"{method} selects may come from below; generate lower, or tighten [selection], "
+                    f"as by {wanted}{escape}"
+                )
+
+
+def _check_training_reach(weighting: Weighting, method: str, low: float) -> None:
+    """A trained method has never seen an event from far below the cut, and may put it anywhere."""
+    data, simulation = (share_below(weighting, role, method, low / 1.5) for role in ("data", "simulation"))
+    if data is not None and simulation is not None and (excess := data - simulation) > MAX_MISSING_SHARE:
+        raise InputError(
+            f"{excess:.0%} of the data that {method} selects lie below Q² = {low:g} GeV², where its training "
+            f"starts; cut them away by a classical method, as in sigma.q2 = {{ min = {low:g} }}"
+        )
+
+
+def guarding_cuts(lepton_beam: float, q2_cut: float) -> dict[str, str]:
+    """TOML values that usually do: hard radiation is what lifts events from far below."""
+    return {
+        "q2": f"{{ min = {float(f'{2 * q2_cut:.2g}'):g} }}",
+        "delta": f"[{1.6 * lepton_beam:.3g}, {2.4 * lepton_beam:.3g}]",
+        "y": "{ max = 0.8 }",
+    }

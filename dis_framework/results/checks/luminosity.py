@@ -1,0 +1,30 @@
+"""Statistical: the stated luminosity is one that these events could have."""
+
+import math
+
+from ...fill.slices import MAIN
+from ...model.errors import InputError
+from ..sums.distributions import data_over_simulation
+from ..sums.weighting import Weighting
+
+WRONG_UNITS = 100  # a factor between data and simulation that no model is off by
+
+
+def check(weighting: Weighting) -> None:
+    for record in weighting.run.with_role("data"):
+        stated, totals = record.settings.luminosity, record.totals
+        if stated is not None and record.cross_section is not None:
+            # Weights may be a tilt that the stated cross section does not know of.
+            weighted = totals["weight"] != totals["squared weight"]
+            tolerance = 0.25 if weighted else 0.03 if record.has_truth else 0.15
+            tolerance += 4 * math.sqrt(totals["squared weight"]) / totals["weight"]
+            if abs(math.log(stated / (own := record.own_luminosity(MAIN)))) > tolerance:
+                raise InputError(
+                    f"sample {record.slice.name}: these simulated events amount to {own:.4g} pb⁻¹, not "
+                    f"{stated:g}; leave out the luminosity, or use a projection"
+                )
+    if (ratio := data_over_simulation(weighting)) is not None and not 1 / WRONG_UNITS < ratio < WRONG_UNITS:
+        raise InputError(
+            f"the data are {ratio:.3g} times the simulation; "
+            "give the luminosity in pb⁻¹ and the cross_section in pb"
+        )

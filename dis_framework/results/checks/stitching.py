@@ -1,0 +1,37 @@
+"""Exact: the slices of each process can be joined, and whatever needs a luminosity has one."""
+
+import math
+from itertools import combinations
+
+from ...fill.slices import processes
+from ...model.errors import InputError
+from ..sums.run import CROSS_SECTION_SPREAD
+from ..sums.weighting import Weighting
+
+
+def check(weighting: Weighting) -> None:
+    run, analysis = weighting.run, weighting.analysis
+    for samples in processes(analysis, run.variations):
+        records = run.records_of(samples)
+        for one, other in combinations(records if records[0].slice.role != "data" else (), 2):
+            ratio = one.needed_cross_section() / other.needed_cross_section()
+            if one.slice.q2_range == other.slice.q2_range and abs(math.log(ratio)) > CROSS_SECTION_SPREAD:
+                raise InputError(
+                    f"{one.slice.name} and {other.slice.name} differ in cross section; "
+                    "give each slice its q2_range"
+                )
+            if (
+                one.origin.generator_cut != other.origin.generator_cut
+                and one.slice.q2_range != other.slice.q2_range
+            ):
+                raise InputError(
+                    f"{one.slice.name} and {other.slice.name} were cut on different kinds of Q², so they "
+                    "cannot be stitched; if that is not so, state generator_cut for both"
+                )
+        weighting.factors(samples)
+    if weighting.luminosity is None:
+        needs = [f"the background {name}" for name in analysis.named("background")]
+        needs += [f"the systematic {n}" for n, sides in run.variations.items() if sides[0].luminosity != 1]
+        missing = "the data's luminosity" if analysis.named("data") else "the simulation's cross_section"
+        for need in needs:
+            raise InputError(f"{need} needs {missing}; state it in the sample")

@@ -1,0 +1,240 @@
+"""A run's sums with all that follows from them, worked out when it is first asked for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import hist
+import numpy as np
+
+from ..config.analysis import ACCEPTABLE
+from ..config.measurement import Bins
+from ..fill.slices import NOMINAL
+from ..measure.resolution import Resolution
+from ..methods.quantities import KINEMATIC
+from ..model.errors import InputError, require
+from ..model.response import Response
+from .evaluation import Outcomes, Task, evaluate
+from .outcome import BEST, Best, Outcome
+from .steps.inputs import set_up
+from .sums import distributions
+from .sums.controls import Control, controls
+from .sums.products import Products, products_of
+from .sums.run import RunRecord
+from .sums.signs import unfolded_bins
+from .sums.storage import Arrays
+from .sums.weighting import Weighting
+from .tasks import task_of
+
+if TYPE_CHECKING:  # these load numba, which a result with only bins does without
+    from ..measure.event_errors import Map
+    from .unbinned import UnbinnedOutcome
+
+
+class FailedCheck(InputError):
+    """A check stopped the publication. `result` keeps the sums, as for `result.redo(accept=[...])`."""
+
+    result: Any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EvaluatedRun(RunRecord):
+    """The part of `Result` that gives numbers."""
+
+    stored_fits: Mapping[str, Arrays] = field(default_factory=dict)  # of unbinned measurements
+
+    @cached_property
+    def weighting(self) -> Weighting:
+        return Weighting(self)
+
+    @property
+    def luminosity(self) -> float | None:
+        """In pb⁻¹."""
+        return self.weighting.luminosity
+
+    @property
+    def is_absolute(self) -> bool:
+        """Whether the simulation predicts how many events the data have."""
+        return self.weighting.is_absolute
+
+    @property
+    def is_pseudo_data(self) -> bool:
+        """Whether the simulation stands in for data, by a part of it or as a projection."""
+        return not self.analysis.named("data")
+
+    @property
+    def is_refused(self) -> bool:
+        """Whether an exact check failed, so that not even the control plots can be trusted."""
+        return any(finding.name not in ACCEPTABLE for finding in self.findings)
+
+    def require_passed(self) -> None:
+        """Raise an InputError with the open findings, if there are any."""
+        if not (findings := self.open_findings):
+            return
+        if self.is_refused:
+            error = FailedCheck(next(message for name, message in findings if name not in ACCEPTABLE))
+        else:
+            lines = [
+                f'{message}. To go on all the same, set accept = ["{name}"]' for name, message in findings
+            ]
+            error = FailedCheck("\n".join(lines))
+        error.result = self
+        raise error
+
+    @cached_property
+    def _bins(self) -> dict[str, Bins]:
+        return {name: unfolded_bins(self, name) for name in self.analysis.measurements}
+
+    @cached_property
+    def _products(self) -> Products:
+        return products_of(self.weighting, self._bins)
+
+    @cached_property
+    def _tasks(self) -> dict[str, Task]:
+        return {}
+
+    @cached_property
+    def _outcomes(self) -> dict[str, Outcomes]:
+        return {name: {} for name in self.analysis.measurements}
+
+    def task(self, name: str) -> Task:
+        """A measurement's sums and settings, as the steps of its evaluation take them."""
+        require("measurement", name, self.analysis.measurements)
+        if name not in self._tasks:
+            self._tasks[name] = task_of(self.weighting, name, self._bins, self._products)
+        return self._tasks[name]
+
+    def _outcome(self, name: str, method: str) -> Outcome | Best | str:
+        """The outcome, or why there is none."""
+        self.require_passed()
+        task = self.task(name)
+        wanted = [*task.sums, BEST] if method == BEST and BEST not in task.sums else [method]
+        require("method", method, [*task.sums, BEST])
+        if method not in self._outcomes[name]:
+            if len(wanted) > 2 and len(self.outcomes(name)) > 1 and not self._knows_correlations(name):
+                raise InputError(
+                    f"measurement {name}: its sums do not say how the methods are correlated; run it again"
+                )
+            self._outcomes[name] = evaluate(task, wanted, self._outcomes[name])
+        return self._outcomes[name][method]
+
+    def _knows_correlations(self, name: str) -> bool:
+        """Results of format 1 do not."""
+        pairs = combinations(self.analysis.methods_of(name), 2)
+        return all(self._products.simulation.has((name, one), (name, other)) for one, other in pairs)
+
+    def fits(self, map: "Map" = map) -> dict[str, Arrays]:
+        """The weights of every unbinned measurement, as they are stored. `map` runs any bootstrap."""
+        for name in self.analysis.unbinned:
+            if name not in self._fits and not self.open_findings:
+                from .unbinned import fitted
+
+                self._fits[name] = fitted(self.weighting, name, map)
+        return self._fits
+
+    @cached_property
+    def _fits(self) -> dict[str, Arrays]:
+        return dict(self.stored_fits)
+
+    @cached_property
+    def unbinned(self) -> dict[str, "UnbinnedOutcome"]:
+        """By name. Each makes any spectrum of its observables, with no events read."""
+        self.require_passed()
+        if not (fits := self.fits()):
+            return {}
+        from .unbinned import unbinned_outcome
+
+        return {name: unbinned_outcome(self.weighting, name, fits[name]) for name in self.analysis.unbinned}
+
+    def __getitem__(self, key: tuple[str, str] | str) -> Any:
+        """The `Outcome` of a measurement and a method, or of "best"; or an unbinned one by its name."""
+        if isinstance(key, str) and key in self.analysis.unbinned:
+            return self.unbinned[key]
+        if not isinstance(key, tuple) or len(key) != 2:
+            raise InputError('name a measurement and a method, as in result["x", "da"]')
+        if isinstance(outcome := self._outcome(*key), str):
+            raise InputError(f"measurement {key[0]} by {key[1]}: {outcome}")
+        return outcome
+
+    def outcomes(self, name: str) -> dict[str, Outcome]:
+        """A measurement by each method that has a bin to report."""
+        every = {method: self._outcome(name, method) for method in self.task(name).sums}
+        return {method: outcome for method, outcome in every.items() if isinstance(outcome, Outcome)}
+
+    @property
+    def measurements(self) -> dict[str, dict[str, Outcome]]:
+        """By measurement and method, without "best"."""
+        self.require_passed()
+        return {name: outcomes for name in self.analysis.measurements if (outcomes := self.outcomes(name))}
+
+    @property
+    def unreported(self) -> dict[tuple[str, str], str]:
+        """The measurements and methods that have no bin to report, with the reason."""
+        keys = [
+            (name, method) for name in self.analysis.measurements for method in self.analysis.methods_of(name)
+        ]
+        return {key: reason for key in keys if isinstance(reason := self._outcome(*key), str)}
+
+    def leading_method(self, name: str) -> str:
+        """The single method with the least median expected error, among those with about the most bins."""
+        errors = {method: outcome.expected_errors for method, outcome in self.outcomes(name).items()}
+        if not errors:
+            raise InputError(f"measurement {name}: no method has a bin to report")
+        most_bins = max(map(len, errors.values()))
+        rivals = [method for method, expected in errors.items() if len(expected) >= 0.9 * most_bins]
+        return min(rivals, key=lambda method: float(np.median(errors[method])))
+
+    def leading(self, name: str) -> str:
+        """What to publish of a measurement: "best" if it has several methods."""
+        has_several = len(self.outcomes(name)) > 1 and self._knows_correlations(name)
+        return BEST if has_several else self.leading_method(name)
+
+    def response(self, name: str, method: str) -> Response:
+        """A measurement's response as simulated, before any reweighting."""
+        sums = self.task(name).sums
+        require("method", method, sums)
+        return set_up(sums[method]).simulated.response()
+
+    def histogram(
+        self, filler: str, *key: str, samples: str = "simulation", variation: str = NOMINAL
+    ) -> hist.Hist[Any]:
+        """A filler's histogram, stitched and weighted to the luminosity.
+
+        Args:
+            filler: Its name under `fillers`, or that of a built-in one.
+            *key: As the filler declared it.
+            samples: A role, or a sample's name. "data" gives the pseudo-data if there are no others.
+            variation: Such as "energy:up", for a filler that is varied.
+        """
+        return distributions.histogram(self.weighting, filler, *key, samples=samples, variation=variation)
+
+    def cut_flow(self, sample: str, method: str, measurement: str | None = None) -> list[distributions.Step]:
+        """Every event of a sample, from the file to the last cut, and perhaps through a measurement's own."""
+        analysis = self.analysis
+        require("sample", sample, [name for name, s in analysis.samples.items() if s.role != "born"])
+        require(
+            "method", method, analysis.labels if measurement is None else analysis.methods_of(measurement)
+        )
+        return distributions.cut_flow(self, sample, method, measurement)
+
+    def outside_training(self, sample: str, method: str) -> int | None:
+        """How many selected events have an input beyond the training's range; None if nothing was trained."""
+        return distributions.outside_training(self, sample, method)
+
+    def resolution(self, method: str, name: str) -> Resolution:
+        """For x, y or q2, on the simulated events that fill the responses."""
+        require("method", method, self.analysis.labels)
+        require("quantity", name, KINEMATIC)
+        return distributions.resolution(self.weighting, method, name)
+
+    def controls(self, method: str, without: str | None = None) -> dict[str, Control]:
+        """Data, simulation and backgrounds after a method's selection, by quantity.
+
+        Args:
+            method: Whose selection and quantities to take.
+            without: A quantity whose cuts are left out. Only what `controls` names is then given.
+        """
+        require("method", method, self.analysis.labels)
+        return controls(self.weighting, method, without)

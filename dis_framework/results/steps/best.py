@@ -1,0 +1,74 @@
+"""Step 7: one result from several methods, with each bin by the method with the least expected error.
+
+The methods share their events, so bins from different methods are correlated. Their spectra know how.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...config.cuts import Cut
+from ...measure.binned.purity import BinQuality
+from ...measure.spectra.fitting import stacked
+from ...measure.spectra.spectrum import Spectrum
+from ...model.arrays import Integers, Mask
+from ..outcome import Best, Outcome
+from ..sums.conditions import Conditions
+from .choice import unreported_bins
+from .cross_sections import Conversion, cross_sections
+
+
+def served_rows(bins: Sequence[Integers], expected_errors: Sequence[Any], count: int) -> list[Integers]:
+    """For each method, which of the `bins` that it reports it serves. Of equals the first one wins."""
+    errors = np.full((len(bins), count), np.inf)
+    for row, own, expected in zip(errors, bins, expected_errors, strict=True):
+        row[own] = expected
+    winners = errors.argmin(axis=0)
+    return [np.flatnonzero(winners[own] == number) for number, own in enumerate(bins)]
+
+
+def best_of(
+    outcomes: Mapping[str, Outcome],
+    conversion: Conversion,
+    conditions: Conditions,
+    has_events: Mask,
+    report: Mapping[str, Cut],
+) -> Best:
+    """`has_events` marks the measurement's bins that the simulation fills."""
+    truth = conversion.binning
+    bins = [conversion.rows(outcome.events.binning) for outcome in outcomes.values()]
+    expected_errors = [outcome.expected_errors for outcome in outcomes.values()]
+    rows = dict(zip(outcomes, served_rows(bins, expected_errors, len(truth)), strict=True))
+    served_bins = np.concatenate([own[served] for own, served in zip(bins, rows.values(), strict=True)])
+    rows, order = {method: served for method, served in rows.items() if len(served)}, np.argsort(served_bins)
+    unreported = unreported_bins(truth, has_events, truth.select(served_bins), report)
+
+    def joined_spectrum(spectra: Mapping[str, Spectrum]) -> Spectrum:
+        parts = [spectra[method].select(served) for method, served in rows.items()]
+        return replace(stacked(parts).select(order), unreported=unreported)
+
+    def joined(arrays: Mapping[str, Any]) -> Any:
+        return np.concatenate([arrays[method][served] for method, served in rows.items()])[order]
+
+    counts = joined_spectrum({method: outcome.events for method, outcome in outcomes.items()})
+    multiplicities = {m: outcome.multiplicity for m, outcome in outcomes.items() if outcome.multiplicity}
+    qualities = {
+        method: np.transpose(outcome.quality)[outcome.reported] for method, outcome in outcomes.items()
+    }
+    notes = conversion.notes
+    if len(unserved := np.setdiff1d(np.flatnonzero(has_events), served_bins)):
+        notes += (truth.note("Reported by no method", unserved + 1),)
+    return Best(
+        events=counts,
+        **cross_sections(counts, conversion, conditions)._asdict(),
+        multiplicity=joined_spectrum(multiplicities) if multiplicities else None,
+        quality=BinQuality(*joined(qualities).T),
+        reported=np.ones(len(served_bins), dtype=bool),
+        expected_errors=joined({method: outcome.expected_errors for method, outcome in outcomes.items()}),
+        notes=notes,
+        theory=conversion.theory,
+        corrections=conversion.description,
+        methods=tuple(joined({m: np.full(len(o.expected_errors), m) for m, o in outcomes.items()}).tolist()),
+    )

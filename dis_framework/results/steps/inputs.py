@@ -1,0 +1,138 @@
+"""Step 1: from a method's sums to the data, the response and the backgrounds that are unfolded."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...measure.binned.layout import Layout, Placed
+from ...measure.binned.reweighting import reweighted
+from ...measure.spectra.covariances import diagonal
+from ...measure.spectra.entry_covariance import EntryProducts
+from ...model.arrays import Floats
+from ...model.matrices import Matrix
+from ...model.problem import Background
+from ...model.response import Counts, Response
+from ..sums.measurement import MethodSums, Simulation
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """A method's sums in the bins that the simulation can support.
+
+    Attributes:
+        sums: In the measurement's own bins.
+        layout: Which of those are joined, and which are unknowns.
+        simulated: The nominal signal in the bins of the response.
+        scale: From the simulation to the data: 1 if it predicts about their number, and else by their sum.
+    """
+
+    sums: MethodSums
+    layout: Layout
+    simulated: Placed
+    scale: float
+
+
+class Data(NamedTuple):
+    """What is unfolded, in the rows of the response."""
+
+    counts: Counts
+    products: EntryProducts  # which give the correlations between its bins, and with other levels
+    is_expected: bool = False  # whether it is the simulation's expectation, with no fluctuation
+
+
+class Inputs(NamedTuple):
+    """The arguments of one unfolding."""
+
+    measured: Counts
+    response: Response
+    backgrounds: dict[str, Counts]
+    feedback: tuple[Floats, Floats] | None = None  # as `Reweighted` has it
+
+    @property
+    def subtracted(self) -> dict[str, Background]:
+        return {f"background {name}": Background(counts) for name, counts in self.backgrounds.items()}
+
+
+def set_up(sums: MethodSums) -> Setup:
+    """Choose the rows and the unknowns from the nominal simulation."""
+    layout = Layout.of(*sums.bins, sums.simulation.signal)
+    simulated = layout.placed(sums.simulation.signal)
+    signal = layout.spectrum(sums.data).values.sum() - background_of(layout, sums.simulation).sum()
+    ratio = max(signal, 1.0) / simulated.spectrum().values.sum()
+    return Setup(sums, layout, simulated, 1.0 if sums.is_absolute and 0.5 < ratio < 2 else float(ratio))
+
+
+def background_of(layout: Layout, simulation: Simulation) -> Floats:
+    """The sum of all backgrounds in each row."""
+    rows = [layout.spectrum(cells).values for cells in simulation.backgrounds.values()]
+    return np.asarray(sum(rows, np.zeros(layout.row_map.shape[0])))
+
+
+def in_rows(layout: Layout, products: Matrix) -> Matrix:
+    """Products of entries in the rows of the response."""
+    return layout.row_map @ products @ layout.row_map.T
+
+
+def observed_data(setup: Setup) -> Data:
+    """The data as they were counted, with the variances Σ w² n²."""
+    layout, sums = setup.layout, setup.sums
+    counts = Counts(layout.spectrum(sums.data).values, in_rows(layout, sums.data_products).diagonal())
+    return Data(counts, sums.products.data)
+
+
+def expected_data(setup: Setup) -> Data:
+    """The data that the simulation expects, with the weight per event that the real ones have.
+
+    This is the Asimov data set of G. Cowan et al., Eur. Phys. J. C 71 (2011) 1554.
+    """
+    layout, sums = setup.layout, setup.sums
+    signal, background = setup.simulated.spectrum().values, background_of(layout, sums.simulation)
+    values = setup.scale * signal + background
+    # The variance over the content, which is 1 unless an event has several entries or they have weights.
+    total = signal + background
+    dispersion = abs(in_rows(layout, sums.expected_products).diagonal() / np.where(total != 0, total, np.inf))
+
+    observed = observed_data(setup).counts
+    unweighted = observed.values * dispersion
+    event_weight = observed.variances.sum() / unweighted.sum() if unweighted.sum() > 0 else 1.0
+    event_weights = np.full(len(values), event_weight)
+    if sums.has_slices:
+        np.divide(observed.variances, unweighted, out=event_weights, where=unweighted > 0)
+    return Data(Counts(values, event_weights * dispersion * abs(values)), sums.products.expected, True)
+
+
+def data_covariance(setup: Setup, data: Data, variances: Floats) -> Matrix | None:
+    """The data's covariance for these variances, or None if no event has entries in two rows."""
+    products = in_rows(setup.layout, data.products.block(setup.sums.level, setup.sums.level))
+    own = products.diagonal()
+    if products.count_nonzero() == np.count_nonzero(own):
+        return None
+    scaling = diagonal(np.sqrt(variances / np.where(own > 0, own, np.inf)))
+    return scaling @ products @ scaling + diagonal(variances * (own <= 0))
+
+
+def inputs_of(
+    layout: Layout, data: Data, simulation: Simulation, *, reweight: bool, exact_backgrounds: bool = False
+) -> Inputs:
+    """The inputs for one simulation, nominal or varied.
+
+    Args:
+        layout: That of the nominal simulation.
+        data: Observed or expected.
+        simulation: The signal and the backgrounds.
+        reweight: Whether the signal gets the data's slopes inside each bin.
+        exact_backgrounds: Whether their statistics have no say in the weights of the fit.
+    """
+    signal, feedback = layout.placed(simulation.signal), None
+    # A variation may empty a sparse row, which can then no longer be compared with data.
+    filled = signal.spectrum().values != 0
+    measured = Counts(data.counts.values * filled, data.counts.variances * filled)
+    backgrounds = {}
+    for name, cells in simulation.backgrounds.items():
+        values, variances = layout.spectrum(cells)
+        backgrounds[name] = Counts(values * filled, variances * filled * (not exact_backgrounds))
+    if reweight and simulation.positions:
+        subtracted = measured.values - sum(background.values for background in backgrounds.values())
+        signal, feedback = reweighted(signal, simulation.positions, Counts(subtracted, measured.variances))
+    return Inputs(measured, signal.response(), backgrounds, feedback)

@@ -1,0 +1,159 @@
+"""Step 3: the unfolded counts as a spectrum with all its errors.
+
+Each statistical error is one use of the rule in `measure.entry_covariance`, and each systematic one a use of
+`measure.variations`. A further source of error is one more function in `error_sources`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...fill.slices import TRUTH
+from ...measure.binned.unfolded import Unfolded
+from ...measure.spectra.covariances import Covariances, ErrorSource, diagonal, picking
+from ...measure.spectra.entry_covariance import EntryProducts, EntrySource, Term
+from ...measure.spectra.spectrum import Spectrum
+from ...measure.spectra.variations import normalised_as, shifts_and_sides
+from ...model.arrays import Floats
+from ...plugin.systematic import Variation, side_labels
+from .inputs import Data, Setup, in_rows
+from .unfolding import Estimate
+
+OF_SIMULATION = ("response", "background")  # the sources that a projection shows apart from its total
+
+
+def error_sources(setup: Setup, data: Data, estimate: Estimate) -> list[ErrorSource]:
+    """What makes the unknowns fluctuate. Sources of one name are reported as one."""
+    return [
+        *_of_data(setup, data, estimate),
+        _of_response(setup, estimate),
+        *_of_backgrounds(setup, estimate),
+        *_of_regularisation(setup, estimate),
+    ]
+
+
+def _of_data(setup: Setup, data: Data, estimate: Estimate) -> list[EntrySource]:
+    """J V Jᵀ, where V has the correlations of the data's entries and the variances that the unfolder expects.
+
+    Expected variances keep a bin that fluctuates low from getting a small error too.
+    """
+    level, rows = setup.sums.level, estimate.unfolded.problem.rows
+    counted = in_rows(setup.layout, data.products.block(level, level)).diagonal()[rows]
+    expected = estimate.unfolded.propagation.data_covariance.variances
+    scaling = diagonal(np.sqrt(expected / np.where(counted > 0, counted, np.inf)))
+    sources = [
+        EntrySource(
+            "data", data.products, [Term(level, scaling @ setup.layout.row_map[rows], estimate.jacobian)]
+        )
+    ]
+    if len(empty := np.flatnonzero((counted <= 0) & (expected > 0))):  # no event ties these to anything
+        normals = EntryProducts.of_unit_normals((data.products.key, level), len(setup.layout.reco) + 2)
+        errors = diagonal(np.sqrt(expected[empty])) @ picking(rows[empty], len(setup.layout.reco) + 2)
+        sources.append(EntrySource("data", normals, [Term(None, errors, estimate.jacobian[:, empty])]))
+    return sources
+
+
+def _of_response(setup: Setup, estimate: Estimate) -> EntrySource:
+    """A simulated event moves the result by t − J n: its true entries, less what its measured ones unfold to.
+
+    Both are scaled by the ratio of the data to the simulation where they lie.
+    """
+    (name, _), layout, problem = setup.sums.level, setup.layout, estimate.unfolded.problem
+    ratios = problem.pilot / problem.generated
+    ratios = np.maximum(
+        ratios, np.median(ratios[problem.regular]) / 2
+    )  # one that fluctuates low is no better known
+    truth = np.zeros(len(problem.truth) + 2)
+    truth[problem.columns] = ratios * problem.generated
+    simulated = setup.simulated.spectrum().values
+    row_ratios = (setup.simulated.fold(truth) / np.where(simulated != 0, simulated, np.inf))[problem.rows]
+
+    # A fit with a fixed penalty would not give back t itself, but its influence matrix times t.
+    solution = estimate.unfolded.propagation.solution
+    leans_on_simulation = solution.pulled_towards is not None or solution.by_generated is not None
+    is_biased = solution.stationary is not None and bool(solution.tau) and not leans_on_simulation
+    influence = estimate.unfolded.propagation.influence if is_biased else None
+
+    measured = Term(setup.sums.level, -diagonal(row_ratios) @ layout.row_map[problem.rows], estimate.jacobian)
+    true = Term((name, TRUTH), diagonal(ratios) @ layout.column_map[problem.columns], influence)
+    return EntrySource("response", setup.sums.products.simulation, [measured, true])
+
+
+def _of_backgrounds(setup: Setup, estimate: Estimate) -> list[EntrySource]:
+    """A simulated background event moves the result by −J n."""
+    if not setup.sums.simulation.backgrounds:
+        return []
+    term = Term(setup.sums.level, -setup.layout.row_map[estimate.unfolded.problem.rows], estimate.jacobian)
+    return [EntrySource("background", setup.sums.products.backgrounds, [term])]
+
+
+def _of_regularisation(setup: Setup, estimate: Estimate) -> list[EntrySource]:
+    """The bias if the truth is off by the prior's width in each bin. All methods face the same truth."""
+    propagation, layout = estimate.unfolded.propagation, setup.layout
+    if "regularisation" not in propagation.sources:
+        return []
+    count = len(layout.truth) + 3  # the flat indices, and one for the bias that is known
+    kept = np.flatnonzero(np.pad(layout.unknowns, 1, constant_values=True))
+    places = np.append(kept[propagation.problem.columns], count - 1)
+    normals = EntryProducts.of_unit_normals((setup.sums.products.simulation.key, setup.sums.level[0]), count)
+    return [
+        EntrySource(
+            "regularisation", normals, [Term(None, picking(places, count), propagation.possible_biases())]
+        )
+    ]
+
+
+def counts_with_errors(
+    setup: Setup,
+    estimate: Estimate,
+    sources: Sequence[ErrorSource],
+    systematics: Mapping[str, Sequence[Variation]],
+    *,
+    is_projection: bool = False,
+) -> Spectrum:
+    """The counts in every regular unknown. All systematics are still `shifts`, the uncorrelated ones too."""
+    unfolded, problem = estimate.unfolded, estimate.unfolded.problem
+    values, regular = unfolded.values, picking(problem.regular, len(problem.columns))
+    apart = [source for source in sources if is_projection and source.name in OF_SIMULATION]
+    included = [source for source in sources if source not in apart]
+    varied = {
+        name: [
+            normalised_as(side, estimate.varied.get(label, values))
+            for label, side in side_labels(name, sides).items()
+        ]
+        for name, sides in systematics.items()
+    }
+    shifts, sides = shifts_and_sides(values, varied)
+    return Spectrum(
+        quantity="events",
+        unit="",
+        binning=unfolded.binning,
+        points=unfolded.binning.centres,
+        values=values,
+        covariances=Covariances.mapped([(Covariances.of_sources(included), regular)]),
+        shifts=shifts,
+        simulation=_predicted(setup, values),
+        truth=_truth(setup),
+        sides=sides,
+        apart=Covariances.mapped([(Covariances.of_sources(apart), regular)]),
+    )
+
+
+def _predicted(setup: Setup, values: Floats) -> Floats:
+    """The simulation's counts, scaled to the result if they have no scale of their own."""
+    generated = setup.simulated.normalisation[1:-1]
+    return generated if setup.sums.is_absolute else generated * values.sum() / generated.sum()
+
+
+def _truth(setup: Setup) -> Floats | None:
+    if setup.sums.true_data is None:
+        return None
+    truth = setup.layout.generated(setup.sums.true_data).values
+    return truth if truth.any() else None
+
+
+def with_errors_of(unfolded: Unfolded, sources: Sequence[ErrorSource]) -> Unfolded:
+    """An unfolder's own result with these errors. Its own take every entry for an event of its own."""
+    propagation = replace(unfolded.propagation, known=Covariances.of_sources(sources))
+    return replace(unfolded, propagation=propagation)

@@ -1,0 +1,118 @@
+"""Step 2: the unfolded values, their Jacobian, and the values under each variation."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ...config.plugged import Unfolding
+from ...measure.binned.unfolded import Unfolded
+from ...measure.binned.unfolding import unfold
+from ...model.arrays import Floats
+from ...model.errors import InputError, about
+from ..sums.measurement import Simulation
+from .inputs import Data, Inputs, Setup, background_of, data_covariance, inputs_of
+
+
+class Options(NamedTuple):
+    """How a measurement is unfolded."""
+
+    unfolding: Unfolding
+    reweight: bool = True
+    refit_variations: bool = True  # else their effect is taken to first order
+    is_projection: bool = False
+
+
+class Estimate(NamedTuple):
+    """The result of one unfolding.
+
+    Attributes:
+        inputs: What went in.
+        unfolded: What the unfolder made of it.
+        jacobian: ∂ unknown / ∂ measured row, directly and through the slopes that the simulation is given.
+        varied: The regular unknowns under each variation that changes the simulation, by label.
+    """
+
+    inputs: Inputs
+    unfolded: Unfolded
+    jacobian: Floats
+    varied: Mapping[str, Floats]
+
+
+def estimate_of(setup: Setup, data: Data, options: Options) -> Estimate:
+    """Unfold the data with the nominal simulation, and then with each varied one."""
+    # A projection's data are the nominal simulation, whose statistics are to have no say in its errors.
+    reweight, exact = options.reweight and not options.is_projection, options.is_projection
+    inputs = inputs_of(setup.layout, data, setup.sums.simulation, reweight=reweight, exact_backgrounds=exact)
+    covariance = data_covariance(setup, data, inputs.measured.variances)
+    unfolded = unfold(
+        inputs.measured,
+        inputs.response,
+        options.unfolding.method,
+        backgrounds=inputs.subtracted,
+        covariance=None if covariance is None else covariance.toarray(),
+        **options.unfolding.options,
+    )
+    jacobian = _with_feedback(unfolded, inputs)
+    if options.refit_variations:
+        varied = _refitted(setup, data, options, unfolded)
+    else:
+        varied = _to_first_order(setup, unfolded, jacobian)
+    return Estimate(inputs, unfolded, jacobian, varied)
+
+
+def _with_feedback(unfolded: Unfolded, inputs: Inputs) -> Floats:
+    direct, rows = unfolded.propagation.jacobian, unfolded.problem.rows
+    if inputs.feedback is None:
+        return direct
+    folded_by_term, term_by_data = inputs.feedback
+    jacobian = -(direct @ folded_by_term[rows]) @ term_by_data[:, rows]
+    jacobian += direct
+    return np.asarray(jacobian)
+
+
+def _systematic(label: str) -> str:
+    return f"systematic {label.rpartition(':')[0]}"
+
+
+def _require_filled(setup: Setup, is_empty: Floats) -> None:
+    if len(lost := np.flatnonzero(is_empty)):
+        raise InputError(f"its simulation has no events in {setup.simulated.truth.listing(lost + 1)}")
+
+
+def _refitted(setup: Setup, data: Data, options: Options, unfolded: Unfolded) -> dict[str, Floats]:
+    """The unfolding repeated with each variation's inputs, with its regularisation held fixed."""
+    varied = {}
+    for label, simulation in setup.sums.varied.items():
+        with about(_systematic(label)):
+            inputs = inputs_of(
+                setup.layout,
+                data,
+                simulation,
+                reweight=options.reweight,
+                exact_backgrounds=options.is_projection,
+            )
+            varied[label] = unfolded.repeat(inputs.measured, inputs.response, inputs.subtracted)
+            _require_filled(setup, np.isnan(varied[label]))
+    return varied
+
+
+def _to_first_order(setup: Setup, unfolded: Unfolded, jacobian: Floats) -> dict[str, Floats]:
+    """x − J (A′x + b′ − A x − b), as in S. Schmitt, JINST 7 (2012) T10003, without the fit's residuals."""
+    problem = unfolded.problem
+    truth = np.zeros(len(problem.truth) + 2)
+    truth[problem.columns] = unfolded.propagation.solution.values
+
+    def folded(simulation: Simulation) -> Floats:
+        signal = setup.layout.placed(simulation.signal)
+        _require_filled(setup, signal.normalisation[1:-1] == 0)
+        return np.asarray(signal.fold(truth) + background_of(setup.layout, simulation))[problem.rows]
+
+    if not setup.sums.varied:
+        return {}
+    nominal, changes = folded(setup.sums.simulation), []
+    for label, simulation in setup.sums.varied.items():
+        with about(_systematic(label)):
+            changes.append(folded(simulation) - nominal)
+    shifts = (np.array(changes) @ jacobian.T)[:, problem.regular]
+    return dict(zip(setup.sums.varied, unfolded.values - shifts, strict=True))

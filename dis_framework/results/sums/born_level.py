@@ -1,0 +1,64 @@
+"""Whether and how a measurement can be corrected to the Born level, given what its events are."""
+
+from typing import NamedTuple
+
+from ...measure.spectra.cross_section import WHOLE, is_inclusive
+from ...physics.theory import Prediction
+from .born_sample import BornSample, born_sample, born_sample_obstacle
+from .conditions import Conditions
+from .radiation import alpha_runs, radiation_mismatch, simulation_radiates
+from .weighting import Weighting
+
+
+class BornLevel(NamedTuple):
+    """The way from a measurement's data to the Born level.
+
+    Attributes:
+        theory: None if no theory can integrate the bins, which then need a `sample`.
+        radiates: Whether the lepton beam radiates.
+        alpha_runs: Whether α runs in the data.
+        sample: If given, it makes the correction in place of the theory.
+    """
+
+    theory: Prediction | None
+    radiates: bool = True
+    alpha_runs: bool = True
+    sample: BornSample | None = None
+
+
+def born_level_of(weighting: Weighting, name: str, conditions: Conditions) -> BornLevel | str | None:
+    """The way there; or what stands in it; or None where nobody would expect a Born level."""
+    run, analysis = weighting.run, weighting.analysis
+    settings, has_sample = analysis.measurements[name], bool(run.with_role("born"))
+    kinematic = WHOLE.keys() - analysis.observables.keys()  # a user's own w is not the theory's
+    has_kinematic_bins = settings.counts_events and set(settings.truth.names) <= kinematic
+    if conditions.luminosity is None or not (has_kinematic_bins or has_sample):
+        return None
+    further_cuts = sorted(conditions.phase_space.keys() - kinematic)
+    has_theory = (
+        has_kinematic_bins and not further_cuts and is_inclusive(settings.truth, conditions.phase_space)
+    )
+    if not has_theory and not has_sample:
+        if not further_cuts:
+            return "a theory needs a lower limit of q2 under [phase_space]"
+        return (
+            f"a theory cannot cut on {' or '.join(further_cuts)}. Keep the phase space to x, y, q2 and w, "
+            'or add a sample with role = "born"'
+        )
+    if conditions.current is None:
+        return (
+            'most selected events have no lepton. Set current = "charged" or "neutral" under [cross_section]'
+        )
+    if mismatch := radiation_mismatch(run):
+        return mismatch
+    radiates, has_alpha = bool(simulation_radiates(run)), conditions.current == "neutral"
+    if has_sample and (obstacle := born_sample_obstacle(weighting, name, has_alpha)):
+        return obstacle
+    if not has_sample and radiates and run.with_role("simulation")[0].origin.truth_definition != "hadronic":
+        return 'these need the truth at the hadronic vertex, or a sample with role = "born"'
+    return BornLevel(
+        analysis.cross_section.theory(conditions.current) if has_theory else None,
+        radiates,
+        has_alpha and alpha_runs(run, "data"),
+        born_sample(weighting, name, has_alpha) if has_sample else None,
+    )

@@ -1,0 +1,99 @@
+"""Control distributions: the data against the simulation and the backgrounds."""
+
+from collections.abc import Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import hist
+import numpy as np
+
+from ...fill.output import lookup
+from ...fill.slices import NOMINAL
+from ...fill.sparse import SparseHist, memory_of
+from ...measure.spectra.variations import shifts_and_sides
+from ...methods.quantities import KINEMATIC
+from ...model.arrays import Floats
+from ...model.errors import unknown
+from ...model.quantity import Quantity, standard_quantity
+from ...plugin.systematic import Variation, side_labels
+from .weighting import Weighting
+
+OTHER_STANDARD = MappingProxyType({"delta": Quantity("E − pz", unit="GeV")})  # filled, though it is no column
+
+
+class Control(NamedTuple):
+    data: hist.Hist[Any]
+    simulation: hist.Hist[Any]  # scaled to the data if it has no absolute scale
+    backgrounds: dict[str, hist.Hist[Any]]
+    band: Floats | None = None  # the systematic error of their sum, for the quantities that an analysis names
+
+
+def controls(weighting: Weighting, method: str, without: str | None) -> dict[str, Control]:
+    analysis = weighting.analysis
+    cuts = analysis.cut_names(method)
+    if without is not None and without not in cuts:
+        raise unknown("cut", without, cuts)
+    keys: dict[str, tuple[str, ...]] = {
+        name: ("controls", method, "named", name) for name in analysis.controls
+    }
+    if without is None:
+        filled = lookup(
+            weighting.run.with_role("simulation")[0].sums, "controls", NOMINAL, method, "standard"
+        )
+        standard = {name: ("resolution", method, name, "migration") for name in KINEMATIC}
+        standard |= {name: ("controls", method, "standard", name) for name in sorted(filled or ())}
+        keys |= {name: key for name, key in standard.items() if name not in keys}
+    failed = 0 if without is None else 1 + cuts.index(without)
+    every = {name: _control(weighting, name, key, failed) for name, key in keys.items()}
+    return {name: control for name, control in every.items() if control is not None}
+
+
+def _control(weighting: Weighting, name: str, key: tuple[str, ...], failed: int) -> Control | None:
+    analysis, named = weighting.analysis, name in weighting.analysis.controls
+    simulation, backgrounds = analysis.named("simulation"), analysis.named("background")
+
+    def along(sums: SparseHist | None) -> Floats | None:
+        if sums is not None and named:
+            kept = np.isin(sums.index("failed"), (0, failed))
+            sums = SparseHist(sums.axes, sums.cells[kept], sums.sums[:, kept])
+        return None if sums is None else sums.along(sums.axes[0].name)
+
+    observed = weighting.observed(*key)
+    if observed is None or (data := along(observed)) is None:
+        return None
+
+    def predicted(label: str, variation: Variation) -> list[Floats] | None:
+        """The signal, and then each background."""
+        sets: list[Sequence[str]] = [variation.response or simulation, *([sample] for sample in backgrounds)]
+        parts = [along(weighting.summed(samples, *key, variation=label)) for samples in sets]
+        if len(layers := [part for part in parts if part is not None]) < len(parts):
+            return None
+        scales = variation.luminosity * np.array([1, *(variation.scales.get(b, 1.0) for b in backgrounds)])
+        absolute = weighting.is_absolute and weighting.run.records_of(sets[0])[0].cross_section is not None
+        if not absolute and (total := layers[0][0].sum()):
+            scales[0] = (data[0].sum() - scales[1:] @ [layer[0].sum() for layer in layers[1:]]) / total
+        return [layer * [[scale], [scale**2]] for layer, scale in zip(layers, scales, strict=True)]
+
+    if (layers := predicted(NOMINAL, Variation())) is None:
+        return None
+    band, nominal = None, np.sum(layers, axis=0)[0]
+    if named and weighting.run.variations:
+        varied = {
+            systematic: [
+                np.sum(predicted(label, side) or layers, axis=0)[0] * side.factor
+                for label, side in side_labels(systematic, sides).items()
+            ]
+            for systematic, sides in weighting.run.variations.items()
+        }
+        shifts, _ = shifts_and_sides(nominal, varied)
+        band = np.sqrt(sum(shift**2 for shift in shifts.values()))[1:-1]
+    quantity = {**OTHER_STANDARD, **weighting.run.quantities}.get(name) or standard_quantity(name)
+    axis = hist.axis.Variable(observed.axes[0].edges, name=name, label=quantity.titled)
+
+    def histogram(sums: Floats) -> hist.Hist[Any]:
+        made: hist.Hist[Any] = hist.Hist(axis, storage=hist.storage.Weight())
+        memory_of(made)[:] = sums.T
+        return made
+
+    signal, *rest = map(histogram, layers)
+    return Control(histogram(data), signal, dict(zip(backgrounds, rest, strict=True)), band)

@@ -1,0 +1,106 @@
+"""From the tables of an unbinned measurement to the problem that is unfolded, with its variations."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...fill.output import lookup
+from ...fill.slices import MAIN, NOMINAL, PSEUDO_DATA
+from ...measure.event_inputs import event_problem, other_simulation
+from ...model.errors import InputError
+from ...model.event_limits import MAX_EVENTS
+from ...model.event_problem import BackgroundEvents, EventProblem, ShiftedEvents
+from ...plugin.systematic import Variation
+from .weighting import Weighting
+
+Table = Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class EventTables:
+    weighting: Weighting
+    name: str
+
+    def _rows(self, sums: Mapping[str, Any], part: int) -> Any:
+        return lookup(sums, "unbinned", NOMINAL, self.name, str(part))
+
+    def table(self, samples: Sequence[str], part: int = MAIN) -> Table:
+        """Of one process, stitched and weighted, in an order that no executor or chunk size changes."""
+        tables = []
+        for record, factors in self.weighting.factors(samples, part):
+            rows = self._rows(record.sums, part)
+            if rows.share < 1 and rows.limit == MAX_EVENTS and (part != MAIN or record.slice.role == "data"):
+                raise InputError(f"sample {record.slice.name}: it takes at most {MAX_EVENTS:,} data events")
+            scale = factors[rows.columns["segment"]] / rows.share
+            tables.append({n: c * scale if n.startswith("weight ") else c for n, c in rows.columns.items()})
+        joined = {n: np.concatenate([t[n] for t in tables]) for n in tables[0] if all(n in t for t in tables)}
+        order = np.lexsort([joined[f"reco {NOMINAL}"][:, 0], joined["hash"]])
+        return {name: column[order] for name, column in joined.items()}
+
+    @property
+    def thinned(self) -> dict[str, float]:
+        """The share that was kept of each slice that has more than `max_events`."""
+        records = (r for r in self.weighting.run.records.values() if r.slice.role != "born")
+        shares = {record.slice.name: self._rows(record.sums, MAIN).share for record in records}
+        return {name: share for name, share in shares.items() if share < 1}
+
+    @cached_property
+    def _simulation(self) -> Table:
+        return self.table(self.weighting.analysis.named("simulation"))
+
+    @cached_property
+    def _backgrounds(self) -> dict[str, Table]:
+        return {name: self.table([name]) for name in self.weighting.analysis.named("background")}
+
+    @cached_property
+    def observed(self) -> list[Table]:
+        """The data; or the pseudo-data of the simulation, followed by those of the backgrounds."""
+        analysis = self.weighting.analysis
+        if samples := analysis.named("data"):
+            return [self.table(samples)]
+        processes = [analysis.named("simulation"), *([name] for name in self._backgrounds)]
+        return [self.table(samples, PSEUDO_DATA) for samples in processes]
+
+    def backgrounds(self, label: str, variation: Variation) -> dict[str, BackgroundEvents]:
+        events = {}
+        for name, table in self._backgrounds.items():
+            reco, selected, weights = _measured(table, label)
+            scale = variation.luminosity * variation.scales.get(name, 1.0)
+            events[name] = BackgroundEvents(reco[selected], scale * weights[selected])
+        return events
+
+    def _arrays(self, table: Table) -> tuple[Any, ...]:
+        """Reco, truth, selected, fiducial and weights."""
+        settings = self.weighting.analysis.unbinned[self.name]
+        reco, selected, weights = _measured(table, NOMINAL)
+        named = (
+            dict(zip(settings.measured, reco.T, strict=True)),
+            dict(zip(settings.truth, table["truth"].T, strict=True)),
+        )
+        return *named, selected, table["fiducial"], weights
+
+    @cached_property
+    def problem(self) -> EventProblem:
+        parts = [_measured(table, NOMINAL) for table in self.observed]
+        data = np.concatenate([reco[selected] for reco, selected, _ in parts])
+        weights = np.concatenate([weights[selected] for _, selected, weights in parts])
+        backgrounds, seed = self.backgrounds(NOMINAL, Variation()), self.weighting.analysis.seed
+        reco, truth, selected, fiducial, own = self._arrays(self._simulation)
+        return event_problem(data, reco, truth, selected, fiducial, own, weights, backgrounds, seed)
+
+    def shifted(self, label: str, variation: Variation) -> ShiftedEvents:
+        reco, selected, weights = _measured(self._simulation, label)
+        return ShiftedEvents(reco, selected, weights, self.backgrounds(label, variation))
+
+    def alternative(self, samples: Sequence[str]) -> EventProblem:
+        """The same data with another generator's simulation."""
+        return other_simulation(self.problem, *self._arrays(self.table(samples)))
+
+
+def _measured(table: Table, label: str) -> tuple[Any, ...]:
+    """Reco, selected and weights. A variation that does not act on a sample leaves it as it is."""
+    label = label if f"reco {label}" in table else NOMINAL
+    return tuple(table[f"{what} {label}"] for what in ("reco", "selected", "weight"))

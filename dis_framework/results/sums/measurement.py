@@ -1,0 +1,171 @@
+"""The sums of one measurement by one method, as a plain record."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from ...config.measurement import Bins
+from ...fill.output import lookup
+from ...fill.slices import NOMINAL, TRUTH, Level, generators
+from ...fill.sparse import SparseHist
+from ...measure.binned.layout import Cells
+from ...measure.spectra.entry_covariance import EntryProducts
+from ...model.arrays import Floats
+from ...model.matrices import Matrix
+from ...plugin.systematic import Variation, side_labels
+from ...support.on_demand import OnDemand
+from .products import Products
+from .signs import flat_indices
+from .weighting import Weighting
+
+
+class Simulation(NamedTuple):
+    """The simulated signal and backgrounds, nominal or under one variation."""
+
+    signal: Cells
+    positions: list[Floats]  # along each continuous axis, the mean true place of each cell of the signal
+    backgrounds: Mapping[str, Cells]
+
+
+@dataclass(frozen=True, eq=False)
+class MethodSums:
+    """All that the steps need to know of the events, weighted to the luminosity.
+
+    Attributes:
+        level: The measurement and the method.
+        bins: At both levels.
+        data: The data, the pseudo-data, or what a projection expects.
+        simulation: The nominal one.
+        products: For the covariances. Those of `data` and `expected` need only give their correlations.
+        data_products: Σ w² n nᵀ of the data, within this level.
+        expected_products: Σ w n nᵀ of the simulation and the backgrounds, within this level.
+        varied: By label, the simulation under each variation that changes it.
+        alternative: The other generator's, if there is one.
+        true_data: The signal of simulated data, if their truth is the simulation's kind.
+        is_absolute: Whether the simulation predicts the number of data events.
+        has_slices: Whether the data come in slices of Q², and so with different weights.
+    """
+
+    level: Level
+    bins: Bins
+    data: Cells
+    simulation: Simulation
+    products: Products
+    data_products: Matrix
+    expected_products: Matrix
+    varied: Mapping[str, Simulation]
+    alternative: Simulation | None = None
+    true_data: Cells | None = None
+    is_absolute: bool = True
+    has_slices: bool = False
+
+
+def cells_of(sums: SparseHist | None, bins: Bins) -> Cells:
+    """The filled cells of a histogram of migrations."""
+    assert sums is not None  # every slice with events fills its migrations
+    places, inside = sums.index("truth"), sums.index("outside") == 0
+    columns = flat_indices(bins.truth, places, nearest=True)
+    if columns is not places:
+        inside &= flat_indices(bins.truth, places) == columns
+    return Cells(flat_indices(bins.reco, sums.index("reco")), columns, inside, sums.sums)
+
+
+def simulation_of(
+    weighting: Weighting, level: Level, bins: Bins, label: str = NOMINAL, variation: Variation | None = None
+) -> Simulation:
+    """The simulation under a variation, or the nominal one."""
+    analysis, variation = weighting.analysis, variation or Variation()
+    settings, samples = analysis.measurements[level[0]], variation.response or analysis.named("simulation")
+
+    def summed(names: Sequence[str], *what: str) -> SparseHist:
+        sums = weighting.summed(names, "migrations", *level, *what, variation=label)
+        assert sums is not None
+        return sums
+
+    signal, positions = summed(samples, "counts"), []
+    if label == NOMINAL or settings.refits_variations:
+        totals = np.where(signal.sums[0] != 0, signal.sums[0], np.inf)
+        axes = [bins.truth.names[axis] for axis in bins.truth.continuous]
+        positions = [summed(samples, "position", axis).at(signal.cells) / totals for axis in axes]
+    backgrounds = {}
+    for name in analysis.named("background"):
+        cells = cells_of(summed([name], "counts"), bins)
+        scale = variation.luminosity * variation.scales.get(name, 1.0)
+        backgrounds[name] = cells._replace(sums=cells.sums * [[scale], [scale**2]])
+    return Simulation(cells_of(signal, bins), positions, backgrounds)
+
+
+def method_sums(
+    weighting: Weighting, level: Level, bins: Bins, products: Products, within: str
+) -> MethodSums:
+    """`within` is the measurement that these sums serve: their own, or a multiplicity that they divide."""
+    run, analysis, key = weighting.run, weighting.analysis, ("migrations", *level, "counts")
+    has_backgrounds = bool(analysis.named("background"))
+    variations = {
+        label: side
+        for name, sides in run.variations.items()
+        for label, side in side_labels(name, sides).items()
+        if side.change or side.scales or side.response or (has_backgrounds and side.luminosity != 1)
+    }
+    simulated = partial(simulation_of, weighting, level, bins)
+    others = generators(analysis, run.variations)[1:]
+    definition = run.with_role("simulation")[0].origin.truth_definition
+    has_truth = all(r.has_truth and r.origin.truth_definition == definition for r in run.observed_records)
+    return MethodSums(
+        level=level,
+        bins=bins,
+        data=cells_of(weighting.observed(*key), bins),
+        simulation=simulated(),
+        products=_usable(products, within, analysis.methods_of(within)),
+        data_products=products.data.block(level, level),
+        expected_products=products.expected.block(level, level),
+        varied=OnDemand(list(variations), lambda label: simulated(label, variations[label])),
+        alternative=simulated(NOMINAL, Variation(response=others[0])) if others else None,
+        true_data=cells_of(weighting.observed(*key, signal_only=True), bins) if has_truth else None,
+        is_absolute=weighting.is_absolute,
+        has_slices=len({record.slice.q2_range for record in run.observed_records}) > 1,
+    )
+
+
+def _usable(products: Products, name: str, methods: Sequence[str]) -> Products:
+    """With a stand-in for products that cannot serve as correlations."""
+    expected = products.expected
+    if any((block.data < 0).any() for block in expected.blocks.values()):  # from negative event weights
+        expected = EntryProducts((*products.simulation.key, "as data"), products.simulation.blocks)  # type: ignore[misc]
+    is_projection = products.data is products.expected
+    # Format 2 recorded the overlaps of methods for the simulation alone.
+    has_pairs = all(products.data.has((name, a), (name, b)) for a, b in combinations(methods, 2))
+    data = products.data if has_pairs and not is_projection else expected
+    return products._replace(data=data, expected=expected)
+
+
+def generated_bins(weighting: Weighting, name: str, role: str = "simulation", *what: str) -> Floats:
+    """The sums of weights and of their squares in each true bin. An entry's weight counts by its size.
+
+    `what` is the end of the key of other sums than the counts.
+    """
+    analysis = weighting.analysis
+    level = TRUTH if role == "born" else analysis.methods_of(name)[0]
+    sums = weighting.summed(analysis.named(role), "migrations", name, level, *(what or ["counts"]))
+    assert sums is not None
+    places = len(analysis.measurements[name].truth) + 3
+    columns, inside = sums.index("truth") % places, sums.index("outside") == 0
+    return np.array([np.bincount(columns, row * inside, places)[1:-2] for row in sums.sums])
+
+
+def true_means(weighting: Weighting, name: str) -> dict[str, Floats]:
+    """The simulation's mean x, Q² and value along each axis, in each of a measurement's bins."""
+    samples, key = weighting.analysis.named("simulation"), (name, TRUTH, "mean")
+    recorded = lookup(weighting.run.records_of(samples)[0].sums, "migrations", NOMINAL, *key) or {}
+    totals, means = generated_bins(weighting, name)[0], {}
+    for quantity in dict.fromkeys(["x", "q2", *weighting.analysis.measurements[name].truth.names]):
+        if (
+            quantity in recorded
+            and (sums := weighting.summed(samples, "migrations", *key, quantity)) is not None
+        ):
+            means[quantity] = sums.along("truth")[0, 1:-2] / np.where(totals != 0, totals, np.nan)
+    return means

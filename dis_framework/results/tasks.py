@@ -1,0 +1,62 @@
+"""Each measurement of a run as the plain record that `evaluate` takes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..config.measurement import Bins
+from ..measure.spectra.cross_section import bin_centres
+from ..model.quantity import standard_quantity
+from ..support.on_demand import OnDemand
+from .evaluation import Task
+from .steps.cross_sections import conversion_of
+from .steps.unfolding import Options
+from .sums.born_level import born_level_of
+from .sums.conditions import conditions_of
+from .sums.measurement import generated_bins, method_sums, true_means
+from .sums.products import Products
+from .sums.weighting import Weighting
+
+
+def task_of(
+    weighting: Weighting, name: str, bins: Mapping[str, Bins], products: Products, within: str | None = None
+) -> Task:
+    """`within` names the multiplicity, if this measurement is wanted only to divide that."""
+    run, analysis = weighting.run, weighting.analysis
+    settings, conditions = analysis.measurements[name], conditions_of(weighting, name)
+    if within is not None:  # a factor on the result acts on the ratio, and so on its numerator alone
+        systematics = {
+            n: [replace(side, factor=1.0) for side in sides] for n, sides in conditions.systematics.items()
+        }
+        conditions = replace(conditions, systematics=systematics)
+
+    truth = settings.bins(run.quantities).truth
+    centres = bin_centres(truth, conditions.phase_space, run.beams)
+    chosen = analysis.cross_section.points_of(analysis.measurements).get(name, centres)
+    born_level = None if within else born_level_of(weighting, name, conditions)
+
+    unit = ""
+    if (weight := settings.weight) is not None:
+        quantity = run.quantities.get(f"{settings.per}.{weight}") or run.quantities.get(weight)
+        quantity = quantity or standard_quantity(weight)
+        unit = f"[{quantity.label}]" if quantity.unit is None else quantity.unit
+
+    unfolding = settings.unfolding or analysis.unfolding
+    return Task(
+        name=name,
+        settings=settings,
+        options=Options(unfolding, analysis.reweight, settings.refits_variations, conditions.is_projection),
+        conditions=conditions,
+        conversion=conversion_of(truth, np.where(np.isnan(chosen), centres, chosen), conditions, born_level),
+        sums=OnDemand(
+            analysis.methods_of(name),
+            lambda method: method_sums(weighting, (name, method), bins[name], products, within or name),
+        ),
+        has_events=generated_bins(weighting, name)[1] > 0,
+        means=true_means(weighting, name),
+        unit=unit,
+        events=None
+        if settings.per_event is None
+        else task_of(weighting, settings.per_event, bins, products, name),
+    )
