@@ -15,7 +15,6 @@ from .inputs.sources import read as read
 from .measure.binned.purity import propose_binning as propose_binning
 from .measure.binned.unfolded import Unfolded as Unfolded
 from .measure.binned.unfolding import unfold as unfold
-from .measure.event_unfolding import unfold_events as unfold_events
 from .measure.spectra.combination import Combination as Combination
 from .measure.spectra.combination import Separation as Separation
 from .measure.spectra.combination import combine as combine
@@ -29,7 +28,8 @@ from .measure.spectra.fitting import Agreement as Agreement
 from .measure.spectra.ratios import asymmetry as asymmetry
 from .measure.spectra.ratios import nuclear_ratio as nuclear_ratio
 from .measure.spectra.spectrum import Spectrum as Spectrum
-from .measure.unfolded_events import UnfoldedEvents as UnfoldedEvents
+from .measure.unbinned.unfolded import UnfoldedEvents as UnfoldedEvents
+from .measure.unbinned.unfolding import unfold_events as unfold_events
 from .methods.quantities import observe as observe
 from .methods.reconstruction import reconstruct as reconstruct
 from .methods.training import Trained as Trained

@@ -38,7 +38,7 @@ class Plugins:
             with about("unfolding"):
                 check_unfolding(unfolding.method, unfolding.options)
         for name, settings in analysis.unbinned.items():
-            from ..measure.event_unfolding import checked_unfolder
+            from ..measure.unbinned.unfolding import checked_unfolder
 
             with about(f"unbinned.{name}.unfolding"):
                 checked_unfolder(settings.unfolding.method, settings.unfolding.options)
@@ -52,7 +52,7 @@ class Plugins:
         self.quantities = describe_quantities(analysis, self.observables, self.methods | self.collections)
         self.variations: Variations = build_variations(analysis, self.quantities)
         for name in self.variations.keys() & {*SOURCES, BORN_STATISTICS}:
-            if analysis.unbinned or not self.variations[name][0].correlated:
+            if not self.variations[name][0].correlated:
                 raise InputError(
                     f"systematics: {name!r} names an error of the unfolding; choose another name"
                 )

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from ..measure.spectra.variations import uncorrelated
-from ..measure.unfolded_events import UnfoldedEvents
+from ..measure.unbinned.unfolded import UnfoldedEvents
 from ..model.errors import InputError
 from ..model.event_limits import MAX_REPLICAS, REPLICAS
 from ..support.files import PathLike, atomic

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 
-from ..measure.event_checks import Recovery
+from ..measure.unbinned.checks import Recovery
 from ..results.result import Result
 from ..results.summary import describe_unbinned
 from ..support.files import safe_name

@@ -29,7 +29,7 @@ from .sums.weighting import Weighting
 from .tasks import task_of
 
 if TYPE_CHECKING:  # these load numba, which a result with only bins does without
-    from ..measure.event_errors import Map
+    from ..measure.unbinned.errors import Map
     from .unbinned import UnbinnedOutcome
 
 

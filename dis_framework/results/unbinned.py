@@ -9,15 +9,15 @@ import numpy as np
 
 from ..config.unbinned import UnbinnedMeasurement
 from ..fill.slices import generators
-from ..measure.event_checks import Recovery
-from ..measure.event_errors import Map, solve
-from ..measure.event_histograms import even_binning, histogram_terms
-from ..measure.event_storage import Arrays, restored, stored
-from ..measure.event_unfolding import checked_unfolder, unfold_problem
 from ..measure.spectra import cross_section
 from ..measure.spectra.spectrum import Spectrum
 from ..measure.spectra.variations import normalised_as
-from ..measure.unfolded_events import UnfoldedEvents, are_names
+from ..measure.unbinned.checks import Recovery
+from ..measure.unbinned.errors import Map, solve
+from ..measure.unbinned.histograms import even_binning, histogram_terms
+from ..measure.unbinned.storage import Arrays, restored, stored
+from ..measure.unbinned.unfolded import UnfoldedEvents, are_names
+from ..measure.unbinned.unfolding import checked_unfolder, unfold_problem
 from ..model.arrays import Floats, Mask
 from ..model.binning import Binning
 from ..model.errors import about

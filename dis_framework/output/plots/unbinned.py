@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...measure.event_checks import Marginal, WeightSummary
+from ...measure.unbinned.checks import Marginal, WeightSummary
 from ..style import REFERENCE_COLOUR
 from .bins import bin_axis, legend_above, points, relative
 

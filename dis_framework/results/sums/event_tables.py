@@ -9,7 +9,7 @@ import numpy as np
 
 from ...fill.output import lookup
 from ...fill.slices import MAIN, NOMINAL, PSEUDO_DATA
-from ...measure.event_inputs import event_problem, other_simulation
+from ...measure.unbinned.inputs import event_problem, other_simulation
 from ...model.errors import InputError
 from ...model.event_limits import MAX_EVENTS
 from ...model.event_problem import BackgroundEvents, EventProblem, ShiftedEvents

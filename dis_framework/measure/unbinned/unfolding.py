@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..model.errors import InputError, about
-from ..model.event_limits import DEFAULT_UNFOLDER, MAX_TOYS, NON_CLOSURE, SOURCES, TOYS
-from ..model.event_problem import BackgroundEvents, EventProblem, EventSolution, ShiftedEvents
-from ..plugin.registry import create, name_of
-from .event_errors import ClosedForm, Map, Replicas, Unfolder, bootstrap, solve, unfolded_again
-from .event_inputs import event_problem, shifted_problem
-from .unfolded_events import UnfoldedEvents, Variations
+from ...model.errors import InputError, about
+from ...model.event_limits import DEFAULT_UNFOLDER, MAX_TOYS, NON_CLOSURE, SOURCES, TOYS
+from ...model.event_problem import BackgroundEvents, EventProblem, EventSolution, ShiftedEvents
+from ...plugin.registry import create, name_of
+from .errors import ClosedForm, Map, Replicas, Unfolder, bootstrap, solve, unfolded_again
+from .inputs import event_problem, shifted_problem
+from .unfolded import UnfoldedEvents, Variations
 
 Shifts = Mapping[str, ShiftedEvents | tuple[ShiftedEvents, ShiftedEvents]]
 

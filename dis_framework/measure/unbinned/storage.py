@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..model.event_basis import EventBasis
-from ..model.event_problem import EventProblem, EventSolution, LinearResponse
-from .event_errors import ClosedForm, Replicas
-from .unfolded_events import UnfoldedEvents, Variations
+from ...model.event_basis import EventBasis
+from ...model.event_problem import EventProblem, EventSolution, LinearResponse
+from .errors import ClosedForm, Replicas
+from .unfolded import UnfoldedEvents, Variations
 
 Arrays = Mapping[str, Any]
 BASES = ("measured_basis", "true_basis")

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..model.arrays import Floats
-from ..model.errors import InputError
-from ..model.event_basis import EventBasis
-from ..model.event_chi2 import sums_covariances
-from ..model.event_problem import EventProblem, EventSolution, LinearResponse
-from ..model.randomness import mix, normal
+from ...model.arrays import Floats
+from ...model.errors import InputError
+from ...model.event_basis import EventBasis
+from ...model.event_chi2 import sums_covariances
+from ...model.event_problem import EventProblem, EventSolution, LinearResponse
+from ...model.randomness import mix, normal
 
 DENSE_SUMS = 100  # up to this many, a dense product is the quicker
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..model.arrays import Floats, Mask
-from ..model.errors import InputError, about, unknown
-from ..model.event_limits import MAX_EVENTS, MAX_OBSERVABLES
-from ..model.event_problem import BackgroundEvents, EventProblem, ShiftedEvents, effective_size
+from ...model.arrays import Floats, Mask
+from ...model.errors import InputError, about, unknown
+from ...model.event_limits import MAX_EVENTS, MAX_OBSERVABLES
+from ...model.event_problem import BackgroundEvents, EventProblem, ShiftedEvents, effective_size
 
 FEWEST_EVENTS = 100  # effective; and half as many for each observable
 CHANCE = 1e-6

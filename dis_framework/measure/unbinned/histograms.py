@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..model.arrays import Floats, Mask
-from ..model.binning import Binning
-from ..model.errors import InputError
-from ..model.event_limits import MAX_BINS
-from ..model.quantity import Quantity
-from .event_errors import Terms
+from ...model.arrays import Floats, Mask
+from ...model.binning import Binning
+from ...model.errors import InputError
+from ...model.event_limits import MAX_BINS
+from ...model.quantity import Quantity
+from .errors import Terms
 
 EVEN_BINS = 8
 

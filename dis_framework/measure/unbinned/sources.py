@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from ..model.arrays import Floats
-from .event_errors import ClosedForm, Replicas, Terms
-from .spectra.covariances import Covariances, Jacobian, dense
+from ...model.arrays import Floats
+from ..spectra.covariances import Covariances, Jacobian, dense
+from .errors import ClosedForm, Replicas, Terms
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..model.arrays import Floats
-from ..model.binning import Binning
-from ..model.errors import InputError, about, unknown
-from ..model.event_problem import EventProblem, EventSolution
-from ..model.quantity import Quantity, standard_quantity
-from ..plugin.systematic import Variation
-from . import event_checks as checks
-from .event_errors import ClosedForm, Replicas, Terms, Unfolder
-from .event_histograms import as_binning, histogram_terms
-from .event_inputs import as_table, column_names, other_simulation, require_finite
-from .event_sources import covariances_of
-from .spectra.spectrum import Spectrum
-from .spectra.variations import decorrelated, shifts_and_sides, uncorrelated
+from ...model.arrays import Floats
+from ...model.binning import Binning
+from ...model.errors import InputError, about, unknown
+from ...model.event_problem import EventProblem, EventSolution
+from ...model.quantity import Quantity, standard_quantity
+from ...plugin.systematic import Variation
+from ..spectra.spectrum import Spectrum
+from ..spectra.variations import decorrelated, shifts_and_sides, uncorrelated
+from . import checks
+from .errors import ClosedForm, Replicas, Terms, Unfolder
+from .histograms import as_binning, histogram_terms
+from .inputs import as_table, column_names, other_simulation, require_finite
+from .sources import covariances_of
 
 Variations = Mapping[str, tuple[Floats, ...]]  # the weights for one sigma, or for one sigma up and down
 

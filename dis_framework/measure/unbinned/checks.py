@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from ..model.arrays import Floats
-from ..model.binning import Binning
-from ..model.event_basis import EventBasis
-from ..model.event_chi2 import DetectorChi2
-from ..model.event_problem import EventProblem, EventSolution, effective_size
-from ..model.quantity import Quantity
-from .event_errors import ClosedForm, Replicas, Unfolder, solve
-from .event_histograms import even_binning, histogram_terms
+from ...model.arrays import Floats
+from ...model.binning import Binning
+from ...model.event_basis import EventBasis
+from ...model.event_chi2 import DetectorChi2
+from ...model.event_problem import EventProblem, EventSolution, effective_size
+from ...model.quantity import Quantity
+from .errors import ClosedForm, Replicas, Unfolder, solve
+from .histograms import even_binning, histogram_terms
 
 TILT = 0.7  # of ln(weight) between the middle and either end of one observable
 

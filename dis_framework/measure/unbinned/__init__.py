@@ -1,0 +1,1 @@
+"""Unfolding without bins: a weight for each simulated event, and any spectrum from those."""
