@@ -8,6 +8,8 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 import hypothesis  # noqa: E402
 import pytest  # noqa: E402
 
+pytest_plugins = ["run_fixtures"]
+
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
 

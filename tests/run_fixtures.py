@@ -1,3 +1,5 @@
+"""Fixtures for the tests that run a whole analysis."""
+
 import numpy as np
 import pytest
 
