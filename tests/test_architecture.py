@@ -83,7 +83,7 @@ def test_the_core_names_no_plugin_but_the_defaults():
     names = {name for kind in kinds for name in installed().plugins[kind]} - DEFAULTS
     names -= {"pt", "sigma"}  # these are also a field of particles and a column of published tables
     # `disfw init` writes an analysis, and the contract check needs some events to try a method on.
-    paths = set(CORE.rglob("*.py")) - {CORE / "output/starter.py", CORE / "contracts/reconstruction.py"}
+    paths = set(CORE.rglob("*.py")) - {CORE / "cli/starter.py", CORE / "contracts/reconstruction.py"}
     found = {
         f"{path.name}: {node.value}"
         for path in paths

@@ -48,8 +48,8 @@ def init(
     options = read_options(None, column, tree, frame, lepton_finder, **further)
     stated, requests = {key: value for key, value in options.items() if value}, list[str]()
     if files:
-        from ..output.starter import starter_analysis
-        from ..output.survey import survey
+        from .starter import starter_analysis
+        from .survey import survey
 
         found = survey(files, beams, detector, **stated)
         print("\n".join(group.describe() for group in found))
@@ -57,11 +57,7 @@ def init(
     elif beams or detector or stated:
         raise InputError("these options describe event files; name the files too")
     else:
-        text = (
-            resources("dis_framework.output")
-            .joinpath("templates/quickstart.toml")
-            .read_text(encoding="utf-8")
-        )
+        text = resources("dis_framework.cli").joinpath("quickstart.toml").read_text(encoding="utf-8")
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8")
     print(f"Wrote {path}.", *(f"  {request}" for request in requests), f"Next: disfw run {path}", sep="\n")

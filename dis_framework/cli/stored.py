@@ -61,7 +61,7 @@ def export(
     if not output.name.endswith(".tar.gz"):
         raise InputError(f"{output}: a HEPData submission ends in .tar.gz; disfw report writes ROOT and CSV")
     with loading():
-        from ..output.hepdata import export_hepdata
+        from ..output.exports.hepdata import export_hepdata
         from ..results.result import load_result, result_file
 
     refuse_overwriting([output], [result_file(result)])

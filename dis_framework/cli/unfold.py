@@ -77,7 +77,7 @@ def unfold(
     """Unfold a histogram with a response histogram of your own."""
     from ..inputs.histogram_files import split_location
     from ..measure.binned import unfolding
-    from ..output.unfolded_files import paths_in, write_unfolded
+    from ..output.exports.unfolded_files import paths_in, write_unfolded
     from ..support.files import refuse_overwriting
 
     options: dict[str, Any] = {

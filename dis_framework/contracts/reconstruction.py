@@ -11,8 +11,9 @@ from ..methods.training import train
 from ..model.beams import Beams
 from ..model.entries import Entries
 from ..model.errors import InputError
-from ..model.events import Events, Side
+from ..model.events import Events
 from ..model.kinematics import Kinematics
+from ..model.side import Side
 from ..plugin.protocols import Learner
 from ..plugin.registry import create
 

@@ -17,10 +17,11 @@ from ..model.arrays import Keys
 from ..model.beams import Beams
 from ..model.domain import Domain
 from ..model.errors import InputError, about
-from ..model.events import Events, Side
+from ..model.events import Events
 from ..model.kinematics import Kinematics
 from ..model.learned import Learned
 from ..model.quantity import Quantity
+from ..model.side import Side
 from ..plugin.protocols import Explained, Exportable, Learner, Progress, Reconstruction
 from ..plugin.registry import create, name_of
 from ..support.files import PathLike, atomic, with_home

@@ -9,7 +9,8 @@ import numpy as np
 from .arrays import Keys, Mask
 from .beams import Beams
 from .errors import InputError
-from .events import Events, Side
+from .events import Events
+from .side import Side
 
 SKETCH_SIZE = 1024
 

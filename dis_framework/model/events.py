@@ -19,8 +19,7 @@ from .kinematics import Kinematics
 from .origin import Origin, generated_share
 from .randomness import mix
 from .readonly import Deferred, read_only, settled
-from .side import Side as Side
-from .side import awkward_record
+from .side import Side, awkward_record
 
 TRUTH_PREFIX = "true_"
 

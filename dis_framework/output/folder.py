@@ -12,8 +12,8 @@ from ..config.analysis import Analysis
 from ..results.result import RESULT_FILE, Result
 from ..support.files import PARTIAL, PathLike, local, refuse_overwriting, safe_name, with_home, writing
 from ..support.lock import locked
-from .exports import export_csv, export_root
-from .report import write_report
+from .exports.csv_and_root import export_csv, export_root
+from .report.page import write_report
 
 MANIFEST = ".disfw-files.json"
 OUTPUTS = ("report.html", "results.root", RESULT_FILE, "tables/*.*.csv", "figures/*.pdf", "events/*.parquet")
@@ -66,7 +66,7 @@ def replace_outputs(result: Result, target: Path, *, store: bool = True) -> None
                 export_csv(result, staging / "tables")
                 export_root(result, staging / "results.root")
             for measurement, outcome in unbinned.items():
-                from .event_export import export_events
+                from .exports.events import export_events
 
                 file = staging / "events" / f"{safe_name(measurement)}.parquet"
                 export_events(outcome, file, result.analysis.unbinned[measurement].replicas)

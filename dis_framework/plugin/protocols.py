@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 from ..model.arrays import Floats, Keys
 from ..model.beams import Beams
 from ..model.event_file import EventFile
-from ..model.events import Events, Side
+from ..model.events import Events
 from ..model.kinematics import Kinematics
 from ..model.learned import Learned
 from ..model.origin import Origin
 from ..model.problem import Problem
 from ..model.quantity import Quantity
+from ..model.side import Side
 from ..model.solution import Solution
 
 if TYPE_CHECKING:  # they bring numba, which a stored result does not need

@@ -16,9 +16,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import dis_framework as disfw
-from dis_framework.output import drawing, style, ticks
+from dis_framework.output import style, ticks
 from dis_framework.output.plots import reconstruction, spectra
 from dis_framework.output.plots.grid import PanelGrid
+from dis_framework.output.report import drawing
 
 X, Q2 = [0.003, 0.01, 0.04, 0.3], [200, 500, 3000]
 

@@ -18,8 +18,9 @@ hadronic final state. A detector acts on those::
     return events.with_columns(**measured_columns(detected, events.beams, lepton_finder, events.truth))
 """
 
+from dis_framework.model.frame import to_head_on
+
 from .finders import LeptonFinder, checked_finder
-from .frame import to_head_on
 from .generated import generated_events
 from .lists import Particles, Record
 from .measured import measured_columns

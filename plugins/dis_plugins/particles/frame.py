@@ -6,7 +6,6 @@ import numba
 import numpy as np
 
 from dis_framework import Floats
-from dis_framework.model.frame import to_head_on as to_head_on
 
 CONE = 0.4  # ΔR around the lepton
 COS_CONE = math.cos(CONE)

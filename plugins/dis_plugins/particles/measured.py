@@ -9,9 +9,10 @@ import numba
 import numpy as np
 
 from dis_framework import Beams, Floats, Integers, Mask
+from dis_framework.model.frame import to_head_on
 
 from .finders import lepton_candidates
-from .frame import angles, in_cone, to_head_on
+from .frame import angles, in_cone
 from .lists import ELECTRON, PHOTON, SOME_HADRON, Particles, magnitude
 
 

@@ -7,9 +7,9 @@ generated, and cut on, is not in it, but follows from the photon.
 import numpy as np
 
 from dis_framework import Beams, Floats, Integers
+from dis_framework.model.frame import to_head_on
 
 from . import history as h
-from .frame import to_head_on
 from .lists import PHOTON
 
 STATUS = 55

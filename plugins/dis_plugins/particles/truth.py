@@ -9,10 +9,11 @@ import numpy as np
 from dis_framework import Beams, Floats, Integers, Mask
 from dis_framework.model.entries import Entries
 from dis_framework.model.errors import unknown
+from dis_framework.model.frame import to_head_on
 
 from . import history as h
 from . import radgen
-from .frame import angles, to_head_on
+from .frame import angles
 from .history import History, trace
 from .lists import COMPONENTS, NUCLEI, Record, charges, magnitude, unpacked
 from .measured import split_off_lepton

@@ -10,9 +10,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from dis_framework import Beams, Floats, Mask
+from dis_framework.model.frame import to_head_on
 
 from ..particles import Particles
-from ..particles.frame import angles, to_head_on
+from ..particles.frame import angles
 from ..particles.lists import magnitude
 from .podio import Links, collection_id, events_of
 

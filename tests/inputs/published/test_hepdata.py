@@ -209,7 +209,7 @@ def test_other_downloads_are_sent_back_for_the_yaml(tmp_path, name):
 def test_a_submission_is_limited_as_a_whole(tmp_path, monkeypatch):
     disfw.export_hepdata({"a": measured(1)}, tmp_path / "one.tar.gz")
     limit = (tmp_path / "one.tar.gz").stat().st_size + 100
-    monkeypatch.setattr("dis_framework.output.hepdata.MAX_ARCHIVE_BYTES", limit)
+    monkeypatch.setattr("dis_framework.output.exports.hepdata.MAX_ARCHIVE_BYTES", limit)
     with pytest.raises(disfw.InputError, match="select fewer tables"):
         disfw.export_hepdata({"a": measured(1), "b": measured(2)}, tmp_path / "two.tar.gz")
     assert [path.name for path in tmp_path.iterdir()] == ["one.tar.gz"]

@@ -265,7 +265,7 @@ def test_a_covariance_too_large_for_a_table_is_attached(folder, monkeypatch):
     disfw.export_hepdata(
         {"ours": replace(largest, covariances={"response": -np.ones((400, 400))})}, folder / "a.tgz"
     )
-    monkeypatch.setattr("dis_framework.output.hepdata.MAX_MATRIX_FILE", 400)
+    monkeypatch.setattr("dis_framework.output.exports.hepdata.MAX_MATRIX_FILE", 400)
     with pytest.raises(disfw.InputError, match="up to 400 rows, not 401"):
         disfw.export_hepdata({"ours": ours}, folder / "refused.tar.gz")
     assert not (folder / "refused.tar.gz").exists()

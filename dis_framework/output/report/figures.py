@@ -6,19 +6,19 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ..fill.slices import generators
-from ..measure import unfolding_studies as studies
-from ..measure.spectra.comparison import Comparison
-from ..measure.spectra.spectrum import Spectrum
-from ..model.errors import InputError
-from ..physics.theory import Prediction
-from ..plugin.registry import name_of
-from ..results.outcome import Best, Outcome
-from ..results.result import Result
-from ..support.files import safe_name
+from ...fill.slices import generators
+from ...measure import unfolding_studies as studies
+from ...measure.spectra.comparison import Comparison
+from ...measure.spectra.spectrum import Spectrum
+from ...model.errors import InputError
+from ...physics.theory import Prediction
+from ...plugin.registry import name_of
+from ...results.outcome import Best, Outcome
+from ...results.result import Result
+from ...support.files import safe_name
+from ..plots import spectra, unfolding, unfolding_studies
+from ..plots.grid import PanelGrid
 from .drawing import Panel, ReportFigure
-from .plots import spectra, unfolding, unfolding_studies
-from .plots.grid import PanelGrid
 
 COVERAGE_TRIALS = 10_000  # toys × bins, which give the mean coverage to half a percent
 MAX_COVERAGE_BINS = 500  # where that leaves 20 toys

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import jinja2
 
-from ..results import summary
-from ..results.result import Result
-from ..results.summary import Table
-from ..results.unbinned_summary import unbinned_table
-from . import report_tables as tables
+from ...results import summary
+from ...results.result import Result
+from ...results.summary import Table
+from ...results.unbinned_summary import unbinned_table
+from ..style import palette
+from . import tables
 from .drawing import ReportFigure
 from .event_figures import control_figures, method_figures
 from .figures import Shown
-from .style import palette
 
 
 class Drawn(NamedTuple):
@@ -88,9 +88,9 @@ def write_report(result: Result, folder: Path) -> None:
     ]
     controls = control_figures(result, measurements[0].method if measurements else analysis.labels[0])
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    page = environment.get_template("report.html").render(
+    page = environment.get_template("page.html").render(
         title=analysis.title,
         projection=analysis.projection,
         statements=summary.statements(result),

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..inputs.published.tables import MAX_SOURCES
-from ..inputs.published.xfitter import MODE, PLOTS
-from ..measure.spectra.covariances import deviations, is_diagonal
-from ..measure.spectra.fitting import at_x_and_q2, inelasticity
-from ..measure.spectra.rows import named_row
-from ..measure.spectra.spectrum import STATISTICAL, STATISTICAL_CONSTANT, Spectrum
-from ..model.arrays import Floats, Mask
-from ..model.beams import Beams
-from ..model.errors import InputError
-from ..support.files import PathLike, atomic
+from ...inputs.published.tables import MAX_SOURCES
+from ...inputs.published.xfitter import MODE, PLOTS
+from ...measure.spectra.covariances import deviations, is_diagonal
+from ...measure.spectra.fitting import at_x_and_q2, inelasticity
+from ...measure.spectra.rows import named_row
+from ...measure.spectra.spectrum import STATISTICAL, STATISTICAL_CONSTANT, Spectrum
+from ...model.arrays import Floats, Mask
+from ...model.beams import Beams
+from ...model.errors import InputError
+from ...support.files import PathLike, atomic
 from .xfitter_bins import is_integrated, regions
 from .xfitter_terms import LABELS, entries, quoted, theory_term
 

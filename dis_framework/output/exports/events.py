@@ -4,11 +4,11 @@ import json
 
 import numpy as np
 
-from ..measure.spectra.variations import uncorrelated
-from ..measure.unbinned.unfolded import UnfoldedEvents
-from ..model.errors import InputError
-from ..model.event_limits import MAX_REPLICAS, REPLICAS
-from ..support.files import PathLike, atomic
+from ...measure.spectra.variations import uncorrelated
+from ...measure.unbinned.unfolded import UnfoldedEvents
+from ...model.errors import InputError
+from ...model.event_limits import MAX_REPLICAS, REPLICAS
+from ...support.files import PathLike, atomic
 
 FORMAT = 2
 NUMBERS_PER_GROUP = 4_000_000

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from ..measure.spectra.cross_section import limits
-from ..measure.spectra.rows import named_row
-from ..measure.spectra.spectrum import Spectrum
-from ..model.arrays import Floats
-from ..model.beams import Beams
-from ..model.errors import InputError
-from ..model.quantity import unit_per
-from ..physics.integration import integrals
-from ..physics.structure import Current
-from ..physics.theory import Prediction
-from ..plugin.theories import theory
+from ...measure.spectra.cross_section import limits
+from ...measure.spectra.rows import named_row
+from ...measure.spectra.spectrum import Spectrum
+from ...model.arrays import Floats
+from ...model.beams import Beams
+from ...model.errors import InputError
+from ...model.quantity import unit_per
+from ...physics.integration import integrals
+from ...physics.structure import Current
+from ...physics.theory import Prediction
+from ...plugin.theories import theory
 
 STEPS = 25  # in ln x and in ln Q²
 TIE = 2e-6

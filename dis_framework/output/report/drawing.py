@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from .style import house_style, plain
-from .ticks import frame
+from ..style import house_style, plain
+from ..ticks import frame
 
 Panel = tuple[str, Callable[[Axes], None]]  # a title, and what to draw
 LEFT, RIGHT, BOTTOM, TOP = 0.95, 0.2, 0.6, 0.33  # inches around each panel

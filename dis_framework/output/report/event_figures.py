@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from ..methods.quantities import KINEMATIC
-from ..results.result import Result
-from ..results.summary import label_of
-from ..support.files import safe_name
+from ...methods.quantities import KINEMATIC
+from ...results.result import Result
+from ...results.summary import label_of
+from ...support.files import safe_name
+from ..plots import reconstruction
+from ..plots.training import plot_loss
 from .drawing import Panel, ReportFigure
-from .plots import reconstruction
-from .plots.training import plot_loss
 
 
 def method_figures(result: Result, colours: Mapping[str, str]) -> Iterator[ReportFigure]:

@@ -12,13 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from ..measure.binned.unfolded import Unfolded
-from ..model.arrays import Floats
-from ..support.files import atomic
-from ..support.lock import locked
-from ..support.tables import write_csv
-from .plots import unfolding as plots
-from .style import house_style
+from ...measure.binned.unfolded import Unfolded
+from ...model.arrays import Floats
+from ...support.files import atomic
+from ...support.lock import locked
+from ...support.tables import write_csv
+from ..plots import unfolding as plots
+from ..style import house_style
 
 Page = Callable[[Axes], None]
 

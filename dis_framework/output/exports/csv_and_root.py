@@ -7,13 +7,13 @@ from typing import NamedTuple
 import hist
 import numpy as np
 
-from ..measure.spectra.covariances import Covariances
-from ..measure.spectra.spectrum import Spectrum, by_name
-from ..model.arrays import Floats
-from ..results.outcome import BEST, Best, Reported
-from ..results.result import Result
-from ..support.files import PathLike, atomic, safe_name
-from ..support.tables import new_root_file, write_csv
+from ...measure.spectra.covariances import Covariances
+from ...measure.spectra.spectrum import Spectrum, by_name
+from ...model.arrays import Floats
+from ...results.outcome import BEST, Best, Reported
+from ...results.result import Result
+from ...support.files import PathLike, atomic, safe_name
+from ...support.tables import new_root_file, write_csv
 
 EXPORT_FORMAT = 1
 

@@ -6,12 +6,12 @@ import math
 import re
 from typing import Any
 
-from ..inputs.published.hepdata import QUALIFIER
-from ..inputs.published.hepdata_places import keyword
-from ..inputs.published.tables import UNKNOWN_UNIT
-from ..measure.spectra.spectrum import Spectrum
-from ..model.beams import Beams
-from ..model.quantity import Quantity, standard_quantity
+from ...inputs.published.hepdata import QUALIFIER
+from ...inputs.published.hepdata_places import keyword
+from ...inputs.published.tables import UNKNOWN_UNIT
+from ...measure.spectra.spectrum import Spectrum
+from ...model.beams import Beams
+from ...model.quantity import Quantity, standard_quantity
 
 # A column's name, its keyword and its phrases. Differential ones are made from their axes.
 OBSERVABLES = {

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 
-from ..measure.unbinned.checks import Recovery
-from ..results.result import Result
-from ..results.summary import describe_unbinned
-from ..support.files import safe_name
+from ...measure.unbinned.checks import Recovery
+from ...results.result import Result
+from ...results.summary import describe_unbinned
+from ...support.files import safe_name
+from ..plots import spectra, unbinned
 from .drawing import Panel, ReportFigure
-from .plots import spectra, unbinned
 
 
 class UnbinnedSection(NamedTuple):

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model.arrays import Floats
-from ..results.result import Result
-from ..results.summary import Table, label_of, percent
+from ...model.arrays import Floats
+from ...results.result import Result
+from ...results.summary import Table, label_of, percent
+from ..plots.spectra import errors_apart
 from .figures import Shown
-from .plots.spectra import errors_apart
 
 MAX_ROWS = 500
 SYMBOLS = {"reduced": "σᵣ", "differential": "cross section", "born": "Born cross section"}

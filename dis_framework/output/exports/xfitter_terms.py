@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..inputs.published.xfitter_terms import GRID_FACTOR, INCLUSIVE_TERM, TERM_TYPES
-from ..measure.spectra.cross_section import is_inclusive
-from ..measure.spectra.fitting import at_x_and_q2
-from ..measure.spectra.spectrum import Spectrum
-from ..model.arrays import Floats
-from ..model.errors import InputError
+from ...inputs.published.xfitter_terms import GRID_FACTOR, INCLUSIVE_TERM, TERM_TYPES
+from ...measure.spectra.cross_section import is_inclusive
+from ...measure.spectra.fitting import at_x_and_q2
+from ...measure.spectra.spectrum import Spectrum
+from ...model.arrays import Floats
+from ...model.errors import InputError
 from .xfitter_bins import grid_factors, is_integrated
 
 TERM = ("termname", "termsource", "terminfo", "theorexpr")

@@ -9,17 +9,17 @@ import numpy as np
 import yaml
 from isal import igzip
 
-from ..inputs.published.hepdata import HEADING
-from ..inputs.published.hepdata_errors import CORRELATED, PARTLY, UNCORRELATED, is_correlated
-from ..measure.spectra.covariances import deviations, is_diagonal
-from ..measure.spectra.spectrum import STATISTICAL, Spectrum, by_name
-from ..model.arrays import Floats
-from ..model.errors import InputError, about, unknown
-from ..plugin.registry import name_of
-from ..results import summary
-from ..results.outcome import BEST, Best
-from ..results.result import Result
-from ..support.files import PathLike, atomic, safe_name
+from ...inputs.published.hepdata import HEADING
+from ...inputs.published.hepdata_errors import CORRELATED, PARTLY, UNCORRELATED, is_correlated
+from ...measure.spectra.covariances import deviations, is_diagonal
+from ...measure.spectra.spectrum import STATISTICAL, Spectrum, by_name
+from ...model.arrays import Floats
+from ...model.errors import InputError, about, unknown
+from ...plugin.registry import name_of
+from ...results import summary
+from ...results.outcome import BEST, Best
+from ...results.result import Result
+from ...support.files import PathLike, atomic, safe_name
 from . import hepdata_terms as terms
 
 MAX_FILE_BYTES = 10 * 2**20  # HEPData's limit for a table

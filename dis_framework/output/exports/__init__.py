@@ -1,0 +1,1 @@
+"""Files for other programs: CSV, ROOT, HEPData, xFitter and Parquet."""
