@@ -40,6 +40,8 @@ class Plugins:
         for name, settings in analysis.unbinned.items():
             from ..measure.unbinned.unfolding import checked_unfolder
 
+            with about(f"unbinned.{name}"):
+                settings.check()
             with about(f"unbinned.{name}.unfolding"):
                 checked_unfolder(settings.unfolding.method, settings.unfolding.options)
         analysis.cross_section.check(analysis.measurements)

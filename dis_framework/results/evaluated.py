@@ -51,7 +51,7 @@ class EvaluatedRun(RunRecord):
 
     @property
     def luminosity(self) -> float | None:
-        """In pb⁻¹."""
+        """The luminosity in pb⁻¹, or None if it is not known."""
         return self.weighting.luminosity
 
     @property
@@ -121,7 +121,7 @@ class EvaluatedRun(RunRecord):
         return self._outcomes[name][method]
 
     def _knows_correlations(self, name: str) -> bool:
-        """Results of format 1 do not."""
+        """Whether the overlaps of the methods were recorded, which format 1 did not do."""
         pairs = combinations(self.analysis.methods_of(name), 2)
         return all(self._products.simulation.has((name, one), (name, other)) for one, other in pairs)
 
@@ -140,7 +140,7 @@ class EvaluatedRun(RunRecord):
 
     @cached_property
     def unbinned(self) -> dict[str, "UnbinnedOutcome"]:
-        """By name. Each makes any spectrum of its observables, with no events read."""
+        """The unbinned measurements by name. Each makes any spectrum of its observables."""
         self.require_passed()
         if not (fits := self.fits()):
             return {}
@@ -165,7 +165,7 @@ class EvaluatedRun(RunRecord):
 
     @property
     def measurements(self) -> dict[str, dict[str, Outcome]]:
-        """By measurement and method, without "best"."""
+        """The outcomes by measurement and method, without "best"."""
         self.require_passed()
         return {name: outcomes for name in self.analysis.measurements if (outcomes := self.outcomes(name))}
 
@@ -224,7 +224,7 @@ class EvaluatedRun(RunRecord):
         return distributions.outside_training(self, sample, method)
 
     def resolution(self, method: str, name: str) -> Resolution:
-        """For x, y or q2, on the simulated events that fill the responses."""
+        """The resolution in x, y or q2, on the simulated events that fill the responses."""
         require("method", method, self.analysis.labels)
         require("quantity", name, KINEMATIC)
         return distributions.resolution(self.weighting, method, name)

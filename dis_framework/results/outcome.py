@@ -47,7 +47,7 @@ class Reported:
 
     @property
     def spectra(self) -> list[Spectrum]:
-        """Those that there are."""
+        """The spectra that the measurement has, from the counts to the most fully corrected."""
         return [
             s
             for s in (self.events, self.differential, self.born, self.reduced, self.multiplicity)

@@ -214,7 +214,7 @@ def resolution_table(result: EvaluatedRun) -> Table:
 
 
 def _shortened(note: str) -> str:
-    """Without a long list of bins, which the report has."""
+    """A note without its long list of bins, which the report has."""
     text, listed, bins = note.partition("): [")
     return f"{text})." if listed and len(bins) > 60 else note
 

@@ -22,7 +22,7 @@ from .sums.weighting import Weighting
 def task_of(
     weighting: Weighting, name: str, bins: Mapping[str, Bins], products: Products, within: str | None = None
 ) -> Task:
-    """`within` names the multiplicity, if this measurement is wanted only to divide that."""
+    """A measurement's task. `within` names the multiplicity, if it is wanted only to divide that."""
     run, analysis = weighting.run, weighting.analysis
     settings, conditions = analysis.measurements[name], conditions_of(weighting, name)
     if within is not None:  # a factor on the result acts on the ratio, and so on its numerator alone

@@ -136,7 +136,7 @@ class UnbinnedOutcome(UnfoldedEvents):
 
     @property
     def luminosity(self) -> float | None:
-        """In pb⁻¹."""
+        """The luminosity in pb⁻¹, or None if it is not known."""
         return self.conditions.luminosity
 
     @property
@@ -156,7 +156,7 @@ class UnbinnedOutcome(UnfoldedEvents):
         return np.asarray(histogram_terms(binning, values.astype(float), fiducial) @ weights)
 
     def events(self, values: Any, edges: Any = None) -> Spectrum:
-        """As `spectrum`, in numbers of events."""
+        """The unfolded numbers of events in any bins. The arguments are those of `spectrum`."""
         spectrum = super().spectrum(values, edges)
         is_by_name = edges is None or are_names(values)
         has_true_axes = is_by_name and {*spectrum.binning.names} <= {*self.problem.true_names}
@@ -178,7 +178,7 @@ class UnbinnedOutcome(UnfoldedEvents):
 
     @cached_property
     def spectra(self) -> dict[str, Spectrum]:
-        """Those that the analysis names, or else each observable in about equally filled bins."""
+        """The spectra that the analysis names, or else each observable in about equally filled bins."""
         problem = self.problem
         binnings = self.binnings or {
             name: even_binning(name, values[problem.fiducial], problem.weights[problem.fiducial], self.labels)
@@ -187,5 +187,5 @@ class UnbinnedOutcome(UnfoldedEvents):
         return {name: self.spectrum(binning) for name, binning in binnings.items()}
 
     def alternative(self) -> Recovery | None:
-        """`second_generator` for the analysis's first alternative simulation, if it has one."""
+        """The test `second_generator` on the analysis's first alternative simulation, if it has one."""
         return None if self.other_generator is None else self._recovery(self.problem, self.other_generator)

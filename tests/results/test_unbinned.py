@@ -176,13 +176,12 @@ MANY = [f"o{n}" for n in range(15)]
         ({}, "non-closure", "'non-closure' names an error of the unfolding"),
     ],
 )
-def test_what_would_fail_after_the_fit_is_refused_with_the_analysis(analysis, settings, systematic, message):
+def test_what_would_fail_after_the_fit_is_refused_before_any_event(analysis, settings, systematic, message):
     right = {"truth": ["x", "y"], "method": "el", "spectra": {"plane": square(50)}}
     assert len(analysis.replace(unbinned={"u": right}).unbinned["u"].spectra["plane"]) == 2500
+    systematics = {systematic: {"kind": "luminosity", "size": 0.02}}
     with pytest.raises(disfw.InputError, match=message):
-        analysis.replace(
-            unbinned={"u": right | settings}, systematics={systematic: {"kind": "luminosity", "size": 0.02}}
-        )
+        disfw.DISProcessor(analysis.replace(unbinned={"u": right | settings}, systematics=systematics))
 
 
 def test_the_cut_flow_runs_through_the_measurement_s_own_selection(result):

@@ -1,4 +1,7 @@
-"""Averages of spectra, and F₂ and F_L from several beam energies: one linear fit serves both."""
+"""Averages of spectra, and F₂ and F_L from several beam energies: one linear fit serves both.
+
+The average is that of H1, Eur. Phys. J. C 63 (2009) 625, with a nuisance parameter for each systematic.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -22,15 +25,15 @@ from .fitting import (
     Whitening,
     agreement,
     at_x_and_q2,
+    by_spectrum,
+    checked_spectra,
     differing_limits,
     inelasticity,
-    listed,
     own_errors,
     require_one_phase_space,
     scales,
     shared_limits,
     split,
-    spread,
     stacked,
     with_scaled_errors,
 )
@@ -94,7 +97,7 @@ def combine(spectra: Sequence[Spectrum], scale_errors: bool | None = None) -> Co
         >>> disfw.combine([disfw.Spectrum.at_points({"x": [0.1]}, [value], 1.0) for value in (3, 5)])
         χ²/ndf = 2.0/1, p = 0.16
     """
-    parts = listed(spectra)
+    parts = checked_spectra(spectra)
     rows = _joined(parts)
     labels = np.concatenate(labelled([part.extent for part in parts]))
     firsts = np.unique(labels, return_index=True)[1]
@@ -119,7 +122,7 @@ def join(spectra: Sequence[Spectrum]) -> Spectrum:
         >>> disfw.join([disfw.Spectrum.at_points({"x": [x]}, [1.0], 0.1) for x in (0.1, 0.2)]).at("x")
         array([0.1, 0.2])
     """
-    parts = listed(spectra)
+    parts = checked_spectra(spectra)
     for name in dict.fromkeys([*differing_limits(parts), *(n for part in parts for n in part.binning.names)]):
         if all(name in (*part.binning.names, *part.phase_space) for part in parts):
             parts = [
@@ -144,7 +147,7 @@ def structure_functions(spectra: Sequence[Spectrum], theory: Prediction | None =
         >>> disfw.structure_functions(runs).fl.values.round(2)
         array([0.25])
     """
-    parts = listed(spectra)
+    parts = checked_spectra(spectra)
     kinematics = []
     for number, part in enumerate(parts, 1):
         with about(part.name or f"spectrum {number}"):
@@ -173,7 +176,7 @@ def structure_functions(spectra: Sequence[Spectrum], theory: Prediction | None =
         linear([(scaled, half)], quantity=name, **facts)
         for name, half in zip(("f2", "fl"), np.split(weights, 2), strict=True)
     )
-    return Separation(fit.chi2, fit.ndf, fit.shifts, spread(used, fit.pulls[0], parts), f2, fl)
+    return Separation(fit.chi2, fit.ndf, fit.shifts, by_spectrum(used, fit.pulls[0], parts), f2, fl)
 
 
 def _kinematics(spectrum: Spectrum, first: Spectrum, theory: Prediction | None) -> Floats:

@@ -20,11 +20,11 @@ from .fitting import (
     Agreement,
     Whitening,
     agreement,
+    by_spectrum,
+    checked_spectra,
     inelasticity,
-    listed,
     scales,
     split,
-    spread,
     stacked,
     with_scaled_shifts,
 )
@@ -69,7 +69,7 @@ def compare(spectra: Spectrum | Sequence[Spectrum], prediction: Any) -> Comparis
         >>> disfw.compare(data, disfw.theory("allm97")).ndf
         2
     """
-    parts = listed(spectra)
+    parts = checked_spectra(spectra)
     if any("response" in part.apart and not part.theory for part in parts):
         raise InputError(
             "these values of a projection fluctuate as its simulation does, which their errors leave out, so "
@@ -78,7 +78,7 @@ def compare(spectra: Spectrum | Sequence[Spectrum], prediction: Any) -> Comparis
     if isinstance(prediction, Spectrum):
         if len(parts) > 1:
             raise InputError("only one spectrum can be compared with another; disfw.combine takes many")
-        listed([parts[0], prediction])
+        checked_spectra([parts[0], prediction])
         difference = parts[0] - prediction
         return replace(compare(difference, 0), predictions=[parts[0].values - difference.values])
     rows = stacked(parts)
@@ -91,9 +91,9 @@ def compare(spectra: Spectrum | Sequence[Spectrum], prediction: Any) -> Comparis
     rows = rows.select(used)
     if all(part.quantity in CROSS_SECTIONS for part in parts):
         rows = with_scaled_shifts(rows, scales(rows, expected[used]))
-    found, _ = agreement(rows, expected[used], Whitening(rows))
-    pulls, predictions = spread(used, found.pulls[0], parts), split(expected, parts)
-    return Comparison(found.chi2, found.ndf, found.shifts, pulls, predictions)
+    fit, _ = agreement(rows, expected[used], Whitening(rows))
+    pulls, predictions = by_spectrum(used, fit.pulls[0], parts), split(expected, parts)
+    return Comparison(fit.chi2, fit.ndf, fit.shifts, pulls, predictions)
 
 
 def predicted(spectrum: Spectrum, prediction: Prediction | ArrayLike) -> Floats:

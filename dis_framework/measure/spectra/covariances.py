@@ -156,12 +156,12 @@ class Covariances(Mapping[str, Floats]):
 
     @classmethod
     def of_sources(cls, sources: Iterable[ErrorSource]) -> Self:
-        """Those of the very numbers that the sources move."""
+        """The covariances of the very numbers that the sources move."""
         return cls({source: diagonal(np.ones(source.size)) for source in sources})
 
     @classmethod
     def mapped(cls, terms: Iterable[tuple[Mapping[str, Floats], Jacobian]]) -> Self:
-        """Those of a sum of linear maps."""
+        """The covariances of a sum of linear maps."""
         jacobians: dict[ErrorSource, Jacobian] = {}
         for matrices, outer in terms:
             for source, inner in cls.of(matrices).jacobians.items():
@@ -202,7 +202,7 @@ class Covariances(Mapping[str, Floats]):
 
     @property
     def errors(self) -> dict[str, Floats]:
-        """By name, the square roots of the `variances`."""
+        """The square roots of the `variances`, by name."""
         return {name: np.sqrt(np.maximum(self.variances(name), 0)) for name in self}
 
     def plainly_diagonal(self) -> bool:

@@ -64,7 +64,7 @@ def derived(terms: Sequence[tuple[S, Jacobian]], function: Callable[..., Any], *
 
 
 def _means(terms: Sequence[tuple[S, Jacobian]]) -> dict[str, Floats]:
-    """Those of the rows that go into each new one, averaged by how much they contribute."""
+    """Each new row's means: those of the old rows, averaged by how much they contribute."""
     names = [name for name in terms[0][0].means if all(name in each.means for each, _ in terms)]
     if not names or not all(sparse.issparse(slopes) for _, slopes in terms):
         return {}

@@ -36,7 +36,7 @@ class EntryProducts:
 
     @classmethod
     def of_unit_normals(cls, key: Hashable, count: int) -> Self:
-        """Of some independent numbers with unit variance, whose level is None."""
+        """The products of some independent numbers with unit variance, whose level is None."""
         return cls(key, {(None, None): sparse.eye_array(count, format="csr")})
 
     def has(self, first: Hashable, second: Hashable) -> bool:

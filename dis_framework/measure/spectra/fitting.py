@@ -1,4 +1,9 @@
-"""What comparing and combining share: spectra end to end, errors that follow an expectation, and χ²."""
+"""What comparing and combining share: spectra end to end, errors that follow an expectation, and χ².
+
+Errors are scaled to the expectation against the bias of G. D'Agostini, Nucl. Instrum. Meth. A 346 (1994) 306.
+The χ² with the whole covariance equals that with a nuisance parameter for each systematic (D. Stump et al.,
+Phys. Rev. D 65 (2001) 014012).
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +30,7 @@ PRINTED_SHIFTS = 10
 
 
 class Shift(NamedTuple):
-    """Where a fit puts a systematic, and how well it knows that, in units of the systematic's own size."""
+    """A fitted nuisance parameter with its error, in units of the systematic's own size."""
 
     value: float
     error: float
@@ -42,8 +47,8 @@ class Agreement:
         pulls: For each spectrum and row, what then remains over the error without `shifts`. NaN if unused.
 
     Example:
-        >>> found = disfw.compare(disfw.Spectrum.at_points({"x": [0.1, 0.2]}, [4, 2], 0.1), [4.1, 2])
-        >>> round(found.chi2, 3), found.ndf, found.pulls[0].round(3)
+        >>> fit = disfw.compare(disfw.Spectrum.at_points({"x": [0.1, 0.2]}, [4, 2], 0.1), [4.1, 2])
+        >>> round(fit.chi2, 3), fit.ndf, fit.pulls[0].round(3)
         (1.0, 2, array([-1.,  0.]))
     """
 
@@ -74,7 +79,7 @@ class Agreement:
         return tagged("div", [text]) + (f"<table>{html_rows(header, rows)}</table>" if rows else "")
 
 
-def listed(spectra: Spectrum | Sequence[Spectrum]) -> list[Spectrum]:
+def checked_spectra(spectra: Spectrum | Sequence[Spectrum]) -> list[Spectrum]:
     """Spectra that may enter one χ²."""
     parts = list(spectra) if isinstance(spectra, Iterable) else [spectra]
     if not parts or not all(isinstance(part, Spectrum) for part in parts):
@@ -89,7 +94,7 @@ def listed(spectra: Spectrum | Sequence[Spectrum]) -> list[Spectrum]:
 
 
 def shared_limits(spectra: Sequence[Spectrum]) -> dict[str, tuple[float, float]]:
-    """Those of their phase spaces that all have. A table that states none is taken to agree."""
+    """The limits that all their phase spaces have. A table that states none is taken to agree."""
     first, *others = [each.phase_space for each in spectra if each.phase_space] or [{}]
     return {
         name: limits
@@ -99,7 +104,7 @@ def shared_limits(spectra: Sequence[Spectrum]) -> dict[str, tuple[float, float]]
 
 
 def differing_limits(spectra: Sequence[Spectrum]) -> list[str]:
-    """The names of the other limits, where any value depends on them."""
+    """The names of the limits in which they differ, where any value depends on them."""
     shared = shared_limits(spectra)
     names = [
         name for each in spectra for name in each.phase_space if name not in shared and _cuts(each, name)
@@ -163,7 +168,7 @@ def split(rows: np.ndarray, spectra: Sequence[Spectrum]) -> list[np.ndarray]:
 
 
 def own_errors(spectrum: Spectrum) -> Floats:
-    """Those without the correlated systematics."""
+    """The errors without the correlated systematics."""
     sources = Covariances.of(spectrum.covariances)
     return np.sqrt(np.maximum(sum(map(sources.variances, sources), np.zeros(len(spectrum.values))), 0))
 
@@ -175,7 +180,7 @@ def scales(spectrum: Spectrum, expected: Floats) -> Floats:
 
 
 def with_scaled_shifts(spectrum: Spectrum, scale: Floats) -> Spectrum:
-    """With its correlated systematics as they would be had the values come out `scale` times as large."""
+    """The spectrum with the correlated systematics that values `scale` times as large would have."""
     factors = {name: 1.0 if name in spectrum.additive else scale for name in spectrum.shifts}
     return replace(
         spectrum,
@@ -187,7 +192,7 @@ def with_scaled_shifts(spectrum: Spectrum, scale: Floats) -> Spectrum:
 
 
 def with_scaled_errors(spectrum: Spectrum, scale: Floats) -> Spectrum:
-    """Likewise for all its errors. The statistical one grows as the square root."""
+    """The spectrum with all the errors that such values would have. The statistical one grows as the root."""
     sources = Covariances.of(spectrum.covariances)
     powers = dict.fromkeys(sources, 1.0) | {STATISTICAL: 0.5} | dict.fromkeys(spectrum.additive, 0.0)
     covariances = Covariances.mapped(
@@ -215,7 +220,7 @@ class Whitening:
         return np.asarray(linalg.solve_triangular(self._factor, rows[self._rows], lower=True))
 
     def transposed(self, white: Floats) -> Floats:
-        """After the whitening itself, this completes a product with the inverse covariance."""
+        """The transposed map, which after the whitening completes a product with the inverse covariance."""
         rows = np.zeros((self._count, *white.shape[1:]))
         rows[self._rows] = linalg.solve_triangular(self._factor, white, lower=True, trans="T")
         return rows
@@ -224,7 +229,7 @@ class Whitening:
 def agreement(
     spectrum: Spectrum, expected: Floats, whitening: Whitening, fitted: Floats | None = None
 ) -> tuple[Agreement, Floats]:
-    """And the values that the measurement should then have shown.
+    """The χ² with its nuisance parameters, and the expected values once those have moved them.
 
     `fitted` has orthonormal columns: the directions among the whitened rows that a fit was free in.
     """
@@ -233,16 +238,16 @@ def agreement(
         sources = sources - fitted @ (fitted.T @ sources)
     moves, errors = residuals @ sources, np.sqrt(np.maximum(1 - (sources**2).sum(axis=0), 0))
     shifted, own = expected - moves @ spectrum.shift_matrix, own_errors(spectrum)
-    found = Agreement(
+    fit = Agreement(
         chi2=float(residuals @ residuals),
         ndf=int(whitening.rank) - (0 if fitted is None else fitted.shape[1]),
         shifts=dict(zip(spectrum.shifts, map(Shift, moves.tolist(), errors.tolist()), strict=True)),
         pulls=[np.divide(spectrum.values - shifted, own, out=np.zeros(len(own)), where=own > 0)],
     )
-    return found, shifted
+    return fit, shifted
 
 
-def spread(used: np.ndarray, values: Floats, spectra: Sequence[Spectrum]) -> list[Floats]:
+def by_spectrum(used: np.ndarray, values: Floats, spectra: Sequence[Spectrum]) -> list[Floats]:
     """Numbers for the used rows of a stack, by spectrum, with NaN in the other rows."""
     rows = np.full(len(used), np.nan)
     rows[used] = values

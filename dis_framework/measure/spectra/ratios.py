@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ...model.beams import ENERGY_TOLERANCE
 from ...model.errors import InputError
-from .fitting import listed, own_errors, require_one_phase_space
+from .fitting import checked_spectra, own_errors, require_one_phase_space
 from .rows import checked_column
 from .spectrum import Spectrum
 
@@ -33,7 +33,7 @@ def asymmetry(
         >>> disfw.asymmetry([same, opposite], [(0.8, 0.625), (0.8, -0.625)], [1, 2]).values
         array([0.1])
     """
-    parts = listed(spectra)
+    parts = checked_spectra(spectra)
     states = [np.atleast_1d(state) for state in polarisations] if np.iterable(polarisations) else []
     if len(states) != len(parts) or {state.shape for state in states} not in ({(1,)}, {(2,)}):
         raise InputError(f"give a polarisation, or a pair of them, for each of the {len(parts)} spectra")
@@ -92,7 +92,7 @@ def nuclear_ratio(ion: Spectrum, reference: Spectrum) -> Spectrum:
         >>> disfw.nuclear_ratio(gold, proton).values
         array([0.9])
     """
-    parts = listed([ion, reference])
+    parts = checked_spectra([ion, reference])
     if ion.quantity == "events" or ion.title != reference.title:
         raise InputError(f"R_eA needs two cross sections of one kind, not {ion.title} and {reference.title}")
     _require_one_energy(parts, "R_eA")

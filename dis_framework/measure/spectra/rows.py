@@ -26,7 +26,7 @@ def row_text(extent: Binning, row: int) -> str:
 
 
 def named_row(extent: Binning, row: int) -> str:
-    """For a message, counted from 1."""
+    """A row in words for a message, counted from 1."""
     return f"row {row + 1} ({row_text(extent, row)})"
 
 
@@ -59,7 +59,7 @@ def in_order(names: Sequence[str], binning: Binning, columns: Floats) -> Floats:
 
 
 def _margins(lower: Floats, upper: Floats) -> Floats:
-    """By how much rounding may have moved an edge."""
+    """The distance by which rounding may have moved each edge."""
     widths = upper - lower
     return TOLERANCE * np.where((widths > 0) & np.isfinite(widths), widths, abs(middles(lower, upper)))
 
@@ -109,7 +109,7 @@ def first_overlap(extent: Binning) -> tuple[int, int] | None:
 
 
 def aligned_rows(first: Binning, second: Binning) -> Integers:
-    """For each row of the first, the row of the second at the same place. Both must have all places."""
+    """The row of the second at the same place as each row of the first. Both must have all places."""
     if first == second:
         return np.arange(len(first))
     ours, theirs = labelled([first, second])

@@ -180,7 +180,7 @@ class Spectrum:
 
     @property
     def statistical_errors(self) -> Floats:
-        """Those of the data alone."""
+        """The errors from the statistics of the data alone."""
         names = {STATISTICAL, STATISTICAL_CONSTANT} & set(self.covariances)
         variances = map(Covariances.of(self.covariances).variances, names)
         return np.sqrt(np.maximum(sum(variances, np.zeros(len(self.values))), 0))
@@ -255,7 +255,7 @@ class Spectrum:
         return linear([(self, slopes)], quantity=quantity, unit=unit, **changes)
 
     def with_systematic(self, name: str, size: ArrayLike) -> Self:
-        """With a further correlated systematic. Its size is relative, for all rows or for each."""
+        """A copy with a further correlated systematic. Its size is relative, for all rows or for each."""
         if name in self.shifts:
             raise InputError(f"the spectrum already has the systematic {name!r}")
         return replace(
@@ -263,7 +263,7 @@ class Spectrum:
         )
 
     def renamed(self, names: Mapping[str, str]) -> Self:
-        """With other names for some systematics, which decides what they are correlated with."""
+        """A copy with other names for some systematics, which decides what they are correlated with."""
         for name in names.keys() - self.shifts.keys():
             raise unknown("systematic", name, self.shifts)
         new = {name: names.get(name, name) for name in self.shifts}
@@ -278,7 +278,7 @@ class Spectrum:
         )
 
     def with_named_luminosities(self, known: Sequence[Beams] = ()) -> Self:
-        """With the beams in the name of each luminosity, as the first of `known` that agrees spells them."""
+        """A copy with the beams in each luminosity's name, as the first of `known` that agrees has them."""
         names = {}
         for name, beams in self.luminosities.items():
             spelling = next((other for other in known if other.agrees_with(beams)), beams)

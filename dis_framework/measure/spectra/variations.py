@@ -50,7 +50,7 @@ def uncorrelated(systematics: Mapping[str, Sequence[Variation]]) -> list[str]:
 
 
 def decorrelated(spectrum: S, names: Collection[str]) -> S:
-    """With these systematics as diagonal covariances, in place of shifts."""
+    """A copy with these systematics as diagonal covariances, in place of shifts."""
     if not names:
         return spectrum
     sources = [MatrixSource(name, diagonal(spectrum.shifts[name] ** 2)) for name in names]

@@ -42,7 +42,7 @@ class DetectorAgreement(NamedTuple):
 
 
 class WeightSummary(NamedTuple):
-    """Of the factors by which the unfolding changes the simulation's shape, over the fiducial events."""
+    """The factors by which the unfolding changes the shape of the simulation's fiducial events."""
 
     smallest: float
     largest: float
@@ -60,12 +60,12 @@ class Recovery(NamedTuple):
 
     def _rms(self, which: str) -> float:
         pairs = ((getattr(m, which), m.target) for m in self.marginals.values())
-        ratios = np.concatenate([found[true > 0] / true[true > 0] for found, true in pairs])
+        ratios = np.concatenate([unfolded[true > 0] / true[true > 0] for unfolded, true in pairs])
         return float(np.sqrt(np.mean((ratios - 1) ** 2)))
 
     @property
     def rms(self) -> float:
-        """Of unfolded/true − 1, over the bins of all observables."""
+        """The RMS of unfolded/true − 1, over the bins of all observables."""
         return self._rms("values")
 
     @property

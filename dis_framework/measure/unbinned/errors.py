@@ -1,4 +1,7 @@
-"""The errors of unbinned weights: in closed form from a `LinearResponse`, or else from a bootstrap."""
+"""The errors of unbinned weights: in closed form from a `LinearResponse`, or else from a bootstrap.
+
+The bootstrap is that of B. Efron, Ann. Statist. 7 (1979) 1.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -61,18 +64,20 @@ class ClosedForm:
         return sums_covariances(self.linear.measured_basis, self.problem, self.weights)
 
     def covariances(self, terms: Terms) -> dict[str, Floats]:
-        """Of the weighted sums, by source."""
+        """The covariances of the weighted sums, by source."""
         problem, linear = self.problem, self.linear
         weighted = (terms * self.weights).tocsc()
         slopes = _function_sums(linear.true_basis, problem.truth, weighted)
         gain, bias = slopes @ linear.gain, slopes @ linear.doubt
-        found = {source: gain @ covariance @ gain.T for source, covariance in self.of_sums.items()}
+        covariances = {source: gain @ covariance @ gain.T for source, covariance in self.of_sums.items()}
         # A simulated event adds to the sums itself, and takes from them through the fit.
         squared = (weighted * self.weights).tocsc()[:, problem.selected]
         mixed = _function_sums(linear.measured_basis, problem.seen, squared) @ gain.T
-        found["response"] += (weighted @ weighted.T).toarray() - mixed - mixed.T
-        np.fill_diagonal(found["response"], np.maximum(found["response"].diagonal(), 0))  # rounding
-        return found | {"regularisation": bias @ bias.T}
+        covariances["response"] += (weighted @ weighted.T).toarray() - mixed - mixed.T
+        np.fill_diagonal(
+            covariances["response"], np.maximum(covariances["response"].diagonal(), 0)
+        )  # rounding
+        return covariances | {"regularisation": bias @ bias.T}
 
     def _noise(self, events: Any, count: int) -> Floats:
         """A standard normal number for each replica and each of these simulated events."""
@@ -95,7 +100,7 @@ class ClosedForm:
         return draws | {"response": -moved @ linear.gain.T}
 
     def replicas(self, count: int) -> Callable[[slice], dict[str, Floats]]:
-        """For a slice of events, by source, (replicas, events) weights that scatter as the result may."""
+        """A function from a slice of events to weights that scatter as the result may, by source."""
         draws = self._draws(count)
 
         def of(rows: slice) -> dict[str, Floats]:
@@ -112,13 +117,13 @@ class ClosedForm:
 
     def weights_for(self, problems: Iterable[EventProblem]) -> list[Floats]:
         """The weights for slightly different problems with the same true values."""
-        nominal, total, found = self._residuals(self.problem, self.weights), self.weights.sum(), []
+        nominal, total, varied = self._residuals(self.problem, self.weights), self.weights.sum(), []
         for problem in problems:
             weights = problem.weights * self.factors
             weights *= total / weights.sum()  # the fit undoes a change of scale exactly, however large
             change = self.linear.gain @ (self._residuals(problem, weights) - nominal)
-            found.append(weights * (1 + self.linear.true_basis.combined(problem.truth, change)))
-        return found
+            varied.append(weights * (1 + self.linear.true_basis.combined(problem.truth, change)))
+        return varied
 
 
 def _weights(unfolder: Unfolder, problem: EventProblem) -> Floats:
@@ -159,12 +164,12 @@ class Replicas:
         return lambda rows: {source: replicas[:count, rows] for source, replicas in self.weights.items()}
 
 
-def bootstrap(unfolder: Unfolder, problem: EventProblem, toys: int, spread: Map) -> Replicas:
+def bootstrap(unfolder: Unfolder, problem: EventProblem, toys: int, run_all: Map) -> Replicas:
     sources = ["data", "response", "background"][: 2 + bool(problem.backgrounds)]
     jobs = [(source, toy) for source in sources for toy in range(toys)]
-    weights = np.array(list(spread(partial(_resampled_weights, unfolder, problem), jobs)))
+    weights = np.array(list(run_all(partial(_resampled_weights, unfolder, problem), jobs)))
     return Replicas(dict(zip(sources, weights.reshape(len(sources), toys, -1), strict=True)))
 
 
-def unfolded_again(unfolder: Unfolder, problems: Sequence[EventProblem], spread: Map) -> list[Floats]:
-    return list(spread(partial(_weights, unfolder), problems))
+def unfolded_again(unfolder: Unfolder, problems: Sequence[EventProblem], run_all: Map) -> list[Floats]:
+    return list(run_all(partial(_weights, unfolder), problems))

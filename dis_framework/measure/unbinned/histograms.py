@@ -25,7 +25,7 @@ def histogram_terms(binning: Binning, values: Floats, among: Mask) -> Terms:
 
 
 def as_binning(edges: Any, names: Sequence[str], declared: Mapping[str, Quantity]) -> Binning:
-    """From a `Binning`, a mapping of edges by name, one list of edges, or a list of them for each name."""
+    """A `Binning` from one, from edges by name, from one list of edges, or from a list for each name."""
     if not isinstance(edges, Binning | Mapping):
         try:
             lists = [np.asarray(each, float) for each in (edges if np.ndim(edges[0]) else [edges])]

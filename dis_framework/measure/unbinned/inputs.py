@@ -25,7 +25,7 @@ def _numbers(values: Any) -> Floats:
 
 
 def column_names(table: Any) -> tuple[str, ...] | None:
-    """Of a mapping, a data frame, a record array or an awkward array; None for a plain array."""
+    """The names in a mapping, a data frame, a record array or an awkward array; None for a plain array."""
     if hasattr(table, "keys"):
         return tuple(table.keys())
     return (
@@ -36,7 +36,7 @@ def column_names(table: Any) -> tuple[str, ...] | None:
 
 def as_table(table: Any, names: Sequence[str] | None = None) -> tuple[tuple[str, ...], Floats]:
     """The names and an array of (events, observables); with `names`, these columns in their order."""
-    if (found := column_names(table)) is None:
+    if (own_names := column_names(table)) is None:
         array = _numbers(table)
         if array.ndim not in (1, 2):
             raise InputError(f"it must have the shape (events, observables), not {array.shape}")
@@ -45,11 +45,11 @@ def as_table(table: Any, names: Sequence[str] | None = None) -> tuple[tuple[str,
             raise InputError(f"it has {array.shape[1]:,} observables where {len(names)} are expected")
         _check_size(*array.shape)
         return tuple(names or (f"observable {n}" for n in range(array.shape[1]))), array
-    if names is not None and set(names) != set(found):
-        raise InputError(f"it has {', '.join(map(str, found))} where {', '.join(names)} are expected")
-    _check_size(0, len(found))
+    if names is not None and set(names) != set(own_names):
+        raise InputError(f"it has {', '.join(map(str, own_names))} where {', '.join(names)} are expected")
+    _check_size(0, len(own_names))
     columns = {}
-    for name in names or found:
+    for name in names or own_names:
         with about(name):
             columns[str(name)] = column = _numbers(table[name])
             if column.ndim != 1 or len(column) != len(next(iter(columns.values()))):

@@ -46,6 +46,6 @@ class WeightSource:
 
 
 def covariances_of(statistics: ClosedForm | Replicas, terms: Terms) -> Covariances:
-    """Those of the sums `terms @ weights`."""
+    """The covariances of the sums `terms @ weights`."""
     matrices = statistics.covariances(terms)
     return Covariances.of_sources(WeightSource(name, statistics, terms, c) for name, c in matrices.items())

@@ -86,7 +86,7 @@ class UnfoldedEvents:
 
     @cached_property
     def weights(self) -> Floats:
-        """One for each simulated event, scaled to the data. Fakes have one too; no spectrum counts them."""
+        """Each simulated event's weight, scaled to the data. Fakes have one too; no spectrum counts them."""
         return self.problem.weights * self.solution.factors
 
     @property
@@ -115,7 +115,7 @@ class UnfoldedEvents:
 
     @cached_property
     def variations(self) -> Variations:
-        """By systematic, the weights for one sigma, or for one sigma up and down."""
+        """The weights for one sigma, or for one sigma up and down, by systematic."""
         return self._variations()
 
     def _true_values(self, values: Any) -> tuple[tuple[str, ...], Floats]:
@@ -128,12 +128,12 @@ class UnfoldedEvents:
         if isinstance(values, list | tuple) and values and np.shape(values[0]) == problem.weights.shape:
             values = np.transpose(values)
         with about("values"):
-            found, table = as_table(values)
+            given_names, table = as_table(values)
             if len(table) != len(problem.truth):
                 raise InputError(
                     f"give one for each of {len(problem.truth):,} simulated events, not {len(table):,}"
                 )
-        return found, table
+        return given_names, table
 
     def _varied(self, measure: Callable[[Floats], Floats]) -> dict[str, list[Floats]]:
         """A quantity under the variations of each systematic."""
@@ -154,10 +154,10 @@ class UnfoldedEvents:
         names = edges.names if isinstance(edges, Binning) else column_names(edges)
         if values is None and names is None:
             raise InputError("give the bin edges too, as in spectrum('q2', [150, 300, 1000])")
-        found, table = self._true_values(names if values is None else values)
-        binning = as_binning(edges, found, self.labels)
-        if set(binning.names) == set(found):
-            table = table[:, [found.index(name) for name in binning.names]]
+        given_names, table = self._true_values(names if values is None else values)
+        binning = as_binning(edges, given_names, self.labels)
+        if set(binning.names) == set(given_names):
+            table = table[:, [given_names.index(name) for name in binning.names]]
         terms = histogram_terms(binning, table, self.problem.fiducial)
         counts = terms @ self.weights
         shifts, sides = shifts_and_sides(counts, self._varied(terms.dot))

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ...measure.spectra.comparison import predicted
-from ...measure.spectra.fitting import listed
+from ...measure.spectra.fitting import checked_spectra
 from ...measure.spectra.rows import row_text
 from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
@@ -147,7 +147,7 @@ def plot_scaling(
     if isinstance(spectra, Mapping):
         named = list(spectra.items())
     else:
-        named = [(each.name or str(each.beams or ""), each) for each in listed(spectra)]
+        named = [(each.name or str(each.beams or ""), each) for each in checked_spectra(spectra)]
     if len(kinds := {each.quantity for _, each in named}) != 1 or not kinds <= {"reduced", "f2", "sigma"}:
         raise InputError(f"this figure is of reduced cross sections or of F₂, not {', '.join(sorted(kinds))}")
     return draw("spectrum:_scaling", ax, named, theory, x, size=(8, 10))

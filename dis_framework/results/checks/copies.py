@@ -29,7 +29,7 @@ SAME_AZIMUTH = 0.01  # rad
 
 
 def check(weighting: Weighting) -> None:
-    """An alternative sample may have the simulation's own events, and is only compared with itself."""
+    """Look for copies. An alternative sample may have the simulation's events, so it stands alone."""
     run = weighting.run
     data, simulation = run.with_role("data"), run.with_role("simulation")
     others = [[r] for role in ("alternative", "born") for r in run.with_role(role)]
@@ -111,7 +111,7 @@ def _neighbours(values: Floats) -> int:
 
 
 def _unseen(values: Floats) -> float:
-    """Where no neighbour turns up, the two finest columns still bound the repeats by chance."""
+    """A bound on the repeats by chance from the two finest columns, for where no neighbour turns up."""
     pairs = max(values.shape[1] * (values.shape[1] - 1) / 2, 1)
     sizes = (np.unique(column, return_counts=True)[1] for column in values)
     agreeing = sorted((counts @ (counts - 1) / 2 + 1) / pairs for counts in sizes)

@@ -49,7 +49,7 @@ def _q2_extent(analysis: Analysis, name: str, reach: tuple[float, float]) -> tup
 
 
 def _check_selection(weighting: Weighting) -> None:
-    """Data have no generator cut, so the selection must keep out what the simulation lacks."""
+    """Refuse a selection that lets in data from where the simulation has no events."""
     run = weighting.run
     analysis, (low, high), (start, stop) = run.analysis, q2_reach(run), q2_reach(run, "data")
     escape = (
@@ -90,7 +90,7 @@ def _check_selection(weighting: Weighting) -> None:
 
 
 def _check_training_reach(weighting: Weighting, method: str, low: float) -> None:
-    """A trained method has never seen an event from far below the cut, and may put it anywhere."""
+    """Refuse data from far below the cut, which a trained method has never seen and may put anywhere."""
     data, simulation = (share_below(weighting, role, method, low / 1.5) for role in ("data", "simulation"))
     if data is not None and simulation is not None and (excess := data - simulation) > MAX_MISSING_SHARE:
         raise InputError(

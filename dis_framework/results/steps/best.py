@@ -21,7 +21,7 @@ from .cross_sections import Conversion, cross_sections
 
 
 def served_rows(bins: Sequence[Integers], expected_errors: Sequence[Any], count: int) -> list[Integers]:
-    """For each method, which of the `bins` that it reports it serves. Of equals the first one wins."""
+    """The rows that each method serves, among the `bins` that it reports. Of equals the first one wins."""
     errors = np.full((len(bins), count), np.inf)
     for row, own, expected in zip(errors, bins, expected_errors, strict=True):
         row[own] = expected
@@ -36,7 +36,7 @@ def best_of(
     has_events: Mask,
     report: Mapping[str, Cut],
 ) -> Best:
-    """`has_events` marks the measurement's bins that the simulation fills."""
+    """Each bin from its best method. `has_events` marks the bins that the simulation fills."""
     truth = conversion.binning
     bins = [conversion.rows(outcome.events.binning) for outcome in outcomes.values()]
     expected_errors = [outcome.expected_errors for outcome in outcomes.values()]

@@ -53,12 +53,12 @@ class Conversion:
     notes: tuple[str, ...] = ()
 
     def rows(self, binning: Binning) -> Integers:
-        """Where some of the measurement's bins stand among all."""
+        """The places of some of the measurement's bins among all."""
         return self.binning.index(*binning.centres.T) - 1
 
 
 class CrossSections(NamedTuple):
-    """Those that a measurement has, and what the theory predicts for them and the counts, by quantity."""
+    """The cross sections that a measurement has, and the theory's predictions by quantity."""
 
     differential: Spectrum | None = None
     born: Spectrum | None = None
@@ -69,7 +69,7 @@ class CrossSections(NamedTuple):
 def conversion_of(
     binning: Binning, points: Floats, conditions: Conditions, born_level: BornLevel | str | None
 ) -> Conversion:
-    """`born_level` is the way there, or what stands in it."""
+    """The factors for all of a measurement's bins. `born_level` is the way there, or what stands in it."""
     if not isinstance(born_level, BornLevel):
         notes = (f"No Born-level or reduced cross section: {born_level}.",) if born_level else ()
         return Conversion(binning, points, notes=notes)
@@ -141,7 +141,7 @@ def _corrections(born_level: BornLevel) -> str:
 
 
 def cross_sections(counts: Spectrum, conversion: Conversion, conditions: Conditions) -> CrossSections:
-    """Those of some of the measurement's bins."""
+    """The cross sections in some of the measurement's bins."""
     if conditions.luminosity is None:
         return CrossSections()
     measured = differential(counts, conditions.luminosity)

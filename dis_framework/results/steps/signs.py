@@ -15,14 +15,14 @@ MAX_SIMULATED_SHARE = 0.05  # of a bin, that a sign with too few entries may tak
 
 
 class SignedSum(NamedTuple):
-    """From the unknowns to a measurement's own bins."""
+    """The linear map from the unknowns to a measurement's own bins."""
 
     bins: Integers  # those that can be had, numbered from 0
     matrix: Matrix  # of shape (those bins, regular unknowns)
 
 
 def signed_sum(setup: Setup) -> SignedSum:
-    """Without negative weights, this takes each unknown as it is."""
+    """The map that subtracts the negative entries. Without any, it takes each unknown as it is."""
     truth, is_unknown = setup.layout.truth, setup.layout.unknowns
     unknowns = np.flatnonzero(is_unknown)
     if NEGATIVE not in truth.names:

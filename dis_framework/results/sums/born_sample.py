@@ -55,7 +55,7 @@ def born_sample_obstacle(weighting: Weighting, name: str, has_alpha: bool) -> st
 
 
 def born_sample(weighting: Weighting, name: str, has_alpha: bool) -> BornSample:
-    """`has_alpha` is whether the cross section goes with α², as in neutral current."""
+    """The Born sample's correction. `has_alpha` is whether the cross section goes with α²."""
     run = weighting.run
     born, radiative = (generated_bins(weighting, name, role) for role in ("born", "simulation"))
     enough = np.minimum(effective_events(born), effective_events(radiative)) >= FEWEST_EVENTS

@@ -59,7 +59,7 @@ class Conditions:
 
 
 def conditions_of(weighting: Weighting, name: str) -> Conditions:
-    """Those of a binned or unbinned measurement."""
+    """The conditions of a binned or unbinned measurement."""
     run = weighting.run
     return Conditions(
         beams=run.beams,
@@ -77,7 +77,7 @@ def conditions_of(weighting: Weighting, name: str) -> Conditions:
 
 
 def _current(run: RunRecord, name: str) -> Current | None:
-    """As stated or recorded; else neutral if most selected events have a lepton, and else unknown."""
+    """The current as stated or recorded; else neutral if most selected events have a lepton; else None."""
     records, method = run.with_role("simulation"), run.analysis.methods_of(name)[0]
     if stated := run.analysis.cross_section.current or records[0].origin.current:
         return stated

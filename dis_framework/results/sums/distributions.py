@@ -91,7 +91,7 @@ def data_over_simulation(weighting: Weighting) -> float | None:
 
 
 def without_truth_by_region(record: SliceRecord, bins_per_region: int) -> list[tuple[Floats, Floats]]:
-    """By region of each method's x, y and Q²: the sums of all selected events, and of those without truth."""
+    """The sums of all selected events and of those without truth, by region of each method's x, y and Q²."""
     tables: list[Any] = []
     for _, sums in leaves(lookup(record.sums, "resolution", NOMINAL) or {}):
         if sums.names[0] == "measured":

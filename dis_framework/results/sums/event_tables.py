@@ -28,7 +28,7 @@ class EventTables:
         return lookup(sums, "unbinned", NOMINAL, self.name, str(part))
 
     def table(self, samples: Sequence[str], part: int = MAIN) -> Table:
-        """Of one process, stitched and weighted, in an order that no executor or chunk size changes."""
+        """One process's events, stitched and weighted, in an order that no executor or chunk size changes."""
         tables = []
         for record, factors in self.weighting.factors(samples, part):
             rows = self._rows(record.sums, part)

@@ -102,7 +102,7 @@ def simulation_of(
 def method_sums(
     weighting: Weighting, level: Level, bins: Bins, products: Products, within: str
 ) -> MethodSums:
-    """`within` is the measurement that these sums serve: their own, or a multiplicity that they divide."""
+    """Read one level's sums. `within` is their own measurement, or a multiplicity that they divide."""
     run, analysis, key = weighting.run, weighting.analysis, ("migrations", *level, "counts")
     has_backgrounds = bool(analysis.named("background"))
     variations = {
@@ -132,7 +132,7 @@ def method_sums(
 
 
 def _usable(products: Products, name: str, methods: Sequence[str]) -> Products:
-    """With a stand-in for products that cannot serve as correlations."""
+    """The products, with a stand-in for those that cannot serve as correlations."""
     expected = products.expected
     if any((block.data < 0).any() for block in expected.blocks.values()):  # from negative event weights
         expected = EntryProducts((*products.simulation.key, "as data"), products.simulation.blocks)  # type: ignore[misc]

@@ -5,7 +5,7 @@ from .run import RunRecord
 
 
 def simulation_radiates(run: RunRecord) -> bool | None:
-    """As the events say, or else the user. A Born sample only stands beside a simulation that radiates."""
+    """Whether the simulation radiates, as its events say, or else the user or a Born sample beside it."""
     stated = run.analysis.cross_section.radiation
     otherwise = stated == "leading-log" if stated else True if run.with_role("born") else None
     answers = {otherwise if r.radiative is None else r.radiative for r in run.with_role("simulation")}
@@ -13,7 +13,7 @@ def simulation_radiates(run: RunRecord) -> bool | None:
 
 
 def data_radiate(run: RunRecord) -> bool | None:
-    """Real data do. Simulated data that do not say are taken to be like the simulation."""
+    """Whether the data radiate. Real ones do, and simulated ones that do not say are like the simulation."""
     answers = set()
     for record in run.with_role("data"):
         own = record.radiative if record.radiative is not None else record.origin.radiative
@@ -22,7 +22,7 @@ def data_radiate(run: RunRecord) -> bool | None:
 
 
 def alpha_runs(run: RunRecord, role: str) -> bool:
-    """In the samples of a role. The simulation may stand in for the data."""
+    """Whether α runs in the samples of a role. The simulation may stand in for the data."""
     stated = run.analysis.cross_section.running_alpha
     records = run.observed_records if role == "data" else run.with_role(role)
     if stated is not None and records == run.observed_records:

@@ -42,14 +42,14 @@ class SliceRecord:
 
     @cached_property
     def totals(self) -> dict[str, float]:
-        """Of all events that were read, by the names in the filler `accounting`."""
+        """The totals of all events that were read, by the names in the filler `accounting`."""
         if (totals := self._accounted("totals")) is None:
             raise InputError(f"sample {self.slice.name}: it holds no events")
         return dict(totals.by_label())
 
     @property
     def weighted_events(self) -> dict[str, int]:
-        """By source, how many events have a weight other than zero."""
+        """The number of events with a weight other than zero, by source."""
         return dict(self._accounted("weighted"))
 
     @property
@@ -66,7 +66,7 @@ class SliceRecord:
 
     @cached_property
     def origins(self) -> dict[str, list[tuple[Origin, int]]]:
-        """By source, with their numbers of events."""
+        """What each source says of its events, with their numbers."""
         return {
             source: [(Origin.from_dict(json.loads(text)), count) for text, count in sorted(counts.items())]
             for source, counts in sorted((self._accounted("origins") or {}).items())
@@ -100,7 +100,7 @@ class SliceRecord:
 
     @cached_property
     def cross_section(self) -> float | None:
-        """In pb: as stated, or the mean of the files' own."""
+        """The cross section in pb: as stated, or the mean of the files' own."""
         if self.settings.cross_section is not None:
             return self.settings.cross_section
         known = [(origin.cross_section, n) for origin, n in self._all_origins if origin.cross_section]
@@ -121,7 +121,7 @@ class SliceRecord:
         return self.cross_section
 
     def sum_of_weights(self, part: int) -> float:
-        """Of the nominal weights, before any cut."""
+        """The sum of the nominal weights, before any cut."""
         weights = self._accounted("weights")
         by_part = [] if weights is None else weights.along("part")[0]
         if part < len(by_part) and by_part[part] > 0:
@@ -185,7 +185,7 @@ class RunRecord:
 
     @cached_property
     def records(self) -> dict[str, SliceRecord]:
-        """By slice."""
+        """What is known of each slice, by its name."""
         samples = self.analysis.samples
         return {
             one.name: SliceRecord(one, samples[one.sample], self.sums.get(one.name, {}))
@@ -200,7 +200,7 @@ class RunRecord:
 
     @property
     def observed_records(self) -> list[SliceRecord]:
-        """Of the data, or of the simulation that stands in for them."""
+        """The slices of the data, or of the simulation that stands in for them."""
         return self.with_role("data") or self.with_role("simulation")
 
     @property

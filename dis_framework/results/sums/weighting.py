@@ -19,7 +19,7 @@ from .run import RunRecord, SliceRecord
 
 
 def _coverage(records: Sequence[SliceRecord], luminosities: Sequence[float]) -> list[Floats]:
-    """For each segment of each slice, the summed luminosity of the slices that cover it."""
+    """The summed luminosity of the slices that cover each segment of each slice."""
     lows, highs = np.array([record.slice.q2_range for record in records]).T
     starts = [np.array([r.slice.q2_range[0], *r.slice.boundaries])[:, None] for r in records]
     return [((lows <= start) & (start < highs)) @ np.array(luminosities) for start in starts]
@@ -34,7 +34,7 @@ class Weighting:
 
     @cached_property
     def _data_luminosities(self) -> list[float] | None:
-        """Of each slice of the data. Simulated data have that of their own statistics."""
+        """The luminosity of each slice of the data. Simulated data have that of their own statistics."""
         data = self.run.with_role("data")
         unknown = [r for r in data if r.settings.luminosity is None and r.cross_section is None]
         if not unknown:
@@ -49,7 +49,7 @@ class Weighting:
 
     @cached_property
     def luminosity(self) -> float | None:
-        """Of the data in pb⁻¹, or None if unknown. With slices, it is that of the most thinly sampled."""
+        """The data's luminosity in pb⁻¹, or None. With slices, it is that of the most thinly sampled."""
         records = self.run.observed_records
         if self.analysis.projection is not None:
             return self.analysis.projection.luminosity
