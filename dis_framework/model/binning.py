@@ -76,8 +76,12 @@ class Binning:
     @property
     def quantities(self) -> tuple[Quantity, ...]:
         """The unit and label of each axis."""
-        known = {name: self.declared.get(name) or standard_quantity(name) for name in self.names}
-        return tuple(replace(q, unit="") if name in self.categories else q for name, q in known.items())
+        return tuple(map(self.quantity, self.names))
+
+    def quantity(self, name: str) -> Quantity:
+        """The unit and label of an axis, or of another quantity of the same analysis."""
+        known = self.declared.get(name) or standard_quantity(name)
+        return replace(known, unit="") if name in self.categories else known
 
     @property
     def continuous(self) -> list[int]:
@@ -157,9 +161,17 @@ class Binning:
         """Along each axis, every edge that any bin has."""
         return tuple(np.union1d(low, high) for low, high in zip(self.lower.T, self.upper.T, strict=True))
 
+    def category_values(self, axis: int) -> Integers:
+        """Those of an axis of categories, rising."""
+        return np.unique(self.centres[:, axis]).astype(np.int64)
+
     @cached_property
     def is_grid(self) -> bool:
-        return len(self) == int(np.prod([len(axis) - 1 for axis in self.edges]))
+        counts = [
+            len(self.category_values(axis)) if name in self.categories else len(self.edges[axis]) - 1
+            for axis, name in enumerate(self.names)
+        ]
+        return len(self) == int(np.prod(counts))
 
     @property
     def sizes(self) -> Floats:
@@ -225,8 +237,12 @@ class Binning:
 
         if not self.is_grid:
             return [hist.axis.Integer(1, len(self) + 1, name=named("bin"))]
-        pairs = zip(self.names, self.edges, strict=True)
-        return [hist.axis.Variable(edges, name=named(name)) for name, edges in pairs]
+        return [
+            hist.axis.IntCategory(self.category_values(axis).tolist(), name=named(name))
+            if name in self.categories
+            else hist.axis.Variable(self.edges[axis], name=named(name))
+            for axis, name in enumerate(self.names)
+        ]
 
     def to_hist(self, values: ArrayLike, variances: ArrayLike) -> "hist.Hist[Any]":
         """A histogram of one number per bin, or per flat index if the flow bins are included."""

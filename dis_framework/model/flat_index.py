@@ -27,17 +27,21 @@ def flat_size(axes: Sequence[Any]) -> int:
 def unflatten(groups: Sequence[Sequence[Any]], values: Floats, variances: Floats) -> "hist.Hist[Any]":
     """A histogram from arrays with one flat index per group of axes.
 
-    In several dimensions the flow goes to the lowest and highest corner.
+    In several dimensions the flow goes to the lowest and highest corner. A lone axis of categories has one
+    flow cell, which takes both.
     """
     histogram: hist.Hist[Any] = hist.Hist(*(axis for group in groups for axis in group), storage="weight")
     places = []
     for group in groups:
         index = flat_index(group)
         index[-1] = flat_size(group) - 1
-        places.append(np.unique(index, return_index=True)[1])
+        place = np.full(flat_size(group), len(index) - 1)
+        indices, firsts = np.unique(index, return_index=True)
+        place[indices] = firsts
+        places.append(place)
     view: Any = histogram.view(flow=True)
     for field, contents in (("value", values), ("variance", variances)):
         cells = np.zeros([int(np.prod([axis.extent for axis in group])) for group in groups])
-        cells[np.ix_(*places)] = contents
+        np.add.at(cells, np.ix_(*places), contents)
         view[field] = cells.reshape(view.shape)
     return histogram

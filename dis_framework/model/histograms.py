@@ -14,7 +14,6 @@ from .flat_index import flat_index, flat_size
 
 # Loose enough for edges that went through single precision, in units of the narrowest bin.
 EDGE_TOLERANCE = 1e-3
-CATEGORIES = hist.axis.StrCategory, hist.axis.IntCategory
 GIVE_ERRORS = (
     "give the counts as they were filled, or store the errors before weighting or scaling "
     "(hist's Weight storage, or ROOT's Sumw2). One that has no statistical errors stores zeros"
@@ -41,7 +40,7 @@ def contents(histogram: Any, *, errors_known: bool = False) -> Contents:
             raise InputError(f"expected a hist.Hist, not {kind}{hint}")
         histogram = hist.Hist(histogram)
     for axis in histogram.axes:
-        if isinstance(axis, CATEGORIES):
+        if isinstance(axis, hist.axis.StrCategory):
             raise InputError(f"the axis {axis.name!r} holds categories; select one or sum over them")
     cells = np.asarray(histogram.view(flow=True))
     if cells.dtype.names == ("value", "variance"):
@@ -119,7 +118,18 @@ def positions(histogram: Contents, axes: str | int | Sequence[str | int]) -> lis
 
 def binning_of(histogram: Contents, places: Sequence[int], level: str) -> Binning:
     names = [histogram.names[p].removeprefix(f"{level}_") or f"{level} {i}" for i, p in enumerate(places)]
-    return shared_grid(tuple(names), tuple(histogram.axes[place].edges.tobytes() for place in places))
+    axes = [histogram.axes[place] for place in places]
+    grid = shared_grid(tuple(names), tuple(axis.edges.tobytes() for axis in axes))
+    categories = [number for number, axis in enumerate(axes) if isinstance(axis, hist.axis.IntCategory)]
+    if not categories:
+        return grid
+    lower, upper = grid.lower.copy(), grid.upper.copy()
+    for number in categories:  # whose edges only count them
+        if (np.diff(listed := list(axes[number])) < 0).any():
+            raise InputError(f"the categories of {names[number]} must rise, unlike {listed}")
+        values = np.take(listed, grid.lower[:, number].astype(int))
+        lower[:, number], upper[:, number] = values - 0.5, values + 0.5
+    return Binning(grid.names, lower, upper, categories=frozenset(names[number] for number in categories))
 
 
 def matching(histogram: Contents, binning: Binning) -> list[int]:
@@ -130,8 +140,16 @@ def matching(histogram: Contents, binning: Binning) -> list[int]:
         raise InputError(f"it has {len(names)} axes, but the response has {len(wanted)} at that level")
     by_name = sorted(names) == sorted(binning.names)
     order = [names.index(name) for name in binning.names] if by_name else list(range(len(names)))
-    for place, edges in zip(order, wanted, strict=True):
-        require_same_edges(f"axis {names[place] or place}", histogram.axes[place].edges, edges)
+    for number, (place, edges) in enumerate(zip(order, wanted, strict=True)):
+        axis, what = histogram.axes[place], f"axis {names[place] or place}"
+        if binning.is_grid and binning.names[number] in binning.categories:
+            values = binning.category_values(number).tolist()
+            if not isinstance(axis, hist.axis.IntCategory) or list(axis) != values:
+                raise InputError(f"{what} must be an IntCategory of {values}, as in the response")
+        elif isinstance(axis, hist.axis.IntCategory):
+            raise InputError(f"the {what} holds categories; select one or sum over them")
+        else:
+            require_same_edges(what, axis.edges, edges)
     return order
 
 
