@@ -7,13 +7,14 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..model.beams import Beams
+from ..model.cut import Cut
 from ..model.errors import InputError, about, unknown
 from ..model.event_limits import SOURCES
 from ..support.files import PathLike, is_toml
 from ..support.settings import Positive, Seed, Settings
 from .analysis_text import plain, read_settings, revived
 from .cross_section import CrossSection
-from .cuts import MAX_ITEMS, Cut, Cuts
+from .cuts import MAX_ITEMS, Cuts
 from .declared import Controls, SomeQuantity
 from .measurement import Measurement
 from .plugged import SomeKind, SomeMethod, SomeSystematic, SomeUnfolding, Unfolding

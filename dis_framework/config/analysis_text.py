@@ -10,11 +10,11 @@ import numpy as np
 
 from ..model.beams import Beams
 from ..model.binning import Binning
+from ..model.cut import Cut
 from ..model.event_file import is_url
 from ..plugin.registry import name_of
 from ..support.files import is_toml, read_toml
 from ..support.settings import Settings, Unstored
-from .cuts import Cut
 
 MAX_FILE_BYTES = 10_000_000
 CUT_TABLES = ("selection", "phase_space", "entry_cuts", "entry_selection", "report")

@@ -1,57 +1,17 @@
 """Cuts as an analysis describes them."""
 
-import math
 from numbers import Integral
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, PlainValidator
 
-from ..model.arrays import Floats, Mask
+from ..model.cut import Cut
 from ..model.errors import InputError
-from ..model.quantity import Quantity
 from ..support.settings import Limits, SettingError, Settings
 
 MAX_ITEMS = 200  # of samples, methods, measurements, cuts or systematics
 KEYS = {"min", "max", "values", "absent"}
 CHARGES = (-1, 0, 1)
-
-
-class Cut(tuple[float, float]):
-    """low ≤ value < high, or one of some `values`. An absent value fails, unless the cut is a veto."""
-
-    absent_passes: bool
-    values: tuple[float, ...]
-
-    def __new__(
-        cls, limits: tuple[float, float], absent_passes: bool = False, values: tuple[float, ...] = ()
-    ) -> Self:
-        cut = super().__new__(cls, limits)
-        cut.absent_passes, cut.values = absent_passes, values
-        return cut
-
-    def passes(self, values: Floats, quantity: Quantity) -> Mask:
-        """As a bin does, a range that ends at the quantity's `maximum` keeps what piles up there."""
-        low, high = self
-        if self.values:
-            inside = np.isin(values, self.values)
-        elif high == math.inf or quantity.ends_at(high):
-            inside = values >= low
-        else:
-            inside = (values >= low) & (values < high)
-        return inside | np.isnan(values) if self.absent_passes else inside
-
-    def describe(self, name: str) -> str:
-        low, high = self
-        text = f"{name} ≥ {low:g}" if high == math.inf else f"{low:g} ≤ {name} < {high:g}"
-        if self.values:
-            text = f"{name} = {' or '.join(f'{value:.10g}' for value in self.values)}"
-        return text.removeprefix("-inf ≤ ") + (" or absent" if self.absent_passes else "")
-
-    def to_dict(self) -> dict[str, Any]:
-        """As an analysis file would say it."""
-        written = {"values": list(self.values)} if self.values else {"min": self[0], "max": self[1]}
-        return {**written, **({"absent": "pass"} if self.absent_passes else {})}
 
 
 class _Range(Settings):
@@ -73,8 +33,7 @@ def _cut(given: Any) -> Cut:
         raise InputError('absent is "pass" or "fail"')
     try:
         if isinstance(given, dict) and "values" in given:
-            values = tuple(_Values(**given).values)
-            return Cut((min(values), max(values)), absent == "pass", values)
+            return Cut.among(_Values(**given).values, absent == "pass")
         return Cut(_Range(limits=given).limits, absent == "pass")
     except SettingError as error:
         raise InputError(error.reason) from None

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..config.cuts import Cut
 from ..methods.quantities import Quantities
 from ..methods.reconstruction import reconstruct
 from ..model.arrays import Floats, Integers, Mask
+from ..model.cut import Cut
 from ..model.errors import InputError, about, guarding
 from ..model.events import Events
 from ..model.kinematics import Kinematics

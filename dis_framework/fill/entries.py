@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..config.cuts import Cut
 from ..config.measurement import EVENT
 from ..methods.quantities import Quantities
 from ..model.arrays import Floats, Integers, Mask
+from ..model.cut import Cut
 from ..model.entries import Entries, numbers
 from ..model.errors import InputError, about, guarding, unknown
 from ..model.readonly import read_only

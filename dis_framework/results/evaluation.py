@@ -43,7 +43,8 @@ class Task:
         sums: By method.
         has_events: Its bins that the simulation fills.
         means: The mean true values in each of its bins.
-        unit: That of an entry's weight.
+        weight: The label of an entry's weight.
+        unit: That of the weight.
         events: The measurement that a multiplicity is divided by, or None.
     """
 
@@ -55,6 +56,7 @@ class Task:
     sums: Mapping[str, MethodSums]
     has_events: Mask
     means: Mapping[str, Floats]
+    weight: str = ""
     unit: str = ""
     events: "Task | None" = None
 
@@ -138,6 +140,7 @@ def _in_own_bins(
     bins, matrix = signed_sum(setup)
     counts = linear(
         [(unknowns, matrix)],
+        weight=task.weight,
         unit=task.unit,
         binning=task.conversion.binning.select(bins),
         points=task.conversion.points[bins],

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..config.cuts import Cut
 from ..measure.spectra.spectrum import Spectrum
+from ..model.cut import Cut
 from ..model.errors import InputError
 from ..model.quantity import standard_quantity
 from ..plugin.protocols import Defined
@@ -133,7 +133,7 @@ def _counted(result: EvaluatedRun, per: str) -> str:
 def describe_unbinned(result: EvaluatedRun, name: str) -> str:
     outcome, (method,) = result.unbinned[name], result.analysis.methods_of(name)
     labels = ", ".join(outcome.quantity(each).label for each in outcome.problem.true_names)
-    cuts = [Cut(ends).describe(outcome.quantity(each).label) for each, ends in outcome.phase_space.items()]
+    cuts = [Cut.of(ends).describe(outcome.quantity(each).label) for each, ends in outcome.phase_space.items()]
     return (
         f"{labels}, measured by {method} and unfolded together by {outcome.method}, for {' and '.join(cuts)}."
     )
@@ -153,7 +153,7 @@ def describe(result: EvaluatedRun, name: str, spectrum: Spectrum) -> str:
         for axis, ends in spectrum.phase_space.items()
         if ends != (0, np.inf) and axis not in settings.entry_cuts
     }
-    if cuts := [Cut(ends).describe(label_of(result, axis)) for axis, ends in limits.items()]:
+    if cuts := [Cut.of(ends).describe(label_of(result, axis)) for axis, ends in limits.items()]:
         text += f", for {' and '.join(cuts)}"
     own = {axis: f"{settings.per}.{axis}" for axis in settings.entry_cuts}
     labels = {

@@ -36,11 +36,12 @@ def task_of(
     chosen = analysis.cross_section.points_of(analysis.measurements).get(name, centres)
     born_level = None if within else born_level_of(weighting, name, conditions)
 
-    unit = ""
+    unit = label = ""
     if (weight := settings.weight) is not None:
         quantity = run.quantities.get(f"{settings.per}.{weight}") or run.quantities.get(weight)
         quantity = quantity or standard_quantity(weight)
-        unit = f"[{quantity.label}]" if quantity.unit is None else quantity.unit
+        label = quantity.label
+        unit = f"[{label}]" if quantity.unit is None else quantity.unit
 
     unfolding = settings.unfolding or analysis.unfolding
     return Task(
@@ -55,6 +56,7 @@ def task_of(
         ),
         has_events=generated_bins(weighting, name)[1] > 0,
         means=true_means(weighting, name),
+        weight=label,
         unit=unit,
         events=None
         if settings.per_event is None

@@ -28,7 +28,7 @@ from .fitting import (
     stacked,
     with_scaled_shifts,
 )
-from .marginals import densities_of
+from .marginals import sliced_in
 from .rows import checked_column, named_row
 from .spectrum import Spectrum
 
@@ -120,7 +120,7 @@ def predicted(spectrum: Spectrum, prediction: Prediction | ArrayLike) -> Floats:
             return np.asarray(getattr(prediction.structure_functions(*point), spectrum.quantity))
         if (spectrum.quantity, spectrum.unit) == ("born", "pb/GeV^2"):
             return prediction.differential(*point, inelasticity(spectrum, beams))
-    is_whole = set(densities_of(spectrum)) <= set(extent.names)  # and no slice that `where` took
+    is_whole = not sliced_in(spectrum) and not spectrum.weight
     if is_whole and extent.sizes.all() and is_inclusive(extent, spectrum.phase_space):
         units = [Quantity(name, unit=UNITS.get(name, "")) for name in extent.names]
         if (spectrum.quantity, spectrum.unit) == ("born", unit_per("pb", units)):

@@ -8,6 +8,7 @@ import numpy as np
 from ...model.arrays import Floats
 from ...model.beams import Beams
 from ...model.binning import Binning
+from ...model.cut import Cut
 from ...model.errors import InputError, unknown
 from ...model.quantity import unit_per
 from ...physics.integration import nodes
@@ -18,9 +19,11 @@ WHOLE: Region = {"x": (0.0, 1.0), "q2": (0.0, math.inf), "y": (0.0, 1.0), "w": (
 
 
 def intersection(*regions: Region) -> Region:
-    names = dict.fromkeys(name for region in regions for name in region)
-    ends = {name: np.array([region[name] for region in regions if name in region]) for name in names}
-    return {name: (float(both[:, 0].max()), float(both[:, 1].min())) for name, both in ends.items()}
+    cuts: dict[str, Cut] = {}
+    for region in regions:
+        for name, ends in region.items():
+            cuts[name] = Cut.of(ends) & cuts.get(name, Cut.of(ends))
+    return cuts
 
 
 def limits(binning: Binning, phase_space: Region) -> dict[str, Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...model.arrays import Mask
 from ...model.binning import Binning
+from ...model.cut import Cut
 from ...model.errors import InputError, unknown
 from ...model.quantity import unit_times
 from .covariances import diagonal, picking
@@ -27,6 +28,17 @@ def densities_of(spectrum: S) -> Mapping[str, bool]:
     return dict.fromkeys(spectrum.binning.names, spectrum.quantity in DENSITIES)
 
 
+def divided_by(spectrum: S) -> list[str]:
+    """The quantities in which the values are differential. A slice still is in the axis that it lost."""
+    densities = densities_of(spectrum)
+    return [name for name in densities if densities[name] and name not in spectrum.binning.categories]
+
+
+def sliced_in(spectrum: S) -> list[str]:
+    """Those of them that are no axes any more."""
+    return [name for name in divided_by(spectrum) if name not in spectrum.binning.names]
+
+
 def _others(spectrum: S, axis: str) -> list[str]:
     if axis not in spectrum.binning.names:
         raise unknown("axis", axis, spectrum.binning.names)
@@ -45,17 +57,13 @@ def _without(spectrum: S, axis: str, rows: Any, first_rows: Any) -> dict[str, An
     """What describes a spectrum once an axis is gone, whose range in these rows joins the phase space."""
     binning, others = spectrum.binning, _others(spectrum, axis)
     place = binning.names.index(axis)
-    low, high = binning.lower[rows, place].min(), binning.upper[rows, place].max()
+    cut = Cut((binning.lower[rows, place].min(), binning.upper[rows, place].max()))
     if axis in binning.categories:
-        low, high = low + 0.5, high - 0.5
-    before = spectrum.phase_space.get(axis, (low, high))
+        cut = Cut.among(np.unique(binning.centres[rows, place]).tolist())
     return {
         "binning": binning.projected(others).select(first_rows),
         "points": np.delete(spectrum.points[first_rows], place, axis=1),
-        "phase_space": {
-            **spectrum.phase_space,
-            axis: (float(max(low, before[0])), float(min(high, before[1]))),
-        },
+        "phase_space": {**spectrum.phase_space, axis: cut & Cut.of(spectrum.phase_space.get(axis, cut))},
     }
 
 

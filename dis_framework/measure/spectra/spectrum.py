@@ -58,6 +58,7 @@ class Spectrum:
         luminosities: The `shifts` that are a luminosity, with the beams whose it is. Those of different
             beams are independent, whatever their names.
         theory: The name of the theory on which a projection's values lie; else "".
+        weight: The label of the quantity by which each entry is weighted; else "".
         means: Each bin's mean true x, Q² and value along each axis, as the simulation has them.
         densities: The axes along which the values add up, each with whether they are divided by its width.
             None leaves that to the `quantity`.
@@ -95,6 +96,7 @@ class Spectrum:
     additive: frozenset[str] = frozenset()
     luminosities: Mapping[str, Beams] = field(default_factory=dict)
     theory: str = ""
+    weight: str = ""
     means: Mapping[str, Floats] = field(default_factory=dict)
     densities: Mapping[str, bool] | None = None
     unreported: Binning | None = None
@@ -140,9 +142,10 @@ class Spectrum:
             >>> disfw.Spectrum.at_points({"x": [0.1, 0.2]}, [4, 2], [0.3, 0.1], {"noise": [0.4, 0]}).errors
             array([0.5, 0.1])
         """
-        if not points or np.ndim(values) != 1 or not 0 < (count := np.size(values)) <= MAX_POINTS:
+        if np.ndim(values) != 1 or not 0 < (count := np.size(values)) <= (MAX_POINTS if points else 1):
             raise InputError(f"a table needs an axis and one column of 1 to {MAX_POINTS:,} values")
-        at = np.column_stack([checked_column(name, column, count) for name, column in points.items()])
+        columns = [checked_column(name, column, count) for name, column in points.items()]
+        at = np.reshape(columns, (len(points), count)).T
         if STATISTICAL in (uncorrelated or {}):
             raise InputError(f"{STATISTICAL!r} names the statistical error; give the systematic another name")
         errors = {STATISTICAL: statistical, **(uncorrelated or {})}
@@ -187,9 +190,10 @@ class Spectrum:
 
     @property
     def median_relative_error(self) -> float:
-        """A bin that is not positive counts as not measured at all."""
+        """A bin that is not positive counts as not measured at all, unless a weight gives it its sign."""
+        sizes = abs(self.values) if self.weight else self.values
         relative = np.full(len(self.values), np.inf)
-        return float(np.median(np.divide(self.errors, self.values, out=relative, where=self.values > 0)))
+        return float(np.median(np.divide(self.errors, sizes, out=relative, where=sizes > 0)))
 
     @property
     def extent(self) -> Binning:
@@ -203,7 +207,8 @@ class Spectrum:
         binning = self.binning
         if not binning.ndim or not binning.sizes.all():
             binning = Binning.grid(row=np.arange(len(binning) + 1) + 1)
-        return binning.to_hist(self.values, self.errors**2)
+        rows = np.lexsort(binning.lower.T) if binning.is_grid else np.arange(len(binning))
+        return binning.select(rows).to_hist(self.values[rows], self.errors[rows] ** 2)
 
     def at(self, axis: str) -> Floats:
         """The points along one axis, as in `spectrum.select(spectrum.at("q2") > 10)`."""

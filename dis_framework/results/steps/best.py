@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ...config.cuts import Cut
 from ...measure.binned.purity import BinQuality
 from ...measure.spectra.fitting import stacked
 from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Integers, Mask
+from ...model.cut import Cut
 from ..outcome import Best, Outcome
 from ..sums.conditions import Conditions
 from .choice import unreported_bins

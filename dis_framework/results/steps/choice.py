@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...config.cuts import Cut
 from ...config.measurement import Measurement
 from ...measure.binned.purity import BinQuality
 from ...model.arrays import Floats, Mask
 from ...model.binning import Binning
+from ...model.cut import Cut
 
 SLACK = 1e-9  # of an edge, for rounding
 
