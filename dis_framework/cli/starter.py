@@ -90,7 +90,7 @@ def _refusal(
     lowest = simulated[0]
     preview = lowest.preview.with_origin(
         q2_range=(lowest.preview.origin.q2_range[0], _ceiling(simulated)),
-        generated=lowest.preview.origin.generated or len(lowest.preview),  # else the user is asked for it
+        generated=lowest.preview.generated or len(lowest.preview),  # else the user is asked for it
     )
     samples: dict[str, Any] = {"simulation": {"events": preview}}
     samples |= {"data": {"role": "data", "events": data[0].preview}} if data else {}
@@ -144,7 +144,7 @@ def _lacking(group: Group, is_slice: bool, has_data: bool) -> Iterator[str]:
         yield f"Add the generator's q2_range; these events start near {_cut(group):.3g}."
     if origin.cross_section is None:
         yield f"{'To join the samples' if is_slice else 'For a cross section'}, add its cross_section in pb."
-    if origin.generated is None:
+    if events.generated is None:
         purpose = "For the efficiency" if has_data else "For real data or a projection"
         yield f"{purpose}, add how many events were generated for all its files, as generated = N."
 

@@ -114,12 +114,8 @@ class FileSource:
     def read(self, start: int, stop: int) -> Iterator[Events]:
         with _reading(self.path):
             batches = self.source.read(start, stop)
-            if (generated := self.generated_in(start, stop)) is not None:
-                yield from _counted(batches, generated)
-            elif self.origin.generator_level:  # no detector has had the chance to lose any
-                yield from (events.with_origin(generated=len(events)) for events in batches)
-            else:
-                yield from batches
+            generated = self.generated_in(start, stop)
+            yield from batches if generated is None else _counted(batches, generated)
 
 
 def _counted(batches: Iterator[Events], generated: int) -> Iterator[Events]:
@@ -266,7 +262,8 @@ class DetectedSource:
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
         for events in self.source.read(start, stop):
-            yield replace(self.detector(events, self.seed), origin=self._detected(events.origin))
+            origin = replace(self._detected(events.origin), generated=events.generated)
+            yield replace(self.detector(events, self.seed), origin=origin)
 
 
 def with_detector(source: Source, detector: Any, seed: int, lepton_finder: Any = None) -> Source:

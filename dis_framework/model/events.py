@@ -223,6 +223,13 @@ class Events:
             self.beams, self.measured.of_events(which, len(event)), truth, weight, event, origin
         )
 
+    @property
+    def generated(self) -> int | None:
+        """How many events were generated for these. Before any detector, none can have been lost to one."""
+        if self.origin.generated is None and self.origin.generator_level:
+            return len(self)
+        return self.origin.generated
+
     def with_origin(self, **facts: Any) -> Self:
         """A copy with some facts of its `origin` changed, as in `with_origin(generated=100_000)`."""
         return replace(self, origin=replace(self.origin, **facts))

@@ -53,8 +53,8 @@ class Accounting:
         sums.keep(("weighted", batch.source), int(np.count_nonzero(read.weight)))
         sums.add(("weights",), np.zeros_like(group), group)
         totals = {"read": len(read), "weight": read.weight.sum(), "squared weight": read.weight @ read.weight}
-        if read.origin.generated is not None:
-            totals |= {"generated": read.origin.generated, "generated known": len(read)}
+        if read.generated is not None:
+            totals |= {"generated": read.generated, "generated known": len(read)}
         if read.truth is not None:
             totals |= {"truth known": len(read), "valid truth": np.count_nonzero(has_truth(read))}
             if "e_gamma" in read.truth:

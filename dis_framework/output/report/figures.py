@@ -109,9 +109,8 @@ class Shown:
             spectra.plot_result, spectrum=spectrum, methods=self.served, theory=theory, colours=self.colours
         )
         caption = MARKS + " The colour says which method serves each bin." * several
-        caption += f" Against {self.theory.name}, with the whole covariance: {self.agreement}." * bool(
-            self.agreement
-        )
+        if self.agreement:
+            caption += f" Against {self.theory.name}, with the whole covariance: {self.agreement}."
         errors: list[Panel] = [(title, partial(spectra.plot_breakdown, spectrum=spectrum))]
         remark = "The uncertainty by source."
         remark += " The dotted line is the simulation's statistics, which the total leaves out." * bool(
