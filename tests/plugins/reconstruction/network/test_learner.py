@@ -50,11 +50,13 @@ def test_events_without_a_lepton_or_hadrons_are_invalid_but_a_negative_sum_is_no
 
 
 def test_a_thousand_events_beat_the_first_estimate():
-    model, events = disfw.train(gaussian(1000, 4), "dnn"), gaussian(20_000, 5)
-    found, first = disfw.reconstruct(events, model), disfw.reconstruct(events, "isigma")
+    """In the median of three trainings, since a single one gains between −2% and 8% in x and y."""
+    events = gaussian(20_000, 5)
+    first = disfw.reconstruct(events, "isigma")
+    trained = [disfw.reconstruct(events, disfw.train(gaussian(1000, seed), "dnn")) for seed in (4, 6, 7)]
     for name, share in zip(KINEMATICS, (1, 1, 0.7), strict=True):
-        assert rms(found, events, name) < share * rms(first, events, name)
-        assert covered(found, events, name).mean() == pytest.approx(0.68, abs=0.1)
+        assert np.median([rms(each, events, name) for each in trained]) < share * rms(first, events, name)
+        assert covered(trained[0], events, name).mean() == pytest.approx(0.68, abs=0.1)
 
 
 def test_without_smearing_it_returns_the_truth():
