@@ -18,7 +18,8 @@ Jacobian = Any  # a dense or sparse array, or a `SparsePlusThin`, of shape (new 
 
 
 def diagonal(factors: Floats) -> Jacobian:
-    return sparse.diags_array(factors, format="csr")
+    places = np.arange(len(factors) + 1, dtype=np.int32)  # `diags_array` takes ten times as long
+    return sparse.csr_array((np.array(factors, dtype=np.float64), places[:-1], places), 2 * (len(factors),))
 
 
 def deviations(covariance: Floats) -> Floats:
@@ -32,7 +33,9 @@ def is_diagonal(matrix: Floats) -> bool:
 
 def picking(rows: Any, count: int) -> Jacobian:
     """The Jacobian that takes these rows, by mask or by number, out of `count`."""
-    return sparse.eye_array(count, format="csr")[np.arange(count)[rows]]
+    taken = np.arange(count, dtype=np.int32)[rows]
+    starts = np.arange(len(taken) + 1, dtype=np.int32)
+    return sparse.csr_array((np.ones(len(taken)), taken, starts), (len(taken), count))
 
 
 def dense(matrix: Any) -> Floats:
