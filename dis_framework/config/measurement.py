@@ -11,7 +11,6 @@ from ..model.arrays import Mask
 from ..model.binning import MAX_BINS, Binning
 from ..model.errors import InputError, unknown
 from ..model.quantity import Quantity
-from ..model.response import check_truth_bins
 from ..support.settings import Positive, Settings
 from .bin_settings import binning_from, halved
 from .cuts import Cuts
@@ -95,7 +94,6 @@ class Measurement(Settings):
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
-        check_truth_bins(self.truth)
         if self.signs * max(len(self.truth), len(self.reco or ())) > MAX_BINS:
             raise InputError(f"a measurement with a weight may have {MAX_BINS // 2:,} bins at most")
         for name in self.report.keys() - set(self.truth.names):

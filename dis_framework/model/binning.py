@@ -39,7 +39,8 @@ def checked_edges(name: str, edges: ArrayLike) -> Floats:
 
 def _check_count(count: int) -> None:
     if not 0 < count <= MAX_BINS:
-        raise InputError(f"a binning needs between 1 and {MAX_BINS:,} bins, not {count:,}")
+        remedy = "; use fewer, or measure each range on its own" if count else ""
+        raise InputError(f"a binning needs between 1 and {MAX_BINS:,} bins, not {count:,}{remedy}")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

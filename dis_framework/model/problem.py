@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import Floats, Integers, Mask
 from .binning import Binning
-from .matrices import Matrix, dense
+from .matrices import Matrix, dense, scaled_both_ways
 from .response import Counts
 
 if TYPE_CHECKING:
@@ -36,11 +36,11 @@ class Background(NamedTuple):
 
 
 class Pilot(NamedTuple):
-    """A rough first solution, and what follows from it. `Problem` describes the parts."""
+    """A rough first solution, the data's variances that it implies, and the width of a prior around it."""
 
     values: Floats
     variances: Floats
-    doubt: Floats
+    prior_widths: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +53,7 @@ class Problem:
         compact: `matrix`, but sparse if it is large and mostly empty; see `dis_framework.model.matrices`.
         measured: The data.
         variances: Of the data.
-        correlations: Between different bins of the data, with zeros on the diagonal. None if there are none.
+        compact_correlations: `correlations`, but sparse if they are many and mostly zero.
         generated: The simulation's own x.
         background: The sum of the scaled backgrounds.
         background_variances: From the statistics of their templates.
@@ -74,7 +74,7 @@ class Problem:
     compact: Matrix
     measured: Floats
     variances: Floats
-    correlations: Floats | None
+    compact_correlations: Matrix | None
     generated: Floats
     background: Floats
     background_variances: Floats
@@ -90,6 +90,11 @@ class Problem:
     def matrix(self) -> Floats:
         """The selected events in each measured bin, per event generated in each unknown one."""
         return dense(self.compact)
+
+    @cached_property
+    def correlations(self) -> Floats | None:
+        """Between different bins of the data, with zeros on the diagonal. None if there are none."""
+        return None if self.compact_correlations is None else dense(self.compact_correlations)
 
     @property
     def signal(self) -> Floats:
@@ -135,11 +140,16 @@ class Problem:
         One event in two otherwise empty bins ties them completely. To be `invertible`, each bin is
         taken to hold one more event, which it shares with no other.
         """
-        if self.correlations is None:
+        off_diagonal = self.compact_between(variances, invertible=invertible)
+        return None if off_diagonal is None else dense(off_diagonal)
+
+    def compact_between(self, variances: Floats, *, invertible: bool = False) -> Matrix | None:
+        """`between`, but sparse where `compact_correlations` is."""
+        if self.compact_correlations is None:
             return None
         if invertible:
             variances = variances * self.variances / (self.variances + self.event_weights**2)
-        return np.asarray(self.correlations * np.sqrt(np.outer(variances, variances)))
+        return scaled_both_ways(self.compact_correlations, np.sqrt(variances))
 
     @cached_property
     def _pilot(self) -> Pilot:
@@ -157,5 +167,5 @@ class Problem:
 
     @property
     def doubt(self) -> Floats:
-        """How far each unknown may lie from the pilot, in ways that the data cannot see."""
-        return self._pilot.doubt
+        """The width of a Gaussian prior around the pilot, for what the data cannot see of each unknown."""
+        return self._pilot.prior_widths

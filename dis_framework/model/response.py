@@ -1,7 +1,7 @@
 """How particle-level bins map to detector-level bins."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -11,13 +11,12 @@ import numpy as np
 from .arrays import Floats, Integers, Mask
 from .binning import Binning
 from .errors import InputError, about
-from .matrices import Matrix, compact, dense, gram, scaled
+from .matrices import Matrix, any_filled, compact, dense, gram, scaled, scaled_both_ways
 
 if TYPE_CHECKING:
     import hist
 
 Axes = str | int | Sequence[str | int]
-MAX_TRUTH_BINS = 2_500
 
 
 class Counts(NamedTuple):
@@ -37,6 +36,42 @@ class Counts(NamedTuple):
     variances: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class SparseCounts:
+    """The cells of a large response. They read like `Counts`, and become arrays only if they are read so."""
+
+    sparse: Counts  # of two CSR arrays
+
+    @cached_property
+    def values(self) -> Floats:
+        return _read_only(self.sparse.values)
+
+    @cached_property
+    def variances(self) -> Floats:
+        return _read_only(self.sparse.variances)
+
+    def __len__(self) -> int:
+        return 2
+
+    def __getitem__(self, index: int) -> Floats:
+        return np.asarray(getattr(self, Counts._fields[index]))
+
+    def __iter__(self) -> Iterator[Floats]:
+        return iter((self.values, self.variances))
+
+
+def _read_only(cells: Matrix) -> Floats:
+    """A dense copy that refuses changes, since they would not reach the response."""
+    array = dense(cells)
+    array.flags.writeable = False
+    return array
+
+
+def stored(cells: Counts | SparseCounts) -> Counts:
+    """The cells as they are kept: dense or sparse matrices."""
+    return cells.sparse if isinstance(cells, SparseCounts) else cells
+
+
 def flat_counts(
     spectrum: "Counts | hist.Hist[Any]", binning: Binning, *, errors_known: bool = False
 ) -> Counts:
@@ -53,7 +88,9 @@ def flat_counts(
     return counts
 
 
-def _check(counts: Counts, *binnings: Binning) -> None:
+def _check(counts: Counts | SparseCounts, *binnings: Binning) -> None:
+    if isinstance(counts, SparseCounts) and all(math.isfinite(abs(part).sum()) for part in counts.sparse):
+        return  # a run's own sums, whose shape and signs are right
     shape = tuple([len(binning) + 2 for binning in binnings])
     if counts.values.shape != shape or counts.variances.shape != shape:
         raise InputError(f"expected the shape {shape}, flow bins included, not {counts.values.shape}")
@@ -67,15 +104,6 @@ def _check(counts: Counts, *binnings: Binning) -> None:
         raise InputError("its contents are too large to work with; check the event weights")
     where = " from ".join(b.listing(np.unique(index)) for b, index in zip(binnings, bad, strict=True))
     raise InputError(f"NaN, infinity or a negative variance in {where}; check the event weights")
-
-
-def check_truth_bins(truth: Binning) -> None:
-    """Refuse more particle-level bins than can be unfolded."""
-    if len(truth) > MAX_TRUTH_BINS:
-        raise InputError(
-            f"unfolding takes at most {MAX_TRUTH_BINS:,} particle-level bins, not {len(truth):,}; "
-            "use fewer, or measure each range on its own"
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,9 +132,9 @@ class Response:
 
     reco: Binning
     truth: Binning
-    migrations: Counts
+    migrations: Counts | SparseCounts
     misses: Counts
-    fakes: Counts | None = None
+    fakes: Counts | SparseCounts | None = None
     measure_flow: bool = False
 
     @classmethod
@@ -142,7 +170,6 @@ class Response:
                 raise InputError(f"reco= and truth= must name each of its {count} axes once")
             reco_bins = histograms.binning_of(cells, places[0], "reco")
             truth_bins = histograms.binning_of(cells, places[1], "truth")
-            check_truth_bins(truth_bins)
             migrations = Counts(*histograms.flatten(cells, places))
             _check(migrations, reco_bins, truth_bins)
         misses = Counts(np.zeros(len(truth_bins) + 2), np.zeros(len(truth_bins) + 2))
@@ -191,13 +218,13 @@ class Response:
     @cached_property
     def generated(self) -> Floats:
         """The simulation's particle-level spectrum."""
-        return np.asarray(self.misses.values + self.migrations.values.sum(axis=0))
+        return np.asarray(self.misses.values + stored(self.migrations).values.sum(axis=0))
 
     @property
     def selected(self) -> Counts:
         """Migrations and fakes together: everything that the detector level sees."""
         if self.fakes is None:
-            return self.migrations
+            return Counts(*self.migrations)
         return Counts(*(own + fake for own, fake in zip(self.migrations, self.fakes, strict=True)))
 
     @cached_property
@@ -205,11 +232,11 @@ class Response:
         """What each column is divided by: `generated`, or the column's sum where it holds only fakes."""
         if self.fakes is None:
             return self.generated
-        return np.where(self.generated != 0, self.generated, self.fakes.values.sum(axis=0))
+        return np.where(self.generated != 0, self.generated, stored(self.fakes).values.sum(axis=0))
 
     @property
-    def _parts(self) -> list[Floats]:
-        return [part.values for part in (self.migrations, self.fakes) if part is not None]
+    def _parts(self) -> list[Matrix]:
+        return [stored(part).values for part in (self.migrations, self.fakes) if part is not None]
 
     @property
     def _divisors(self) -> Floats:
@@ -218,7 +245,7 @@ class Response:
     @property
     def probabilities(self) -> Floats:
         """A[i, j], the selected events in bin i per event generated in bin j, over both flat indices."""
-        return np.asarray(sum(self._parts) / self._divisors)
+        return dense(sum(self._parts)) / self._divisors
 
     def fold(self, spectrum: Floats) -> Floats:
         """The detector-level spectrum that a particle-level one gives, both over their flat index."""
@@ -227,7 +254,7 @@ class Response:
     @cached_property
     def filled(self) -> Mask:
         """By flat index, the detector-level bins that the simulation fills."""
-        return np.asarray(sum(cells.any(axis=1) for cells in self._parts), dtype=bool)
+        return np.asarray(sum(any_filled(cells, axis=1) for cells in self._parts), dtype=bool)
 
     @cached_property
     def rows(self) -> Integers:
@@ -244,29 +271,32 @@ class Response:
         """The flat indices of the unknowns: the particle-level bins that reach a measured bin."""
         if self.fakes is None:
             return self.measurable.nonzero()[0]
-        faked = self.fakes.values[self._row_range].any(axis=0) & (self.normalisation != 0)
-        return np.flatnonzero(self.measurable | faked)
+        has_fakes = any_filled(stored(self.fakes).values[self._row_range], axis=0)
+        return np.flatnonzero(self.measurable | (has_fakes & (self.normalisation != 0)))
 
     @cached_property
     def measurable(self) -> Mask:
         """By flat index, the unknowns whose own events are seen, and not only their fakes."""
-        seen = self.migrations.values[self._row_range].any(axis=0)
+        seen = any_filled(stored(self.migrations).values[self._row_range], axis=0)
         return np.asarray(seen & (self.generated != 0))
 
     @cached_property
     def lost(self) -> Counts:
         """By flat index, the events that reach no measured bin."""
         start, stop = self._row_range.start, self._row_range.stop
-        pairs = zip(self.misses, self.migrations, strict=True)
-        return Counts(*(sum((*cells[:start], *cells[stop:]), missed) for missed, cells in pairs))
+        sums = []
+        for missed, cells in zip(self.misses, stored(self.migrations), strict=True):
+            unmeasured_rows = *dense(cells[:start]), *dense(cells[stop:])
+            sums.append(sum(unmeasured_rows, missed))
+        return Counts(*sums)
 
     @property
     def efficiency(self) -> Floats:
         """By flat index, the share of generated events that reach a measured bin; NaN without any."""
         return 1 - self.lost.values / np.where(self.generated != 0, self.generated, np.nan)
 
-    def restrict(self, cells: Floats) -> Matrix:
-        """The measured rows and unknown columns of an array over both flat indices."""
+    def restrict(self, cells: Matrix) -> Matrix:
+        """The measured rows and unknown columns of a matrix over both flat indices."""
         return compact(cells[self._row_range], self.columns)
 
     def probabilities_in(self, other: "Response") -> Matrix:
@@ -275,8 +305,7 @@ class Response:
         return scaled(sum(rest, first), 1 / self._divisors[other.columns])
 
     def check(self) -> None:
-        """Refuse wrong shapes, NaN, emptiness and too many bins."""
-        check_truth_bins(self.truth)
+        """Refuse wrong shapes, NaN and emptiness."""
         _check(self.migrations, self.reco, self.truth)
         _check(self.misses, self.truth)
         if self.fakes is not None:
@@ -324,17 +353,18 @@ def _beyond(total: "hist.Hist[Any]", binning: Binning, migrations: Counts, axis:
 
 def _dependent(products: Floats) -> Mask:
     """Which columns of a matrix are exact combinations of others, from the products of all pairs."""
-    from scipy.linalg import lapack
+    from scipy.linalg import eigh, lapack
 
     none = np.zeros(len(products), dtype=bool)
-    factor, failed = lapack.dpotrf(products, lower=True)
+    factor, failed = lapack.dpotrf(products.T, lower=True)
     if not failed and (factor.diagonal() ** 2 > 1e-10 * products.diagonal()).all():
         return none
-    norms = np.sqrt(products.diagonal())
-    cosines = products / np.outer(norms, norms)
-    strengths, modes = np.linalg.eigh(cosines)
+    del factor  # a large one fills much of the memory
+    cosines = scaled_both_ways(products, products.diagonal() ** -0.5)
+    strengths = np.linalg.eigvalsh(cosines)
     null = strengths < 1e-14 * strengths[-1]
     # Strong smearing fades to zero step by step; an exact dependence stands apart from the other modes.
     if not null.any() or strengths[~null][0] < 1e-9 * strengths[-1]:
         return none
+    modes = eigh(cosines.T, driver="evd", overwrite_a=True, check_finite=False)[1]
     return np.asarray((modes[:, null] ** 2).sum(axis=1) > 1e-6)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..model.arrays import Floats
-from ..model.matrices import Matrix, dense, gram, scaled
+from ..model.matrices import Matrix, dense, gram, in_parts, product, scaled, scaled_both_ways
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,12 +17,12 @@ class Covariance:
 
     Attributes:
         variances: Infinite for a bin that is to get no weight.
-        between: The covariances between different bins, with zeros on the diagonal.
+        between: The covariances between different bins, with zeros on the diagonal. Dense or sparse.
         shifts: Changes of all bins together, each by one sigma.
     """
 
     variances: Floats
-    between: Floats | None = None
+    between: Matrix | None = None
     shifts: Sequence[Floats] = ()
 
     @cached_property
@@ -31,8 +31,9 @@ class Covariance:
         from scipy.linalg import cho_factor
 
         assert self.between is not None
-        scale = self.variances**-0.5
-        return cho_factor(self.between * np.outer(scale, scale) + np.eye(len(scale)), overwrite_a=True)
+        correlations = dense(scaled_both_ways(self.between, self.variances**-0.5))
+        np.fill_diagonal(correlations, 1)
+        return cho_factor(correlations.T, overwrite_a=True)  # LAPACK works in place on the transpose
 
     def _without_shifts(self, vectors: Floats) -> Floats:
         if self.between is None:
@@ -40,7 +41,8 @@ class Covariance:
         from scipy.linalg import cho_solve
 
         scale = self.variances**-0.5
-        return np.asarray((cho_solve(self._factor, (vectors.T * scale).T).T * scale).T)
+        pulls = (vectors.T * scale).T
+        return np.asarray((cho_solve(self._factor, pulls, check_finite=False).T * scale).T)
 
     def weigh(self, vectors: Floats) -> Floats:
         """V⁻¹ @ vectors."""
@@ -61,17 +63,22 @@ class Covariance:
 
     def information(self, matrix: Matrix) -> Floats:
         """Aᵀ V⁻¹ A."""
-        return (
-            gram(matrix, 1 / self.variances)
-            if self._diagonal
-            else dense(matrix.T @ self.weigh_matrix(matrix))
-        )
+        if self._diagonal:
+            return gram(matrix, 1 / self.variances)
+        information = np.empty((matrix.shape[1],) * 2)
+        for columns in in_parts(len(information)):
+            information[:, columns] = matrix.T @ self.weigh(dense(matrix[:, columns]))
+        return information
 
     def propagate(self, jacobian: Floats) -> Floats:
         """D V Dᵀ."""
-        covariance = gram(jacobian.T, self.variances)
-        if self.between is not None:
-            covariance += jacobian @ self.between @ jacobian.T
+        if self.between is None:
+            covariance = gram(jacobian.T, self.variances)
+        else:
+            covariance = np.empty((len(jacobian),) * 2)
+            for rows in in_parts(len(jacobian)):
+                weighted = jacobian[rows] * self.variances + jacobian[rows] @ self.between
+                covariance[rows] = weighted @ jacobian.T
         if self.shifts:
             covariance += gram(np.array(self.shifts) @ jacobian.T)
         return covariance
@@ -80,7 +87,7 @@ class Covariance:
         """The diagonal of D V Dᵀ, at a fraction of the cost."""
         variances = jacobian**2 @ self.variances + sum((jacobian @ shift) ** 2 for shift in self.shifts)
         if self.between is not None:
-            variances += (jacobian @ self.between * jacobian).sum(axis=1)
+            variances += (product(jacobian, self.between) * jacobian).sum(axis=1)
         return np.asarray(variances)
 
 
@@ -88,25 +95,30 @@ def correlation_of(covariance: Floats) -> Floats:
     """The correlation matrix, with zeros for a bin that has no error."""
     errors = np.sqrt(covariance.diagonal())
     scale = 1 / np.where(errors == 0, np.inf, errors)
-    return np.asarray(covariance * np.outer(scale, scale))
+    return np.asarray(scaled_both_ways(covariance, scale))
 
 
 def positive_inverse(matrix: Floats, margin: float) -> Floats | None:
     """The inverse of a symmetric matrix, or None if a pivot falls below `margin` of its diagonal element."""
+    root = _inverse_root(matrix, margin)
+    return None if root is None else np.asarray(root.T @ root)
+
+
+def _inverse_root(matrix: Floats, margin: float) -> Floats | None:
+    """The inverse of Cholesky's lower factor."""
     from scipy.linalg import lapack
 
-    factor, failed = lapack.dpotrf(matrix, lower=True)
+    factor, failed = lapack.dpotrf(matrix.T, lower=True)  # the transpose lies in LAPACK's own order
     if failed or not (factor.diagonal() ** 2 > margin * matrix.diagonal()).all():
         return None
-    root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-    return np.asarray(root.T @ root)
+    return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
 
 
 def global_correlations_of(covariance: Floats) -> Floats:
     """Each bin's largest correlation with any combination of the others."""
     correlation = correlation_of(covariance)
-    if (inverse := positive_inverse(correlation, 1e-12)) is not None:
-        inverse_diagonal = inverse.diagonal()
+    if (root := _inverse_root(correlation, 1e-12)) is not None:
+        inverse_diagonal = np.einsum("ij,ij->j", root, root)
     else:
         strengths, modes = np.linalg.eigh(correlation)
         inverse_diagonal = modes**2 @ (1 / np.maximum(strengths, 1e-16))

@@ -133,7 +133,7 @@ def test_a_failed_write_names_its_path(describe, events, tmp_path):
 
 
 def test_too_many_bins_are_refused_before_any_event_is_read(describe):
-    with pytest.raises(disfw.InputError, match="at most 2,500 particle-level bins"):
+    with pytest.raises(disfw.InputError, match=r"10,?000"):
         describe(
-            {"files": "absent.root"}, measurements={"x": {"truth": {"x": {"bins": 2600, "range": [0, 1]}}}}
+            {"files": "absent.root"}, measurements={"x": {"truth": {"x": {"bins": 10_001, "range": [0, 1]}}}}
         )

@@ -86,7 +86,7 @@ def test_fakes_scale_with_their_bin_and_flow_rows_are_measured_on_request():
         (hist.Hist(axis("reco"), axis("truth")).fill([0.5], [0.5], weight=2), "Weight storage"),
         (hist.Hist(axis("reco"), axis("truth"), storage="mean"), "profile"),
         (hist.Hist(axis("reco"), hist.axis.StrCategory(["a"], name="truth")), "categories"),
-        (hist.Hist(axis("reco"), axis("truth", 2501)), "at most 2,500"),
+        (hist.Hist(axis("reco"), axis("truth", 10_001)), "10,000 bins, not 10,001"),
         (
             hist.Hist(axis("reco"), axis("truth"), storage="weight").fill([0.1], [0.9], weight=np.nan),
             r"NaN.*0 ≤ reco.*0\.6667 ≤ truth",

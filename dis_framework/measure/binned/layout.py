@@ -9,8 +9,8 @@ import numpy as np
 from ...model.arrays import Floats, Integers, Mask, effective_events
 from ...model.binning import Binning
 from ...model.errors import InputError
-from ...model.matrices import Matrix
-from ...model.response import Counts, Response
+from ...model.matrices import SMALL, Matrix
+from ...model.response import Counts, Response, SparseCounts
 
 MIN_COLUMN_EVENTS = 10  # effective, simulated and selected, for a particle-level bin to be an unknown
 MIN_ROW_EVENTS = 5  # effective and simulated, for a detector-level bin to stand alone
@@ -107,16 +107,22 @@ class Placed:
         return self.times((other.normalisation / own)[self.column])
 
     def response(self) -> Response:
-        shape, seen = (len(self.reco) + 2, len(self.truth) + 2), self.row >= 0
-        cell = self.row * shape[1] + self.column
+        """The migrations, misses and fakes that these cells add up to."""
+        seen = self.row >= 0
+        migrations = self._matrix(seen & ~self.fake)
+        misses = Counts(*_summed(self.column, self.sums, len(self.truth) + 2, ~seen & ~self.fake))
+        fakes = self._matrix(seen & self.fake) if (seen & self.fake).any() else None
+        return Response(self.reco, self.truth, migrations, misses, fakes, measure_flow=True)
 
-        def matrix(which: Mask) -> Counts:
-            flat = (np.bincount(cell[which], row[which], shape[0] * shape[1]) for row in self.sums)
-            return Counts(*(np.asarray(cells, dtype=np.float64).reshape(shape) for cells in flat))
+    def _matrix(self, which: Mask) -> Counts | SparseCounts:
+        from scipy.sparse import csr_array
 
-        misses = Counts(*_summed(self.column, self.sums, shape[1], ~seen & ~self.fake))
-        fakes = matrix(seen & self.fake) if (seen & self.fake).any() else None
-        return Response(self.reco, self.truth, matrix(seen & ~self.fake), misses, fakes, measure_flow=True)
+        shape = rows, columns = len(self.reco) + 2, len(self.truth) + 2
+        if rows * columns < SMALL:
+            flat = _summed(self.row * columns + self.column, self.sums, rows * columns, which)
+            return Counts(*flat.reshape(2, *shape))
+        places = self.row[which].astype(np.int32), self.column[which].astype(np.int32)
+        return SparseCounts(Counts(*(csr_array((sums[which], places), shape) for sums in self.sums)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,7 +57,7 @@ def _covariance(problem: Problem, response: Response) -> Covariance:
     of_simulation = response.restrict(response.selected.variances) @ (x / problem.generated) ** 2
     shifts = [*problem.background_shifts.values(), *(shift @ x for shift in problem.matrix_shifts.values())]
     variances = of_data + problem.background_variances + of_simulation
-    return Covariance(variances, problem.between(of_data, invertible=True), shifts)
+    return Covariance(variances, problem.compact_between(of_data, invertible=True), shifts)
 
 
 def _chi2(problem: Problem, covariance: Covariance, x: Floats) -> float:

@@ -1,7 +1,7 @@
 """From a user's histograms to the checked `Problem` that an unfolder solves."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ...model.arrays import Floats
 from ...model.binning import Binning
 from ...model.errors import InputError, about
-from ...model.matrices import Matrix, scaled
+from ...model.matrices import Matrix, compact, scaled, scaled_both_ways
 from ...model.problem import Background, Problem
 from ...model.response import Counts, Response, flat_counts
 from ...support.covariance import correlation_of, positive_inverse
@@ -20,7 +20,14 @@ if TYPE_CHECKING:
     import hist
 
 
+class SummedCovariance(NamedTuple):
+    """A run's own covariance of the data. As a sum over events it is positive, and needs no check."""
+
+    matrix: Matrix  # sparse, over the detector-level flat index
+
+
 def as_response(given: Any) -> Response:
+    """A Response as it is, or one made from a RooUnfoldResponse."""
     if isinstance(given, Response):
         return given
     from ...model.roounfold import is_response
@@ -36,8 +43,9 @@ def build_problem(
     response: Response,
     backgrounds: Mapping[str, Background],
     shifts: Mapping[str, Response],
-    covariance: ArrayLike | None = None,
+    covariance: ArrayLike | SummedCovariance | None = None,
 ) -> Problem:
+    """The checked inputs of `unfold`, over the measured bins and the unknowns."""
     names = [*SOURCES, *(name for name in backgrounds if name != "background"), *shifts]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(
@@ -47,7 +55,9 @@ def build_problem(
     with about("data"):
         values, variances = flat_counts(measured, response.reco, errors_known=covariance is not None)
         values, variances = values[rows], variances[rows]
-        if covariance is not None:
+        if isinstance(covariance, SummedCovariance):
+            variances, correlations = _split_summed(covariance.matrix[rows][:, rows])
+        elif covariance is not None:
             variances, correlations = _split_covariance(covariance, response)
         if not variances.any():
             raise InputError("every variance is zero" if values.any() else "every measured bin is empty")
@@ -72,7 +82,7 @@ def build_problem(
         compact=matrix,
         measured=values,
         variances=variances,
-        correlations=correlations,
+        compact_correlations=correlations,
         generated=response.normalisation[response.columns],
         background=background,
         background_variances=background_variances,
@@ -86,8 +96,20 @@ def build_problem(
     )
 
 
-def _split_covariance(given: ArrayLike, response: Response) -> tuple[Floats, Floats | None]:
-    """The variances of the measured bins, and the correlations between them."""
+def _split_summed(covariance: Matrix) -> tuple[Floats, Matrix | None]:
+    """The variances in a sparse covariance, and the correlations between different bins."""
+    from scipy.sparse import diags_array
+
+    variances = covariance.diagonal()
+    inverse_errors = np.where(variances > 0, variances, np.inf) ** -0.5
+    correlations = scaled_both_ways(covariance - diags_array(variances), inverse_errors)
+    if not correlations.count_nonzero():
+        return variances, None
+    return variances, compact(correlations, np.arange(len(variances)))
+
+
+def _split_covariance(given: ArrayLike, response: Response) -> tuple[Floats, Matrix | None]:
+    """The variances of the measured bins and the correlations between them, from a user's covariance."""
     covariance, bins = np.asarray(given, dtype=np.float64), len(response.reco)
     if covariance.shape == (bins, bins) and len(response.rows) == bins:
         covariance = np.pad(covariance, 1)
@@ -107,7 +129,7 @@ def _split_covariance(given: ArrayLike, response: Response) -> tuple[Floats, Flo
             "weight² × entries in bin i × entries in bin j"
         )
     np.fill_diagonal(correlations, 0)
-    return variances, correlations if correlations.any() else None
+    return variances, compact(correlations, np.arange(len(variances))) if correlations.any() else None
 
 
 def _checked_background(source: Background, binning: Binning) -> tuple[Counts, float, float]:

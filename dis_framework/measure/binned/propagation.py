@@ -9,7 +9,7 @@ import numpy as np
 from ...model.arrays import Floats
 from ...model.matrices import Matrix, dense, gram, scaled, with_filled
 from ...model.problem import Problem
-from ...model.response import Counts, Response
+from ...model.response import Counts, Response, stored
 from ...model.solution import Solution
 from ...support.covariance import Covariance
 from ..spectra.covariances import Covariances
@@ -104,7 +104,7 @@ class Propagation:
             variances = (
                 problem.variances if self.solution.jacobian is not None else self._data_counts.variances
             )
-        return Covariance(variances, problem.between(variances))
+        return Covariance(variances, problem.compact_between(variances))
 
     @cached_property
     def influence(self) -> Floats:
@@ -152,7 +152,7 @@ class Propagation:
 
     @property
     def _data_by_toys(self) -> bool:
-        return self.solution.jacobian is None and self.problem.correlations is None
+        return self.solution.jacobian is None and self.problem.compact_correlations is None
 
     @property
     def _data_counts(self) -> Counts:
@@ -175,10 +175,18 @@ class Propagation:
         return self._scatter("background", lambda random: {"background": fluctuate(counts, random)})
 
     def possible_biases(self) -> Floats:
-        """One column for each unknown that is off by its doubt, and one for the pull on the pilot itself."""
-        leak = self.influence - np.eye(len(self.influence))
-        known = leak @ (self.problem.pilot - np.asarray(self.solution.pulled_towards))
-        return np.column_stack([leak * self.problem.doubt, known])
+        """The bias (influence − 1) δ of a regularised result whose truth is off by δ.
+
+        There is a column for each unknown that is off by the prior's width, and a last one for the pilot.
+        """
+        count = len(self.influence)
+        biases = np.empty((count, count + 1))
+        per_unit = biases[:, :count]  # a view, since a large matrix fills much of the memory
+        per_unit[:] = self.influence
+        per_unit[np.diag_indices(count)] -= 1
+        biases[:, count] = per_unit @ (self.problem.pilot - np.asarray(self.solution.pulled_towards))
+        per_unit *= self.problem.doubt
+        return biases
 
     def _bias(self) -> Floats:
         return _square(self.possible_biases())
@@ -187,9 +195,9 @@ class Propagation:
     def cell_variances(self) -> tuple[Matrix, Matrix, Floats]:
         """Of the migrations, of those and the fakes, and of the losses, over their column's norm squared."""
         response, scale = self.response, self.problem.generated**-2.0
-        cells = migrations = scaled(response.restrict(response.migrations.variances), scale)
+        cells = migrations = scaled(response.restrict(stored(response.migrations).variances), scale)
         if response.fakes is not None:
-            cells = migrations + scaled(response.restrict(response.fakes.variances), scale)
+            cells = migrations + scaled(response.restrict(stored(response.fakes).variances), scale)
         return migrations, cells, response.lost.variances[response.columns] * scale
 
     def _response(self) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 from ...model.arrays import Floats, Integers, effective_events
 from ...model.binning import Binning
 from ...model.errors import InputError
-from ...model.response import Response
+from ...model.matrices import Matrix, dense
+from ...model.response import Response, stored
 
 
 class BinQuality(NamedTuple):
@@ -23,12 +24,22 @@ def _enclosing_bins(response: Response) -> Integers | None:
     return response.truth.enclosing(response.reco) if same_observables else None
 
 
-def _square(response: Response, enclosing: Integers) -> tuple[Floats, Floats]:
+def _square(response: Response, enclosing: Integers) -> tuple[Matrix, Floats]:
     """Migrations between particle-level bins, and everything measured in each."""
-    moved = np.zeros((len(response.truth) + 2,) * 2)
-    np.add.at(moved, enclosing, response.migrations.values[1:-1])
-    measured = np.bincount(enclosing, response.selected.values[1:-1].sum(axis=1), len(moved))
-    return moved[1:-1, 1:-1], np.asarray(measured[1:-1], dtype=float)
+    from scipy.sparse import csr_array
+
+    rows = np.arange(1, len(enclosing) + 1)
+    shape = len(response.truth) + 2, len(response.reco) + 2
+    summing = csr_array((np.ones(len(rows)), (enclosing, rows)), shape)
+    parts = [stored(part).values for part in (response.migrations, response.fakes) if part is not None]
+    moved = summing @ parts[0]
+    measured = summing @ sum(cells.sum(axis=1) for cells in parts)
+    return moved[1:-1, 1:-1], measured[1:-1]
+
+
+def _selected(response: Response) -> Floats:
+    """The sums of weights and of their squares of each particle-level bin's events that are measured."""
+    return np.array([cells[response.rows].sum(axis=0)[1:-1] for cells in stored(response.migrations)])
 
 
 def _share(part: Floats, whole: Floats) -> Floats:
@@ -37,7 +48,7 @@ def _share(part: Floats, whole: Floats) -> Floats:
 
 def bin_quality(response: Response) -> BinQuality:
     """Purity and stability are NaN unless each detector-level bin lies within one particle-level bin."""
-    selected = response.migrations.values[response.rows].sum(axis=0)[1:-1]
+    selected = _selected(response)[0]
     acceptance = _share(selected, response.generated[1:-1])
     if (enclosing := _enclosing_bins(response)) is None:
         return BinQuality(np.full_like(selected, np.nan), np.full_like(selected, np.nan), acceptance)
@@ -67,7 +78,8 @@ def propose_binning(response: Response, purity: float = 0.3, min_events: float =
     if (enclosing := _enclosing_bins(response)) is None:
         raise InputError("a proposal needs detector-level bins that lie within the particle-level ones")
     fine, (moved, measured) = response.truth, _square(response, enclosing)
-    selected = np.array(response.migrations)[:, response.rows].sum(axis=1)[:, 1:-1]
+    moved = dense(moved)
+    selected = _selected(response)
 
     def good(run: Integers) -> bool:
         stay, sums = moved[np.ix_(run, run)].sum(), selected[:, run].sum(axis=1)

@@ -162,7 +162,7 @@ class Unfolded:
             require_same_bins(response := as_response(response), self.response)
         nominal, problem = self.problem, build_problem(measured, response, backgrounds or {}, {})
         if np.array_equal(problem.rows, nominal.rows):
-            problem = replace(problem, correlations=nominal.correlations)
+            problem = replace(problem, compact_correlations=nominal.compact_correlations)
         with about(f"unfolder {self.method!r}"):
             if all(map(np.array_equal, (problem.rows, problem.columns), (nominal.rows, nominal.columns))):
                 found = self.propagation.estimator(replace(problem, matrix_shifts=nominal.matrix_shifts))
@@ -266,12 +266,12 @@ class Unfolded:
         of_data = problem.event_weights * np.maximum(expected, problem.event_weights)
         variances = of_data + problem.background_variances + self.propagation.cell_variances[1] @ x**2
         shifts = [*problem.background_shifts.values(), *(s @ x for s in problem.matrix_shifts.values())]
-        covariance = Covariance(variances, problem.between(of_data, invertible=True), shifts)
+        covariance = Covariance(variances, problem.compact_between(of_data, invertible=True), shifts)
         residuals = problem.measured - expected
         chi2 = float(residuals @ covariance.weigh(residuals))
         # A bin that expects less than one event adds less than one to chi2.
         sparse = (of_data - problem.event_weights * np.maximum(expected, 0)) / variances
-        if problem.correlations is None:
+        if problem.compact_correlations is None:
             noise = (influence * influence.T).sum()
         else:  # the same, for a fit whose weights are not the inverse covariance
             noise = (

@@ -14,7 +14,7 @@ from ...model.problem import Background, Problem
 from ...model.response import Counts, Response
 from ...model.solution import Solution
 from ...plugin.registry import create, name_of
-from .problems import as_response, build_problem
+from .problems import SummedCovariance, as_response, build_problem
 from .propagation import Propagation
 from .unfolded import Unfolded
 
@@ -33,7 +33,7 @@ def unfold(
     *,
     backgrounds: Mapping[str, Background] | None = None,
     shifts: Mapping[str, Response] | None = None,
-    covariance: ArrayLike | None = None,
+    covariance: ArrayLike | SummedCovariance | None = None,
     toys: int = TOYS,
     seed: int = 0,
     **options: Any,

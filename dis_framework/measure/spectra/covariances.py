@@ -44,7 +44,7 @@ def dense(matrix: Any) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class SparsePlusThin:
-    """The matrix `main + left @ right`, kept in its parts: `main` is sparse, and `left` has few columns."""
+    """The matrix `main + left @ right`, kept in its parts: `main` is sparse or shared, and `left` is thin."""
 
     main: Any
     left: Floats

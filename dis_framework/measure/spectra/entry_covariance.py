@@ -8,6 +8,7 @@ that moves by J n for each event then has the covariance J (Σ w² n nᵀ) Jᵀ,
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,10 +16,9 @@ from scipy import sparse
 
 from ...model.arrays import Floats
 from ...model.errors import InputError
-from ...model.matrices import MOSTLY_EMPTY, Matrix
+from ...model.matrices import MOSTLY_EMPTY, Matrix, in_parts
 from .covariances import Jacobian, dense
 
-ROWS_AT_ONCE = 1000  # of a result, which bounds the memory for its variances
 MAX_DENSE_CELLS = 2**25
 
 
@@ -56,7 +56,7 @@ class Term(NamedTuple):
 
     level: Hashable
     mapping: Matrix  # sparse
-    jacobian: Floats | None = None  # None for the identity
+    jacobian: Jacobian | None = None  # None for the identity
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +94,7 @@ class EntrySource:
         total = np.zeros((left.shape[0], right.shape[0]))
         for a, kernel, b in self._kernels(other):
             right_slopes = _slopes(right, b)
-            for start in range(0, len(total), ROWS_AT_ONCE):
-                rows = slice(start, start + ROWS_AT_ONCE)
+            for rows in in_parts(len(total)):
                 total[rows] += dense(_slopes(left[rows], a) @ kernel @ right_slopes.T)
         return total
 
@@ -110,11 +109,12 @@ class EntrySource:
         return self._variances(identity, self, identity)
 
     def _variances(self, left: Jacobian, other: Self, right: Jacobian) -> Floats:
-        total = np.zeros(left.shape[0])
-        for a, kernel, b in self._kernels(other):
-            for start in range(0, len(total), ROWS_AT_ONCE):
-                rows = slice(start, start + ROWS_AT_ONCE)
-                first, second = _slopes(left[rows], a), _slopes(right[rows], b)
+        total, kernels = np.zeros(left.shape[0]), self._kernels(other)
+        is_own = other is self and left is right
+        for rows in in_parts(len(total)):
+            firsts = [_slopes(left[rows], term) for term in self.terms]
+            seconds = firsts if is_own else [_slopes(right[rows], term) for term in other.terms]
+            for (first, second), (_, kernel, _) in zip(product(firsts, seconds), kernels, strict=True):
                 # The sparse side meets the kernel first, which is far cheaper.
                 products = (
                     (second @ kernel.T) * first if sparse.issparse(second) else (first @ kernel) * second
@@ -124,7 +124,7 @@ class EntrySource:
 
 
 def _slopes(outer: Jacobian, term: Term) -> Jacobian:
-    return outer if term.jacobian is None else outer @ term.jacobian
+    return outer if term.jacobian is None else dense(outer @ term.jacobian)
 
 
 def _only_picks_and_scales(jacobian: Jacobian) -> bool:

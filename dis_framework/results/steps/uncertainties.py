@@ -50,7 +50,8 @@ def _of_data(setup: Setup, data: Data, estimate: Estimate) -> list[EntrySource]:
     if len(empty := np.flatnonzero((counted <= 0) & (expected > 0))):  # no event ties these to anything
         normals = EntryProducts.of_unit_normals((data.products.key, level), len(setup.layout.reco) + 2)
         errors = diagonal(np.sqrt(expected[empty])) @ picking(rows[empty], len(setup.layout.reco) + 2)
-        sources.append(EntrySource("data", normals, [Term(None, errors, estimate.jacobian[:, empty])]))
+        mapping = picking(empty, len(rows)).T @ errors
+        sources.append(EntrySource("data", normals, [Term(None, mapping, estimate.jacobian)]))
     return sources
 
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...config.plugged import Unfolding
+from ...measure.binned.problems import SummedCovariance
 from ...measure.binned.unfolded import Unfolded
 from ...measure.binned.unfolding import unfold
+from ...measure.spectra.covariances import Jacobian, SparsePlusThin
 from ...model.arrays import Floats
 from ...model.errors import InputError, about
 from ..sums.measurement import Simulation
@@ -35,7 +37,7 @@ class Estimate(NamedTuple):
 
     inputs: Inputs
     unfolded: Unfolded
-    jacobian: Floats
+    jacobian: Jacobian
     varied: Mapping[str, Floats]
 
 
@@ -50,7 +52,7 @@ def estimate_of(setup: Setup, data: Data, options: Options) -> Estimate:
         inputs.response,
         options.unfolding.method,
         backgrounds=inputs.subtracted,
-        covariance=None if covariance is None else covariance.toarray(),
+        covariance=None if covariance is None else SummedCovariance(covariance),
         **options.unfolding.options,
     )
     jacobian = _with_feedback(unfolded, inputs)
@@ -61,14 +63,13 @@ def estimate_of(setup: Setup, data: Data, options: Options) -> Estimate:
     return Estimate(inputs, unfolded, jacobian, varied)
 
 
-def _with_feedback(unfolded: Unfolded, inputs: Inputs) -> Floats:
+def _with_feedback(unfolded: Unfolded, inputs: Inputs) -> Jacobian:
+    """The unfolder's Jacobian, less what the slopes that were fitted to the same data take back."""
     direct, rows = unfolded.propagation.jacobian, unfolded.problem.rows
     if inputs.feedback is None:
         return direct
     folded_by_term, term_by_data = inputs.feedback
-    jacobian = -(direct @ folded_by_term[rows]) @ term_by_data[:, rows]
-    jacobian += direct
-    return np.asarray(jacobian)
+    return SparsePlusThin(direct, -(direct @ folded_by_term[rows]), term_by_data[:, rows])
 
 
 def _systematic(label: str) -> str:
@@ -97,7 +98,7 @@ def _refitted(setup: Setup, data: Data, options: Options, unfolded: Unfolded) ->
     return varied
 
 
-def _to_first_order(setup: Setup, unfolded: Unfolded, jacobian: Floats) -> dict[str, Floats]:
+def _to_first_order(setup: Setup, unfolded: Unfolded, jacobian: Jacobian) -> dict[str, Floats]:
     """x − J (A′x + b′ − A x − b), as in S. Schmitt, JINST 7 (2012) T10003, without the fit's residuals."""
     problem = unfolded.problem
     truth = np.zeros(len(problem.truth) + 2)
@@ -114,5 +115,5 @@ def _to_first_order(setup: Setup, unfolded: Unfolded, jacobian: Floats) -> dict[
     for label, simulation in setup.sums.varied.items():
         with about(_systematic(label)):
             changes.append(folded(simulation) - nominal)
-    shifts = (np.array(changes) @ jacobian.T)[:, problem.regular]
+    shifts = (jacobian @ np.transpose(changes))[problem.regular].T
     return dict(zip(setup.sums.varied, unfolded.values - shifts, strict=True))

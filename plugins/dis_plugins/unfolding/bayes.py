@@ -137,7 +137,7 @@ def _predicted_best(problem: Problem, most: int) -> int:
     spectra = modes * scale[:, None]
     noise = (scaled @ modes).T * (problem.event_weights / np.sqrt(variances))
     ones = np.ones(len(variances))
-    noise = Covariance(ones, problem.between(ones)).propagate(noise)
+    noise = Covariance(ones, problem.compact_between(ones)).propagate(noise)
     doubts = modes.T * (problem.doubt / scale)
     counts = np.unique(np.geomspace(FEWEST_AUTOMATIC_ITERATIONS, most, min(21, most // 5)).round())
     totals = []

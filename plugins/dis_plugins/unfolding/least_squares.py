@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from dis_framework import Floats, Problem, Solution
-from dis_framework.model.matrices import Matrix, gram
+from dis_framework.model.matrices import Matrix, gram, product
 from dis_framework.support.covariance import Covariance
 
 from .regularisation import inverse, solved
@@ -26,7 +26,7 @@ class Normal:
     def of(cls, problem: Problem, data_variances: Floats, correlated: bool = False) -> Self:
         """Unless `correlated`, the weights ignore the data's correlations, which fluctuate with the data."""
         variances = np.where(data_variances > 0, data_variances + problem.background_variances, np.inf)
-        between = problem.between(data_variances, invertible=True) if correlated else None
+        between = problem.compact_between(data_variances, invertible=True) if correlated else None
         covariance = Covariance(variances, between, list(problem.background_shifts.values()))
         return cls(problem, data_variances, covariance, covariance.information(problem.compact))
 
@@ -41,13 +41,14 @@ class Normal:
         return np.asarray(self.residuals(x)[1] @ self.problem.compact)
 
     def jacobian(self, errors: Floats) -> Floats:
-        """E Aᵀ W, for a symmetric E."""
-        return np.asarray(self.covariance.weigh_matrix(self.problem.compact) @ errors).T
+        """E Aᵀ W."""
+        return product(errors, self.covariance.weigh_matrix(self.problem.compact).T)
 
     def propagate(self, jacobian: Floats) -> Floats:
         """D V Dᵀ over the bins that take part."""
         weights, used = self.covariance, self.data_variances > 0
-        between, shifts = self.problem.between(self.data_variances), [s * used for s in weights.shifts]
+        between = self.problem.compact_between(self.data_variances)
+        shifts = [shift * used for shift in weights.shifts]
         return Covariance(np.where(used, weights.variances, 0), between, shifts).propagate(jacobian)
 
 

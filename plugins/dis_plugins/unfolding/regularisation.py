@@ -6,11 +6,12 @@ from typing import Literal, NoReturn
 import numpy as np
 
 from dis_framework import Binning, Floats, InputError, Integers, Problem
-from dis_framework.model.matrices import Matrix, compact
+from dis_framework.model.matrices import Matrix, compact, in_parts, scaled_both_ways
 from dis_framework.support.covariance import positive_inverse
 
 Kind = Literal["size", "derivative", "curvature"]
 LEAST_PIVOT = 1e-14
+FEW_MODES = 500  # up to here the weak ones are quicker to find one by one than all together
 
 
 def check_tau(tau: float | str) -> None:
@@ -72,27 +73,44 @@ def damping(problem: Problem, information: Floats) -> Floats:
 
     Modes that the data measure better than that get no row, and so no bias.
     """
-    from scipy.linalg import eigh, lapack
+    from scipy.linalg import eigh
 
-    doubt = problem.doubt
-    scaled = information * doubt * doubt[:, None]
-    if problem.correlations is None and not lapack.dpotrf(scaled - np.eye(len(doubt)))[1]:
-        return np.zeros((0, len(doubt)))  # no mode is weak, which is far quicker to see than the modes
-    sought = (-np.inf, 1) if problem.correlations is None else None  # correlations can weaken any mode
-    strengths, modes = eigh(scaled.T, subset_by_value=sought, overwrite_a=True, check_finite=False)
-    needed = _variance_factors(problem, modes * doubt[:, None])
+    widths, is_correlated = problem.doubt, problem.compact_correlations is not None
+    scaled = scaled_both_ways(information, widths)
+    if not is_correlated and _exceeds_unity(scaled):
+        return np.zeros((0, len(widths)))  # no mode is weak, which is far quicker to see than the modes
+    if is_correlated or len(widths) > FEW_MODES:  # correlations can weaken any mode
+        strengths, modes = eigh(scaled.T, driver="evd", overwrite_a=True, check_finite=False)
+    else:
+        strengths, modes = eigh(scaled.T, subset_by_value=(-np.inf, 1), overwrite_a=True, check_finite=False)
+    needed = _variance_factors(problem, modes)
     weak = strengths < needed * (1 - 1e-9)
-    return np.asarray((modes[:, weak] * np.sqrt((needed - strengths)[weak])).T / doubt)
+    rows = modes.T[weak]
+    rows *= np.sqrt((needed - strengths)[weak])[:, None]
+    rows /= widths
+    return np.asarray(rows)
+
+
+def _exceeds_unity(matrix: Floats) -> bool:
+    """Whether every eigenvalue of a symmetric matrix is above 1."""
+    from scipy.linalg import lapack
+
+    lowered = matrix.copy()
+    lowered.flat[:: len(matrix) + 1] -= 1
+    return not lapack.dpotrf(lowered.T, overwrite_a=True)[1]
 
 
 def _variance_factors(problem: Problem, modes: Floats) -> Floats:
-    """How much the correlations of the data raise the variance of each mode."""
-    if (between := problem.between(problem.expected_variances)) is None:
-        return np.ones(modes.shape[1])
+    """How much the data's correlations raise the variance of each mode, given in units of the prior."""
+    factors = np.ones(modes.shape[1])
+    if (off_diagonal := problem.compact_between(problem.expected_variances)) is None:
+        return factors
     variances = problem.expected_variances + problem.background_variances
-    weighted = (problem.compact @ modes).T / variances
-    extra = (weighted @ between * weighted).sum(axis=1) / np.maximum(weighted**2 @ variances, 1e-300)
-    return np.asarray(np.maximum(1 + extra, 1e-3))
+    for some in in_parts(len(factors)):
+        weighted = problem.compact @ (modes[:, some] * problem.doubt[:, None]) / variances[:, None]
+        correlated = (off_diagonal @ weighted * weighted).sum(axis=0)
+        factors[some] += correlated / np.maximum(variances @ weighted**2, 1e-300)
+    return np.maximum(factors, 1e-3)
 
 
 def best_candidate(problem: Problem, variances: list[Floats]) -> int:

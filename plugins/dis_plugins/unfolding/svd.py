@@ -40,7 +40,7 @@ class Svd:
         singular = np.maximum(singular, 1e-16 * singular[0])
         k = self.k
         if k == "auto":
-            between = problem.between(variances / errors**2)
+            between = problem.compact_between(variances / errors**2)
             noise = (
                 None
                 if between is None

@@ -78,9 +78,12 @@ def _damped(problem: Problem) -> Solution:
     penalty = damping(problem, normal.information)
     solution = Fit(normal, penalty, problem.pilot, area=False).solve(1.0)
     assert solution.stationary is not None
+    del normal  # a large one fills much of the memory
+    influence = solution.stationary[0] @ -penalty.T @ penalty
+    influence.flat[:: len(influence) + 1] += 1
     return replace(
         solution,
-        influence=np.eye(len(problem.columns)) - solution.stationary[0] @ penalty.T @ penalty,
+        influence=influence,
         pulled_towards=problem.pilot if len(penalty) else None,
         repeat=partial(_damped_values, penalty),
         tau=None if len(penalty) else 0.0,
