@@ -14,7 +14,7 @@ MIN_EVENTS = 50
 
 
 class RatioSummary(NamedTuple):
-    """Of measured/true."""
+    """The centre and the spread of the ratio of measured to true values."""
 
     median: float
     width: float  # half the distance from the 16% to the 84% quantile
@@ -23,6 +23,7 @@ class RatioSummary(NamedTuple):
 
 
 def _summary(sums: Floats, edges: Floats) -> RatioSummary:
+    """The summary of a histogram of ratios, given as sums of weights and their squares with flow bins."""
     weights = sums[0]
     if effective_events(sums[:, 1:-1].sum(axis=1)) < MIN_EVENTS:
         return RatioSummary(np.nan, np.nan, np.nan, np.nan)
@@ -31,7 +32,8 @@ def _summary(sums: Floats, edges: Floats) -> RatioSummary:
     centres = (edges[1:] + edges[:-1]) / 2
     mean = np.average(centres, weights=weights[1:-1])
     variance = np.average((centres - mean) ** 2, weights=weights[1:-1])
-    return RatioSummary(float(median), float(high - low) / 2, float(mean), float(np.sqrt(max(variance, 0))))
+    rms = np.sqrt(max(variance, 0))  # negative weights may leave a negative variance
+    return RatioSummary(float(median), float(high - low) / 2, float(mean), float(rms))
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Resolution:
 
     @property
     def overall(self) -> RatioSummary:
+        """The summary of all events together."""
         return _summary(self._sums.sum(axis=1), self.ratio.axes["ratio"].edges)
 
     def by_bin(self, merge: int = 4) -> tuple[Floats, list[RatioSummary]]:

@@ -2,6 +2,7 @@
 
 `events` is the expected number of measured events. The pseudo-data are folded through the very response
 that unfolds them, so its statistical error plays no part, and the errors here leave it out.
+For such tests see L. Brenner et al., Int. J. Mod. Phys. A 35 (2020) 2050145.
 """
 
 from collections.abc import Mapping
@@ -81,9 +82,8 @@ def tilted_truth(response: Response, events: float, tilt: float = 0.3) -> Floats
         [np.interp(centres, edges, np.linspace(0, 1, len(edges))) for edges, centres in places], axis=0
     )
     slope = np.interp(ranks, [ranks.min(), ranks.max()], [-1, 1])
-    spectrum = response.normalisation * (
-        1 + tilt * np.pad(slope, 1, "edge" if truth.ndim == 1 else "constant")
-    )
+    slope = np.pad(slope, 1, "edge" if truth.ndim == 1 else "constant")
+    spectrum = response.normalisation * (1 + tilt * slope)
     return np.asarray(spectrum * events / (response.compact @ spectrum[response.columns]).sum())
 
 
@@ -143,6 +143,7 @@ def closure_and_bias(
 def _tilted_toy(
     response: Response, method: Any, options: Options, events: float, seed: int, tilt: float
 ) -> tuple[Floats, Unfolded]:
+    """A tilted truth, and the unfolding of one set of pseudo-data from it."""
     truth = tilted_truth(response, events, tilt)
     return truth, _unfolded_toy(response.fold(truth), response, method, options, _generator(seed))
 
@@ -155,11 +156,11 @@ def _closure(truth: Floats, result: Unfolded, events: float) -> Closure:
     covariance = np.asarray(sum(result.covariances[name] for name in _sources(result)))[np.ix_(used, used)]
     correlation = covariance / np.outer(errors[used], errors[used]) + 1e-12 * np.eye(len(covariance))
     pulls = (result.values - truth[1:-1])[used] / errors[used]
-    chi2, ndf = float(pulls @ np.linalg.solve(correlation, pulls)), int(used.sum())
+    chi2 = float(pulls @ np.linalg.solve(correlation, pulls))
+    ndf = int(used.sum())
     simulation = tilted_truth(result.response, events, 0)[1:-1]
-    return Closure(
-        result.binning, truth[1:-1], simulation, result.values, errors, chi2, ndf, float(chdtrc(ndf, chi2))
-    )
+    p_value = float(chdtrc(ndf, chi2))
+    return Closure(result.binning, truth[1:-1], simulation, result.values, errors, chi2, ndf, p_value)
 
 
 def _bias(truth: Floats, typical: Unfolded) -> Bias:
@@ -183,21 +184,23 @@ def coverage(
     The arguments are those of `closure`, and `toys` is the number of sets.
     """
     check_toys(toys, seed)
-    truth, random = tilted_truth(response, events, tilt), _generator(seed)
+    truth = tilted_truth(response, events, tilt)
+    random = _generator(seed)
     expected = np.maximum(response.fold(truth), 0)
     deviations, errors, refusals = [], [], []
-    shared = None
+    fixed_errors = None
     for _ in range(toys):
         try:
             result = _unfolded_toy(expected, response, method, options, random)
         except InputError as error:
             refusals.append(error)
             continue
-        if shared is None and result.propagation.solution.jacobian is None:
+        if fixed_errors is None and result.propagation.solution.jacobian is None:
             # Toys within toys take too long, so a method without derivatives gets its error once.
-            shared = _errors(unfold(Counts(expected, expected), response, method, **(options or {})))
+            asimov = unfold(Counts(expected, expected), response, method, **(options or {}))
+            fixed_errors = _errors(asimov)
         deviations.append(result.values - truth[1:-1])
-        errors.append(_errors(result) if shared is None else shared)
+        errors.append(_errors(result) if fixed_errors is None else fixed_errors)
     if not errors:
         raise refusals[0]
     with np.errstate(divide="ignore", invalid="ignore"):  # a method may give an empty bin no error
@@ -224,7 +227,8 @@ def model_dependence(
 ) -> ModelDependence:
     """Unfold each simulation with the response of the other. The other arguments are those of `closure`."""
     with about("the second response"):
-        require_same_bins(second := as_response(second), first)
+        second = as_response(second)
+        require_same_bins(second, first)
 
     def one_way(source: Response, response: Response) -> Bias:
         truth = tilted_truth(source, events, 0)

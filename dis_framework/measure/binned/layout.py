@@ -18,7 +18,10 @@ MIN_SIGNAL_SHARE = 0.2  # of a detector-level bin's events, relative to the best
 
 
 class Cells(NamedTuple):
-    """The filled cells of raw sums. After the flat indices, one more stands for not selected or no truth."""
+    """The filled cells of a migration histogram, in the measurement's own bins.
+
+    Rows and columns are flat indices. One more stands for "not selected" in a row, "no truth" in a column.
+    """
 
     row: Integers
     column: Integers
@@ -37,6 +40,7 @@ class MergedBins(NamedTuple):
 
 
 def _summed(index: Integers, sums: Floats, size: int, which: Mask | slice = slice(None)) -> Floats:
+    """Each row of `sums` as a histogram of `index`, from the chosen cells."""
     index = index[which]
     return np.array([np.bincount(index, row[which], size) for row in sums], dtype=np.float64)
 
@@ -64,11 +68,12 @@ def _summing(places: Integers, size: int) -> Matrix:
 
 
 def _numbered(kept: Mask) -> Integers:
+    """The number of each kept element among the kept ones, and −1 for the others."""
     return np.where(kept, np.cumsum(kept) - 1, -1)
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class ResponseCells:
     """Cells in the rows and columns of a response. A miss has the row −1."""
 
     reco: Binning
@@ -79,13 +84,13 @@ class Placed:
     sums: Floats
 
     def spectrum(self, factors: Floats | float = 1.0) -> Counts:
-        """What the detector level sees, with a factor on each cell."""
+        """The detector-level spectrum, with a factor on each cell."""
         weighted = self.sums * np.array([factors, np.square(factors)]).reshape(2, -1)
         return Counts(*_summed(self.row + 1, weighted, len(self.reco) + 3)[:, 1:])
 
     @cached_property
     def normalisation(self) -> Floats:
-        """As `Response.normalisation`."""
+        """The generated events of each column, or its fakes if it has nothing else."""
         size = len(self.truth) + 2
         generated = _summed(self.column, self.sums[:1], size, ~self.fake)[0]
         fakes = _summed(self.column, self.sums[:1], size, self.fake & (self.row >= 0))[0]
@@ -99,12 +104,13 @@ class Placed:
         )
 
     def times(self, factors: Floats) -> Self:
+        """The cells with their events reweighted by a factor for each."""
         return replace(self, sums=self.sums * [factors, factors**2])
 
     def with_spectrum_of(self, other: Self) -> Self:
         """The same probabilities with the other's true spectrum, from which some unfolders start."""
-        own = np.where(self.normalisation != 0, self.normalisation, np.inf)
-        return self.times((other.normalisation / own)[self.column])
+        ratios = other.normalisation / np.where(self.normalisation != 0, self.normalisation, np.inf)
+        return self.times(ratios[self.column])
 
     def response(self) -> Response:
         """The migrations, misses and fakes that these cells add up to."""
@@ -133,10 +139,11 @@ class Layout:
     truth: Binning
     row_targets: Integers  # sparse rows join their nearest neighbour, in data and simulation alike
     measured_rows: Mask
-    column_targets: Integers  # likewise; the events of a sparse column become fakes of its neighbour
+    column_targets: Integers  # the events of a sparse column become fakes of its nearest neighbour
 
     @classmethod
     def of(cls, reco: Binning, truth: Binning, raw: Cells) -> Self:
+        """The layout that the nominal simulation supports."""
         rows, columns = len(reco) + 2, len(truth) + 2
         per_row = _summed(raw.row, raw.sums, rows + 1)[:, :-1]
         populated = effective_events(per_row) >= MIN_ROW_EVENTS
@@ -155,9 +162,8 @@ class Layout:
         measured = populated & (share >= MIN_SIGNAL_SHARE * share[1:-1].max())
 
         seen = np.append(measured[row_targets], False)[raw.row]
-        inside, every = (
-            _summed(raw.column, raw.sums, columns + 1, m)[:, :-1] for m in (seen & raw.inside, seen)
-        )
+        inside = _summed(raw.column, raw.sums, columns + 1, seen & raw.inside)[:, :-1]
+        every = _summed(raw.column, raw.sums, columns + 1, seen)[:, :-1]
         return cls(reco, truth, row_targets, measured, _column_targets(truth, inside, every))
 
     @cached_property
@@ -167,7 +173,7 @@ class Layout:
 
     @cached_property
     def _kept_rows(self) -> Mask:
-        """One dimension keeps its empty bins, so that it stays an axis."""
+        """The rows of the response. One dimension keeps its empty bins, so that it stays an axis."""
         return np.pad(self.measured_rows[1:-1] | (self.reco.ndim == 1), 1, constant_values=True)
 
     @cached_property
@@ -183,7 +189,8 @@ class Layout:
 
     def spectrum(self, raw: Cells) -> Counts:
         """The detector-level spectrum of data or of a background."""
-        return Counts(*_summed(self.row_places[raw.row] + 1, raw.sums, self._kept_rows.sum() + 1)[:, 1:])
+        rows = self.row_places[raw.row] + 1  # so that those which are not measured come first
+        return Counts(*_summed(rows, raw.sums, self._kept_rows.sum() + 1)[:, 1:])
 
     @cached_property
     def row_map(self) -> Matrix:
@@ -192,11 +199,12 @@ class Layout:
 
     @cached_property
     def column_map(self) -> Matrix:
-        """Likewise for the true bins. One that is too sparse to be unfolded is part of no unknown."""
+        """The sparse matrix that sums true bins into the unknowns. One that is too sparse joins none."""
         targets, overflow = self.column_targets, len(self.truth) + 1
         kept = np.pad(self.unknowns, 1, constant_values=True)
         is_part = (targets == np.arange(len(targets))) | (targets == 0) | (targets == overflow)
-        return _summing(np.append(np.where(is_part, _numbered(kept)[targets], -1), -1), kept.sum())
+        places = np.where(is_part, _numbered(kept)[targets], -1)
+        return _summing(np.append(places, -1), kept.sum())
 
     def merged(self, raw: Cells) -> MergedBins:
         """Which bins that hold simulated events have joined another, or are not measured."""
@@ -214,21 +222,22 @@ class Layout:
 
     def generated(self, raw: Cells) -> Counts:
         """The true content of the unfolded bins."""
-        return Counts(
-            *_summed(raw.column, raw.sums, len(self.truth) + 3, raw.inside)[:, 1:-2][:, self.unknowns]
-        )
+        regular = _summed(raw.column, raw.sums, len(self.truth) + 3, raw.inside)[:, 1:-2]
+        return Counts(*regular[:, self.unknowns])
 
     def left_out(self, raw: Cells) -> Integers:
         """The flat indices of bins that hold generated events and yet are not unfolded."""
         filled = _summed(raw.column, raw.sums, len(self.truth) + 3, raw.inside)[1, 1:-2] > 0
         return np.flatnonzero(filled & ~self.unknowns) + 1
 
-    def placed(self, raw: Cells) -> Placed:
-        (reco, truth), overflow = self.binnings, len(self.truth) + 1
-        row, target = self.row_places[raw.row], np.append(self.column_targets, -1)[raw.column]
+    def response_cells(self, raw: Cells) -> ResponseCells:
+        """A simulation's cells as the migrations, misses and fakes of the response."""
+        reco, truth = self.binnings
+        row = self.row_places[raw.row]
+        target = np.append(self.column_targets, -1)[raw.column]
         column = _numbered(np.pad(self.unknowns, 1, constant_values=True))[target]
         # Nothing is reported for a flow bin, so its fakes are simply part of it.
-        in_flow = (target == 0) | (target == overflow)
+        in_flow = (target == 0) | (target == len(self.truth) + 1)
         fake = np.where(in_flow, ~raw.inside & (row < 0), ~raw.inside | (target != raw.column))
         if (no_truth := target < 0).any():  # these scale with the bin that fills their row most
             own = np.flatnonzero(~fake)
@@ -236,10 +245,11 @@ class Layout:
             main_column = np.full(len(reco) + 3, column[own[-1]] if len(own) else 1)
             main_column[row[own]] = column[own]
             column[no_truth] = main_column[row[no_truth]]
-        return Placed(reco, truth, row, column, fake, raw.sums)
+        return ResponseCells(reco, truth, row, column, fake, raw.sums)
 
 
 def _column_targets(truth: Binning, inside: Floats, every: Floats) -> Integers:
+    """The bin that each true bin joins, from its selected events `inside` the phase space and in all."""
     kept = effective_events(inside) >= MIN_COLUMN_EVENTS
     kept[[0, -1]] = False
     if not kept.any():

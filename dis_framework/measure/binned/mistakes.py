@@ -26,7 +26,8 @@ def refuse_mistakes(problem: Problem, response: Response) -> None:
     from scipy.special import chdtri
 
     is_regular = (problem.rows > 0) & (problem.rows <= len(problem.reco))
-    bins, every_bin = len(problem.rows), np.ones_like(is_regular)
+    every_bin = np.ones_like(is_regular)
+    bins = len(problem.rows)
     limit = chdtri(bins, TINY_P_VALUE)
     if _chi2(problem, _covariance(problem, response), problem.pilot) < limit:  # the usual case, and quick
         return
@@ -52,7 +53,7 @@ def refuse_mistakes(problem: Problem, response: Response) -> None:
 
 
 def _covariance(problem: Problem, response: Response) -> Covariance:
-    """Of the data about a folded spectrum, from every source."""
+    """The covariance of the data about a folded spectrum, from every source."""
     of_data, x = problem.expected_variances, problem.pilot
     of_simulation = response.restrict(response.selected.variances) @ (x / problem.generated) ** 2
     shifts = [*problem.background_shifts.values(), *(shift @ x for shift in problem.matrix_shifts.values())]
@@ -66,7 +67,10 @@ def _chi2(problem: Problem, covariance: Covariance, x: Floats) -> float:
 
 
 def _best_fit(problem: Problem, response: Response, used: Mask) -> tuple[float, Floats]:
-    """The least χ² in the used bins of any spectrum that is nowhere negative, and that spectrum."""
+    """The least χ² in the used bins of any spectrum that is nowhere negative, and that spectrum.
+
+    This is NNLS: C. L. Lawson and R. J. Hanson, Solving Least Squares Problems (1974), chapter 23.
+    """
     from scipy.optimize import nnls
 
     covariance = _covariance(problem, response)
@@ -76,5 +80,6 @@ def _best_fit(problem: Problem, response: Response, used: Mask) -> tuple[float, 
     # In units of each unknown's own error, where a small ridge keeps the matrix positive.
     units = np.where(information.diagonal() > 0, information.diagonal(), 1) ** -0.5
     root = np.linalg.cholesky(information * np.outer(units, units) + 1e-12 * np.eye(len(units)))
-    x = units * nnls(root.T, np.linalg.solve(root, units * gradient), maxiter=100 * len(units))[0]
+    target = np.linalg.solve(root, units * gradient)
+    x = units * nnls(root.T, target, maxiter=100 * len(units))[0]
     return _chi2(problem, covariance, x), x

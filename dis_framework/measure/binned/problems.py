@@ -141,6 +141,7 @@ def _checked_background(source: Background, binning: Binning) -> tuple[Counts, f
 
 
 def _matrix_shift(name: str, shifted: Response, nominal: Response) -> Matrix:
+    """A shifted response's probabilities less the nominal ones, in the columns that it fills."""
     with about(f"shift {name!r}"):
         require_same_bins(shifted, nominal)
         shifted.check()
@@ -151,10 +152,11 @@ def _matrix_shift(name: str, shifted: Response, nominal: Response) -> Matrix:
 
 
 def require_same_bins(other: Response, nominal: Response) -> None:
+    """Refuse a response whose bins differ from the nominal one's."""
     from ...model.histograms import require_same_edges
 
-    for found, wanted in ((other.reco, nominal.reco), (other.truth, nominal.truth)):
-        for name, *edges in zip(found.names, found.edges, wanted.edges, strict=False):
+    for given, wanted in ((other.reco, nominal.reco), (other.truth, nominal.truth)):
+        for name, *edges in zip(given.names, given.edges, wanted.edges, strict=False):
             require_same_edges(name, *edges)
-        if found.lower.shape != wanted.lower.shape:
-            raise InputError(f"it has {found!r} where the response has {wanted!r}")
+        if given.lower.shape != wanted.lower.shape:
+            raise InputError(f"it has {given!r} where the response has {wanted!r}")

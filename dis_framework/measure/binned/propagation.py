@@ -1,4 +1,7 @@
-"""The uncertainty of a solution by source: from its derivatives where it has them, else from toys."""
+"""The uncertainty of a solution by source: from its derivatives where it has them, else from toys.
+
+The propagation of the response's statistics and shifts follows S. Schmitt, JINST 7 (2012) T10003.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,7 +21,10 @@ SOURCES = ("data", "response", "background", "regularisation")
 
 
 def fluctuate(counts: Counts, random: np.random.Generator) -> Floats:
-    """A toy with these means and variances: Poisson in effective events, or Gaussian if weights cancel."""
+    """A toy with these means and variances: Poisson in effective events, or Gaussian if weights cancel.
+
+    The first is the scaled Poisson distribution of G. Bohm and G. Zech, Nucl. Instrum. Meth. A 748 (2014) 1.
+    """
     values, variances = counts
     countable = (
         (values > 0) & (variances > 0) & (values**2 >= 0.5 * variances) & (values**2 < 1e15 * variances)
@@ -37,7 +43,7 @@ def _square(factor: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Propagation:
-    """Everything here runs over all unknowns, and is computed when first asked for."""
+    """A solution's derivatives and covariances over all unknowns, each computed when first asked for."""
 
     response: Response
     shifted: Mapping[str, Response]
@@ -51,6 +57,7 @@ class Propagation:
 
     @property
     def sources(self) -> list[str]:
+        """The names of the uncertainties that this solution has."""
         present = (
             True,
             True,
@@ -61,14 +68,17 @@ class Propagation:
         return [source for source, has in zip(SOURCES, present, strict=True) if has] + named
 
     def covariance(self, source: str) -> Floats:
+        """The covariance of the unknowns from one source."""
         if source in self.known:
             return self.known[source]
         if source not in self._covariances:
             compute = dict(
                 zip(SOURCES, (self._data, self._response, self._background, self._bias), strict=True)
             )
-            found = compute[source]() if source in compute else _square(self.shifts[source][:, None])
-            self._covariances[source] = found
+            if source in compute:
+                self._covariances[source] = compute[source]()
+            else:
+                self._covariances[source] = np.outer(self.shifts[source], self.shifts[source])
         return self._covariances[source]
 
     def variances(self, source: str) -> Floats:
@@ -94,11 +104,12 @@ class Propagation:
             return self.solution.jacobian
         measured, steps = self.problem.measured, 1e-3 * np.sqrt(self.problem.expected_variances)
         places = np.arange(len(steps))
-        return np.transpose([self._change(measured=measured + steps * (places == i)) for i in places]) / steps
+        changes = [self._change(measured=measured + steps * (places == i)) for i in places]
+        return np.transpose(changes) / steps
 
     @cached_property
     def data_covariance(self) -> Covariance:
-        """What the source "data" propagates."""
+        """The covariance of the measured bins that the source "data" propagates."""
         problem, variances = self.problem, self.solution.data_variances
         if variances is None:
             variances = (
@@ -156,7 +167,7 @@ class Propagation:
 
     @property
     def _data_counts(self) -> Counts:
-        """An empty bin that the simulation fills is no exact zero: it fluctuates like one event."""
+        """The data that toys vary. An empty bin that the simulation fills fluctuates like one event."""
         problem = self.problem
         one_event = problem.event_weights * ((problem.variances == 0) & self.response.filled[problem.rows])
         return Counts(problem.measured + one_event, problem.variances + one_event**2)
@@ -193,7 +204,7 @@ class Propagation:
 
     @cached_property
     def cell_variances(self) -> tuple[Matrix, Matrix, Floats]:
-        """Of the migrations, of those and the fakes, and of the losses, over their column's norm squared."""
+        """The variances of the probabilities: of migrations, of those with the fakes, and of losses."""
         response, scale = self.response, self.problem.generated**-2.0
         cells = migrations = scaled(response.restrict(stored(response.migrations).variances), scale)
         if response.fakes is not None:
@@ -211,7 +222,8 @@ class Propagation:
         # With J[k, i, j] = M[k, j] z[i] − D[k, i] x[j], a fake moves x[k] by J and a migration by
         # J − T, where T[k, j] = Σᵢ J A[i, j] is the effect of normalising. The sums over cells are
         # written as matrix products, so that J is never formed.
-        (m, z), d, x = solution.stationary, solution.jacobian, solution.values
+        m, z = solution.stationary
+        d, x = solution.jacobian, solution.values
         t = m * (z @ self.problem.compact) - self.influence * x
         if solution.by_generated is not None:
             t -= solution.by_generated
@@ -223,11 +235,12 @@ class Propagation:
         return np.asarray(covariance)
 
     def _cell_errors(self) -> tuple[Matrix, Matrix, Floats]:
-        """Of the migrations, fakes and losses."""
+        """The errors of the probabilities: of migrations, of fakes and of losses."""
         migrations, cells, lost = self.cell_variances
         return migrations**0.5, (cells - migrations) ** 0.5, lost**0.5
 
     def _response_by_column(self, slopes: Iterator[tuple[Floats, Floats]]) -> Floats:
+        """The response's covariance from a solution's `column_slopes`."""
         migrations, fakes, lost = map(dense, self._cell_errors())
         covariance = np.zeros((len(lost), len(lost)))
         for j, (by_cell, by_total) in enumerate(slopes):
@@ -238,7 +251,7 @@ class Propagation:
         return covariance
 
     def _response_toys(self) -> Floats:
-        """Small Gaussian steps, scaled up again, so that no toy empties a bin of a thin simulation."""
+        """The response's covariance from toys, in steps so small that none empties a thinly filled bin."""
         problem, step = self.problem, 1e-3
         migrations, fakes, lost = self._cell_errors()
 

@@ -1,6 +1,7 @@
 """Purity, stability and acceptance, and a binning that meets a goal for them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from ...model.response import Response, stored
 
 
 class BinQuality(NamedTuple):
+    """How well the detector resolves and accepts each particle-level bin."""
+
     purity: Floats  # of the events measured in a bin, the share generated in it
     stability: Floats  # of the selected events generated in a bin, the share measured in it
     acceptance: Floats  # of the events generated in a bin, the share selected and measured anywhere
@@ -47,7 +50,7 @@ def _share(part: Floats, whole: Floats) -> Floats:
 
 
 def bin_quality(response: Response) -> BinQuality:
-    """Purity and stability are NaN unless each detector-level bin lies within one particle-level bin."""
+    """Purity, stability and acceptance. The first two are NaN unless the two levels' bins nest."""
     selected = _selected(response)[0]
     acceptance = _share(selected, response.generated[1:-1])
     if (enclosing := _enclosing_bins(response)) is None:
@@ -77,34 +80,37 @@ def propose_binning(response: Response, purity: float = 0.3, min_events: float =
         raise InputError(f"the purity goal is a fraction between 0 and 1, not {purity}")
     if (enclosing := _enclosing_bins(response)) is None:
         raise InputError("a proposal needs detector-level bins that lie within the particle-level ones")
-    fine, (moved, measured) = response.truth, _square(response, enclosing)
+    fine = response.truth
+    moved, measured = _square(response, enclosing)
     moved = dense(moved)
     selected = _selected(response)
 
     def good(run: Integers) -> bool:
-        stay, sums = moved[np.ix_(run, run)].sum(), selected[:, run].sum(axis=1)
-        return bool(
-            stay >= purity * max(measured[run].sum(), sums[0]) and effective_events(sums) >= min_events
-        )
+        staying = moved[np.ix_(run, run)].sum()
+        sums = selected[:, run].sum(axis=1)
+        is_pure = staying >= purity * max(measured[run].sum(), sums[0])
+        return bool(is_pure and effective_events(sums) >= min_events)
 
     runs = [run for row in _rows(fine) for run in _good_runs(row, good)]
     if not runs:
         raise InputError(
             f"no merging along {fine.names[0]} reaches a purity of {purity:g}; widen the other axis"
         )
-    return Binning(fine.names, fine.lower[[run[0] for run in runs]], fine.upper[[run[-1] for run in runs]])
+    firsts, lasts = [run[0] for run in runs], [run[-1] for run in runs]
+    return replace(fine, lower=fine.lower[firsts], upper=fine.upper[lasts])
 
 
 def _rows(binning: Binning) -> list[Integers]:
-    """Bins that touch along the first axis and agree in the others."""
+    """Bins that touch along the first axis and agree in the others. Categories never touch."""
     order = np.lexsort(binning.lower.T)
     lower, upper = binning.lower[order], binning.upper[order]
     follows = (lower[1:, 0] == upper[:-1, 0]) & (lower[1:, 1:] == lower[:-1, 1:]).all(axis=1)
+    follows &= binning.names[0] not in binning.categories
     return np.split(order, np.flatnonzero(~follows) + 1)
 
 
 def _good_runs(row: Integers, good: Callable[[Integers], bool]) -> list[Integers]:
-    """Close each run as soon as it is good, from the first start that gives one."""
+    """A row split into good runs. Each ends as soon as it is good, from the first start that gives one."""
     for first in range(len(row)):
         runs, start = [], first
         for stop in range(first + 1, len(row) + 1):

@@ -92,12 +92,14 @@ class Unfolded:
         return np.flatnonzero(~self.response.measurable[1:-1]) + 1
 
     def _view(self, array: Floats, axes: int | None = None) -> Floats:
-        """From the unknowns to the bins of this view, along all axes or the first few."""
+        """An array over the unknowns in the bins of this view, along all its axes or the first few."""
         if self.flow:
             return array.copy()
-        axes, first, count = axes or array.ndim, int(self.problem.columns[0] == 0), len(self.binning)
+        axes = axes or array.ndim
         if self.response.measurable[1:-1].all():
-            return array[(slice(first, first + count),) * axes].copy()
+            first = int(self.problem.columns[0] == 0)
+            regular = slice(first, first + len(self.binning))
+            return array[(regular,) * axes].copy()
         view, places = array, np.searchsorted(self.problem.columns, self.columns)
         for axis in range(axes):
             view = view.take(places, axis=axis, mode="clip")
@@ -114,17 +116,17 @@ class Unfolded:
 
     @property
     def covariance(self) -> Floats:
-        """The sum over all sources."""
+        """The total covariance, summed over all sources."""
         return self._view(self._sum(self.propagation.sources))
 
     @property
     def errors(self) -> Floats:
-        """From all sources."""
+        """The total errors, from all sources."""
         return np.asarray(np.sqrt(sum(self.variances.values())))
 
     @property
     def covariances(self) -> Mapping[str, Floats]:
-        """By source: data, response, background, regularisation, and each of `shifts`."""
+        """The covariances by source: data, response, background, regularisation, and each of `shifts`."""
         return OnDemand(self.propagation.sources, lambda name: self._view(self.propagation.covariance(name)))
 
     @property
@@ -165,11 +167,11 @@ class Unfolded:
             problem = replace(problem, compact_correlations=nominal.compact_correlations)
         with about(f"unfolder {self.method!r}"):
             if all(map(np.array_equal, (problem.rows, problem.columns), (nominal.rows, nominal.columns))):
-                found = self.propagation.estimator(replace(problem, matrix_shifts=nominal.matrix_shifts))
+                unknowns = self.propagation.estimator(replace(problem, matrix_shifts=nominal.matrix_shifts))
             else:
-                found = self.propagation.anew(problem)
+                unknowns = self.propagation.anew(problem)
         values = np.full(len(self.binning) + 2, np.nan)
-        values[problem.columns] = found
+        values[problem.columns] = unknowns
         return (values if self.flow else np.where(response.measurable, values, np.nan))[self.columns]
 
     @property
@@ -200,7 +202,7 @@ class Unfolded:
 
     @property
     def correlation(self) -> Floats:
-        """Of `covariance`."""
+        """The correlation matrix of the total covariance."""
         return correlation_of(self.covariance)
 
     @cached_property
@@ -212,7 +214,10 @@ class Unfolded:
 
     @property
     def global_correlations(self) -> Floats:
-        """As in TUnfold: among all unknowns, and without the uncertainties of the response."""
+        """Each bin's largest correlation with any combination of the other unknowns.
+
+        As in TUnfold (S. Schmitt, JINST 7 (2012) T10003), the uncertainties of the response are left out.
+        """
         return self._view(self._global_correlations)
 
     @property
@@ -261,7 +266,8 @@ class Unfolded:
         """The result folded back and compared with the data."""
         from scipy.special import chdtrc
 
-        problem, x, influence = self.problem, self.propagation.solution.values, self.propagation.influence
+        problem, influence = self.problem, self.propagation.influence
+        x = self.propagation.solution.values
         expected = problem.compact @ x + problem.background
         of_data = problem.event_weights * np.maximum(expected, problem.event_weights)
         variances = of_data + problem.background_variances + self.propagation.cell_variances[1] @ x**2
@@ -272,11 +278,10 @@ class Unfolded:
         # A bin that expects less than one event adds less than one to chi2.
         sparse = (of_data - problem.event_weights * np.maximum(expected, 0)) / variances
         if problem.compact_correlations is None:
-            noise = (influence * influence.T).sum()
+            noise = np.einsum("ij,ji->", influence, influence)
         else:  # the same, for a fit whose weights are not the inverse covariance
-            noise = (
-                covariance.information(problem.compact) * covariance.propagate(self.propagation.jacobian)
-            ).sum()
+            information = covariance.information(problem.compact)
+            noise = np.vdot(information, covariance.propagate(self.propagation.jacobian))
         ndf = max(float((1 - sparse).sum() - 2 * influence.trace() + noise), 0.0)
         p_value = float(chdtrc(ndf, chi2)) if ndf >= 0.5 else None
         return Refolded(problem.rows, problem.measured, expected, np.sqrt(variances), chi2, ndf, p_value)

@@ -62,7 +62,8 @@ def unfold(
         array([1000.,  500.])
     """
     unfolder = check_unfolding(method, {"toys": toys, "seed": seed, **options})
-    response, shifts = as_response(response), {name: as_response(r) for name, r in (shifts or {}).items()}
+    response = as_response(response)
+    shifts = {name: as_response(shifted) for name, shifted in (shifts or {}).items()}
     problem = build_problem(measured, response, backgrounds or {}, shifts, covariance)
     if len(alike := response.inseparable):
         raise InputError(
@@ -93,6 +94,7 @@ def check_unfolding(method: Any, options: Mapping[str, Any]) -> "Unfolder":
 
 
 def check_toys(toys: int, seed: int) -> None:
+    """Refuse a number of toys or a seed that cannot be used."""
     if not isinstance(toys, int | np.integer) or not 2 <= toys <= MAX_TOYS:
         raise InputError(f"toys must be a whole number from 2 to {MAX_TOYS:,}, not {toys!r}")
     if not isinstance(seed, int | np.integer) or seed < 0:
@@ -100,6 +102,7 @@ def check_toys(toys: int, seed: int) -> None:
 
 
 def solve(unfolder: "Unfolder", problem: Problem) -> Solution:
+    """An unfolder's solution, checked for its length and for NaN."""
     returned = unfolder(problem)
     solution = returned if isinstance(returned, Solution) else Solution(returned)
     values = np.asarray(solution.values, dtype=np.float64)

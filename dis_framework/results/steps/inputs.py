@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...measure.binned.layout import Layout, Placed
+from ...measure.binned.layout import Layout, ResponseCells
 from ...measure.binned.reweighting import reweighted
 from ...measure.spectra.covariances import diagonal
 from ...measure.spectra.entry_covariance import EntryProducts
@@ -29,7 +29,7 @@ class Setup:
 
     sums: MethodSums
     layout: Layout
-    simulated: Placed
+    simulated: ResponseCells
     scale: float
 
 
@@ -57,7 +57,7 @@ class Inputs(NamedTuple):
 def set_up(sums: MethodSums) -> Setup:
     """Choose the rows and the unknowns from the nominal simulation."""
     layout = Layout.of(*sums.bins, sums.simulation.signal)
-    simulated = layout.placed(sums.simulation.signal)
+    simulated = layout.response_cells(sums.simulation.signal)
     signal = layout.spectrum(sums.data).values.sum() - background_of(layout, sums.simulation).sum()
     ratio = max(signal, 1.0) / simulated.spectrum().values.sum()
     return Setup(sums, layout, simulated, 1.0 if sums.is_absolute and 0.5 < ratio < 2 else float(ratio))
@@ -124,7 +124,7 @@ def inputs_of(
         reweight: Whether the signal gets the data's slopes inside each bin.
         exact_backgrounds: Whether their statistics have no say in the weights of the fit.
     """
-    signal, feedback = layout.placed(simulation.signal), None
+    signal, feedback = layout.response_cells(simulation.signal), None
     # A variation may empty a sparse row, which can then no longer be compared with data.
     filled = signal.spectrum().values != 0
     measured = Counts(data.counts.values * filled, data.counts.variances * filled)

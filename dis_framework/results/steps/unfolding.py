@@ -105,7 +105,7 @@ def _to_first_order(setup: Setup, unfolded: Unfolded, jacobian: Jacobian) -> dic
     truth[problem.columns] = unfolded.propagation.solution.values
 
     def folded(simulation: Simulation) -> Floats:
-        signal = setup.layout.placed(simulation.signal)
+        signal = setup.layout.response_cells(simulation.signal)
         _require_filled(setup, signal.normalisation[1:-1] == 0)
         return np.asarray(signal.fold(truth) + background_of(setup.layout, simulation))[problem.rows]
 

@@ -1,4 +1,7 @@
-"""Iterative Bayesian unfolding (D'Agostini, Richardson–Lucy, expectation maximisation)."""
+"""Iterative Bayesian unfolding (Richardson–Lucy, or expectation maximisation).
+
+G. D'Agostini, Nucl. Instrum. Meth. A 362 (1995) 487.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -138,14 +141,14 @@ def _predicted_best(problem: Problem, most: int) -> int:
     noise = (scaled @ modes).T * (problem.event_weights / np.sqrt(variances))
     ones = np.ones(len(variances))
     noise = Covariance(ones, problem.compact_between(ones)).propagate(noise)
-    doubts = modes.T * (problem.doubt / scale)
+    prior_widths = modes.T * (problem.doubt / scale)
     counts = np.unique(np.geomspace(FEWEST_AUTOMATIC_ITERATIONS, most, min(21, most // 5)).round())
     totals = []
     for count in counts:
         remainder = (1 - rates) ** count
         gain = spectra * ((1 - remainder) / rates)
         totals.append(
-            ((gain @ noise) * gain).sum(axis=1) + (((spectra * remainder) @ doubts) ** 2).sum(axis=1)
+            ((gain @ noise) * gain).sum(axis=1) + (((spectra * remainder) @ prior_widths) ** 2).sum(axis=1)
         )
     return int(counts[best_candidate(problem, totals)])
 

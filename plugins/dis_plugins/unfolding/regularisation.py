@@ -6,7 +6,7 @@ from typing import Literal, NoReturn
 import numpy as np
 
 from dis_framework import Binning, Floats, InputError, Integers, Problem
-from dis_framework.model.matrices import Matrix, compact, in_parts, scaled_both_ways
+from dis_framework.model.matrices import Matrix, compact, in_parts, scaled, scaled_both_ways
 from dis_framework.support.covariance import positive_inverse
 
 Kind = Literal["size", "derivative", "curvature"]
@@ -35,20 +35,24 @@ def operator(problem: Problem, kind: Kind, density: bool, spacing: bool) -> Matr
 
 @lru_cache(maxsize=4)  # toys and systematics ask for the same one again and again
 def _operator(truth: Binning, unknowns: tuple[int, ...], kind: Kind, density: bool, spacing: bool) -> Matrix:
+    from scipy.sparse import eye_array, vstack
+
     columns = np.array(unknowns)
     bins = np.clip(columns - 1, 0, len(truth) - 1)
     if kind == "size":
-        rows = np.eye(len(columns))[bins == columns - 1]
+        rows = eye_array(len(columns), format="csr")[bins == columns - 1]
     else:
-        rows = np.vstack(
-            [_differences(truth, columns, axis, bins, kind, spacing) for axis in range(truth.ndim)]
-        )
-    return compact(rows / truth.sizes[bins] if density else rows, np.arange(len(columns)))
+        by_axis = [_differences(truth, columns, axis, bins, kind, spacing) for axis in range(truth.ndim)]
+        rows = vstack(by_axis, format="csr")
+    return compact(scaled(rows, 1 / truth.sizes[bins]) if density else rows, np.arange(len(columns)))
 
 
 def _differences(
     truth: Binning, columns: Integers, axis: int, bins: Integers, kind: Kind, spacing: bool
-) -> Floats:
+) -> Matrix:
+    """The sparse rows of L along one axis. An axis of categories has no neighbours, and so none."""
+    from scipy.sparse import csr_array
+
     count = len(columns)
     before, here, after = neighbours(truth, columns, axis)
     complete = (after < count) & ((before < count) | (kind == "derivative"))
@@ -57,15 +61,18 @@ def _differences(
     # In one dimension TUnfold counts the flow bins, as wide as their neighbours, in the mean width.
     mean = np.r_[widths, widths[0], widths[-1]].mean() if truth.ndim == 1 else widths.mean()
     ahead = centres[after] - centres[here]
-    rows, row = np.zeros((len(here), count)), np.arange(len(here))
+
+    def steps_to(others: Integers, weights: Floats) -> Matrix:
+        """The rows weights × (x[others] − x[here])."""
+        weights = weights if spacing else np.ones(len(here))
+        places = np.tile(np.arange(len(here)), 2), np.r_[others, here]
+        return csr_array((np.r_[weights, -weights], places), (len(here), count))
+
     if kind == "derivative":
-        rows[row, after] = mean / ahead if spacing else 1
-    else:
-        behind = centres[here] - centres[before]
-        rows[row, after] = mean**2 / (ahead + behind) / ahead if spacing else 1
-        rows[row, before] = mean**2 / (ahead + behind) / behind if spacing else 1
-    rows[row, here] = -rows.sum(axis=1)
-    return rows
+        return steps_to(after, mean / ahead)
+    behind = centres[here] - centres[before]
+    scale = mean**2 / (ahead + behind)
+    return steps_to(after, scale / ahead) + steps_to(before, scale / behind)
 
 
 def damping(problem: Problem, information: Floats) -> Floats:
@@ -76,13 +83,13 @@ def damping(problem: Problem, information: Floats) -> Floats:
     from scipy.linalg import eigh
 
     widths, is_correlated = problem.doubt, problem.compact_correlations is not None
-    scaled = scaled_both_ways(information, widths)
-    if not is_correlated and _exceeds_unity(scaled):
+    relative = scaled_both_ways(information, widths)  # to the prior's
+    if not is_correlated and _exceeds_unity(relative):
         return np.zeros((0, len(widths)))  # no mode is weak, which is far quicker to see than the modes
     if is_correlated or len(widths) > FEW_MODES:  # correlations can weaken any mode
-        strengths, modes = eigh(scaled.T, driver="evd", overwrite_a=True, check_finite=False)
+        strengths, modes = eigh(relative.T, driver="evd", overwrite_a=True, check_finite=False)
     else:
-        strengths, modes = eigh(scaled.T, subset_by_value=(-np.inf, 1), overwrite_a=True, check_finite=False)
+        strengths, modes = eigh(relative.T, subset_by_value=(-np.inf, 1), check_finite=False)
     needed = _variance_factors(problem, modes)
     weak = strengths < needed * (1 - 1e-9)
     rows = modes.T[weak]
@@ -122,18 +129,18 @@ def best_candidate(problem: Problem, variances: list[Floats]) -> int:
 
 def inverse(problem: Problem, hessian: Floats) -> Floats:
     """The inverse of a fit's second derivatives, or an error that names the bins which it leaves open."""
-    found = positive_inverse(hessian, LEAST_PIVOT)
-    return _refuse_singular(problem, hessian) if found is None else found
+    covariance = positive_inverse(hessian, LEAST_PIVOT)
+    return _refuse_singular(problem, hessian) if covariance is None else covariance
 
 
 def solved(problem: Problem, hessian: Floats, vectors: Floats) -> Floats:
     """`inverse(problem, hessian) @ vectors`, at a quarter of the cost."""
     from scipy.linalg import lapack
 
-    factor, found, failed = lapack.dposv(hessian, vectors, lower=True)
+    factor, solution, failed = lapack.dposv(hessian, vectors, lower=True)
     if failed or not (factor.diagonal() ** 2 > LEAST_PIVOT * hessian.diagonal()).all():
         _refuse_singular(problem, hessian)
-    return np.asarray(found)
+    return np.asarray(solution)
 
 
 def _refuse_singular(problem: Problem, hessian: Floats) -> NoReturn:

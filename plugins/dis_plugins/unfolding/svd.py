@@ -1,4 +1,4 @@
-"""SVD unfolding (Höcker and Kartvelishvili), as TSVDUnfold does it."""
+"""SVD unfolding as in TSVDUnfold: A. Höcker and V. Kartvelishvili, Nucl. Instrum. Meth. A 372 (1996) 469."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -83,7 +83,7 @@ def _values(variances: Floats, curvature: Floats, problem: Problem) -> Floats:
 def _curvature(problem: Problem) -> Floats:
     """Second differences between neighbours, made invertible. In one dimension flow bins end the chain."""
     count = len(problem.columns)
-    if problem.truth.ndim == 1:
+    if problem.truth.ndim == 1 and not problem.truth.categories:
         links = np.eye(count, k=1)
     else:
         links = np.zeros((count, count + 1))

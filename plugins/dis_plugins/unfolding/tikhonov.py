@@ -1,4 +1,4 @@
-"""Tikhonov-regularised least squares."""
+"""Tikhonov-regularised least squares, as in TUnfold: S. Schmitt, JINST 7 (2012) T10003."""
 
 from dataclasses import dataclass, replace
 from functools import partial
