@@ -12,6 +12,7 @@ from .measurement import generated_bins
 from .radiation import alpha_runs
 from .reach import q2_reach, stated_phase_space
 from .run import RunRecord
+from .signs import NEGATIVE, unfolded_bins
 from .weighting import Weighting
 
 SAME_CUT = 0.01  # the most by which two cuts in Q² may differ
@@ -32,6 +33,11 @@ def born_sample_obstacle(weighting: Weighting, name: str, has_alpha: bool) -> st
     run, records = weighting.run, weighting.run.with_role("born")
     if any(record.radiative for record in records):
         return "the Born sample has hard photons off the beam; generate it without radiation"
+    if NEGATIVE in unfolded_bins(run, name).truth.names:  # radiation shifts such a sum, even one of zero
+        return (
+            "no factor can correct a sum with negative weights. Declare max(w, 0) and max(-w, 0) as "
+            "quantities with one unit, measure each, and subtract their Born levels"
+        )
     if not weighting.is_absolute:
         return "the Born sample needs the simulation's cross_section; state it in the sample"
     q2 = limits(run.analysis.measurements[name].truth, stated_phase_space(run, name))["q2"]
