@@ -17,6 +17,7 @@ from ...model.event_chi2 import sums_covariances
 from ...model.event_problem import EventProblem, EventSolution, LinearResponse
 from ...model.randomness import mix, normal
 
+NEWTON_STEPS = 6
 DENSE_SUMS = 100  # up to this many, a dense product is the quicker
 
 Unfolder = Callable[[EventProblem], Any]
@@ -121,9 +122,26 @@ class ClosedForm:
         for problem in problems:
             weights = problem.weights * self.factors
             weights *= total / weights.sum()  # the fit undoes a change of scale exactly, however large
-            change = self.linear.gain @ (self._residuals(problem, weights) - nominal)
-            varied.append(weights * (1 + self.linear.true_basis.combined(problem.truth, change)))
+            if np.array_equal(problem.weights, self.problem.weights):
+                varied.append(weights * (1 + self._step(self._residuals(problem, weights) - nominal)))
+            else:
+                varied.append(self._refitted(problem, weights, nominal))
         return varied
+
+    def _step(self, residuals: Floats) -> Floats:
+        """The relative change of each weight with which the fit answers these residuals."""
+        return self.linear.true_basis.combined(self.problem.truth, self.linear.gain @ residuals)
+
+    def _refitted(self, problem: EventProblem, weights: Floats, nominal: Floats) -> Floats:
+        """Newton's method with the nominal derivatives, for other weights of the simulation.
+
+        The fit undoes most of such a change, so the square that one step leaves would outweigh the rest.
+        """
+        seen, selected, logs = self.problem.seen, self.problem.selected, np.zeros(len(weights))
+        for _ in range(NEWTON_STEPS):
+            linear_part = self.linear.measured_basis.sums(seen, (self.weights * logs)[selected])
+            logs = self._step(self._residuals(problem, weights * np.exp(logs)) - nominal + linear_part)
+        return weights * np.exp(logs)
 
 
 def _weights(unfolder: Unfolder, problem: EventProblem) -> Floats:

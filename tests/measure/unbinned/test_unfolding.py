@@ -191,3 +191,16 @@ def test_the_export_gives_the_same_errors_to_a_reader_without_the_framework(unfo
     assert sums(about["shifts"]["scale"][1]) - spectrum.values == pytest.approx(
         spectrum.sides["scale"][1], abs=0.01
     )
+
+
+@pytest.mark.parametrize("other", [lambda t: 1 + 2 * t, lambda t: 1 + 8 * t, lambda t: np.exp(-2 * t)])
+def test_other_weights_of_the_truth_shift_the_result_as_little_as_a_new_fit_does(other):
+    random, edges = np.random.default_rng(0), [0, 0.1, 0.3, 1]
+    true = random.beta(1, 3, 70_000)
+    data, reco = np.split(true + random.normal(0, 0.05, len(true)), [20_000])
+    true = true[20_000:]
+    shifts = {"model": disfw.ShiftedEvents(weights=other(true))}
+    nominal = disfw.unfold_events(data, reco, true, shifts=shifts).spectrum(true, edges)
+    refitted = disfw.unfold_events(data, reco, true, weights=other(true)).spectrum(true, edges)
+    change = refitted.values - nominal.values
+    assert (abs(nominal.shifts["model"] - change) < 0.6 * nominal.statistical_errors).all()
