@@ -31,7 +31,9 @@ def test_the_study_has_all_its_parts(study):
     assert len(best.methods) > 100
     assert best.reduced.binning.lower[:, 1].min() == 1
     assert set(best.reduced.apart) == {"response", "background"}
-    np.testing.assert_allclose(best.reduced.values, best.reduced.simulation, rtol=1e-6)
+    np.testing.assert_allclose(best.events.values, best.events.simulation, rtol=1e-6)
+    theory = best.theory.reduced(best.reduced.at("x"), best.reduced.at("q2"), result.beams, "neutral")
+    np.testing.assert_allclose(best.reduced.values, theory, rtol=1e-9)
 
     def fakes(without):
         """Their share of the events in each bin of y."""
@@ -47,7 +49,8 @@ def test_the_errors_are_the_scatter_of_pseudo_experiments(script, study):
     for method, values in script.pseudo_experiments(result, events).items():
         verdict = script.Verdict(result["sigma_r", method].events, values)
         assert verdict.scatter == pytest.approx(1, abs=0.15), method
-        assert max(verdict.worst) < 4, method
+        # Chance takes the mean or the width of some bin this far, to either side, once in a thousand times.
+        assert max(verdict.worst) < stats.norm.isf(0.001 / (4 * values.shape[1])), method
         assert verdict.chi2_per_bin == pytest.approx(1, abs=0.1), method
     ratio, error = verdict.between(result["sigma_r", "best"].methods)
     assert error < 0.15
