@@ -7,7 +7,7 @@ from ..config import measurement, unbinned
 from ..config.analysis import Analysis
 from ..config.sample import Sample
 from ..fill.filling import Filling, built_in_fillers
-from ..fill.plan import Plan, Shares
+from ..fill.plan import Plan, SampleSplit
 from ..fill.slices import Slice, Variations, processes, segmented
 from ..measure.binned.propagation import SOURCES
 from ..measure.binned.unfolding import check_unfolding
@@ -79,7 +79,7 @@ class Plugins:
                 variations={
                     n: v for n, v in sides if v.change and one.role in v.roles and one.role != "data"
                 },
-                shares=Shares(
+                shares=SampleSplit(
                     analysis.split.pseudo_data * splits,
                     analysis.split.training * (learns and one.role == "simulation"),
                 ),

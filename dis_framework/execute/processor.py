@@ -156,7 +156,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
             source = MemorySource(table.with_origin(generated=file.generated_in(start, stop)), start)
         batches = opener.detected(source).read(start, stop)
         return {
-            "sums": self._sums(name, path, start, batches),
+            "sums": self.fillings[name].with_hists(self._sums(name, path, start, batches)),
             "chunks": chunks.noted(name, path, start, stop, entries),
         }
 

@@ -1,21 +1,16 @@
 """One pass of an analysis over its events, in work items of our own and with checkpoints."""
 
-import shutil
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from ..config.analysis import Analysis
-from ..fill.output import Output, from_arrays, packed, to_arrays
+from ..fill.output import Output, packed
 from ..model.errors import InputError
 from ..results.result import Result
-from ..support.files import atomic
-from .chunks import check_items
-from .executors import Execution
-from .fingerprint import code_stamp, digest, file_stamp
+from .checkpoints import Checkpoints, Span, spans_of
+from .chunks import check_items, noted
+from .executors import Dispatch, Execution
 from .preparation import Plugins
 from .processor import DISProcessor
 from .samples import Item
@@ -28,14 +23,13 @@ class Work:
     """What a worker runs for each item. It carries the method objects, so workers discover no plugins."""
 
     processor: DISProcessor
+    checkpoints: Checkpoints
 
-    def __call__(self, task: tuple[Item, Path | None]) -> Output:
-        item, checkpoint = task
+    def __call__(self, task: tuple[Item, Span]) -> Output:
+        item, span = task
         output = self.processor.process_item(item)
-        # A worker that does not see the output folder cannot leave a checkpoint.
-        if checkpoint is not None and "sums" in output and checkpoint.parent.is_dir():
-            with atomic(checkpoint) as partial:
-                np.savez(partial, allow_pickle=False, **to_arrays(output))
+        if "sums" in output:
+            self.checkpoints.add(item.slice, span, output["sums"])
         return output
 
 
@@ -57,42 +51,28 @@ def process(
             raise InputError(
                 f"the samples make {len(items):,} chunks, {MAX_CHUNKS:,} at most; raise the chunk size"
             )
-        resumed, tasks = Output(), []
-        for item, checkpoint in zip(items, _checkpoints(processor, items, checkpoints), strict=True):
-            if (earlier := _restored(checkpoint)) is None:
-                tasks.append((item, checkpoint))
-            else:
-                resumed = packed(resumed, earlier)
-        output = packed(
-            resumed, dispatch("Events", "chunks", Work(processor), tasks, Output()) if tasks else {}
-        )
+        if checkpoints is None:
+            output, resumed = dispatch("Events", "chunks", processor.process_item, items, Output()), 0
+        else:
+            output, resumed = _resume(processor, items, dispatch, Checkpoints.of(processor, checkpoints))
     check_items(output["chunks"], items)
-    return processor.finished(output, len(items) - len(tasks))
+    return processor.finished(output, resumed)
 
 
-def _restored(checkpoint: Path | None) -> Output | None:
-    """None also for one that a crash or a full disk left damaged."""
-    if checkpoint is None:
-        return None
-    try:
-        with checkpoint.open("rb") as stream, np.load(stream) as arrays:
-            return from_arrays(arrays)
-    except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
-        return None
-
-
-def _checkpoints(processor: DISProcessor, items: Sequence[Item], folder: Path | None) -> list[Path | None]:
-    """A file per item, named after the code, the settings, the models and the item's own file."""
-    if folder is None:
-        return [None] * len(items)
-    current = folder.resolve() / digest(code_stamp(), processor.fillings)
-    for outdated in set(folder.resolve().glob("*")) - {current}:
-        shutil.rmtree(outdated, ignore_errors=True)
-    current.mkdir(parents=True, exist_ok=True)
-    stamps = {}
-    for listed in (listed for sources in processor.catalogue.sources.values() for listed in sources):
-        path = listed.name.removesuffix(" (lost)")
-        stamps[id(listed.source)] = digest(
-            listed.source, (listed.is_file or path != listed.name) and file_stamp(path)
-        )
-    return [current / f"{digest(stamps[id(i.source)], i.slice, i.start, i.stop)}.npz" for i in items]
+def _resume(
+    processor: DISProcessor, items: Sequence[Item], dispatch: Dispatch, checkpoints: Checkpoints
+) -> tuple[Output, int]:
+    """The output of all items, and how many of them came from checkpoints."""
+    spans = spans_of(processor.catalogue, items)
+    done, sums = checkpoints.restore(spans)
+    notes = (
+        noted(item.slice, item.name, item.start, item.stop)
+        for item, span in zip(items, spans, strict=True)
+        if span in done
+    )
+    output = {"sums": sums, "chunks": packed(*notes)}
+    if tasks := [(item, span) for item, span in zip(items, spans, strict=True) if span not in done]:
+        output = dispatch("Events", "chunks", Work(processor, checkpoints), tasks, output)
+    for name in processor.fillings:
+        checkpoints.merge(name)
+    return output, len(done)

@@ -63,7 +63,7 @@ def _drawn(analysis: Analysis, catalogue: Catalogue, plan: Plan, quota: int) -> 
         for item in catalogue.items(plan.slice.name, SPAN):
             try:
                 for events in item.source.read(item.start, item.stop) if item.name not in lost else ():
-                    parts.append(events[np.flatnonzero(plan.shares.in_training_share(events))[:quota]])
+                    parts.append(events[np.flatnonzero(plan.shares.in_training_set(events))[:quota]])
                     if not (quota := quota - len(parts[-1])):
                         break
             except InputError:

@@ -15,10 +15,10 @@ from ..model.cut import Cut
 from ..model.errors import InputError, about, guarding
 from ..model.events import Events
 from ..model.kinematics import Kinematics
+from .column_use import RecordingSide
 from .kernels import plausible
 from .plan import Plan
 from .slices import NOMINAL
-from .watching import Watched
 
 T = TypeVar("T")
 
@@ -123,7 +123,9 @@ class Batch:
         self.plan, self.truth, self.events = truth.plan, truth, events
         self.source, self.as_read, self.variation = source, as_read, variation
         self._known: dict[Hashable, Any] = {}
-        self._reconstructions: dict[str, tuple[Watched, Kinematics]] = {}  # shared with the varied batches
+        self._reconstructions: dict[
+            str, tuple[RecordingSide, Kinematics]
+        ] = {}  # shared with the varied batches
 
     def varied(self, label: str) -> "Batch":
         """The same events under one of the plan's variations."""
@@ -153,12 +155,12 @@ class Batch:
 
     def _reconstructed(self, method: str) -> Quantities:
         plan, side = self.plan, self.events.measured
-        watched, kinematics = self._reconstructions.get(method, (None, None))
-        if watched is None or kinematics is None or not watched.is_same_in(side):
-            watched = Watched.of(side)
-            kinematics = reconstruct(replace(self.events, measured=watched), plan.methods[method])
+        recording, kinematics = self._reconstructions.get(method, (None, None))
+        if recording is None or kinematics is None or not recording.is_same_in(side):
+            recording = RecordingSide.of(side)
+            kinematics = reconstruct(replace(self.events, measured=recording), plan.methods[method])
             if self.variation == NOMINAL:
-                self._reconstructions[method] = watched, kinematics
+                self._reconstructions[method] = recording, kinematics
         for name in plan.analysis.observables:
             if name in side or name in kinematics.extras:
                 raise InputError(f"observables: {name} is a measured column already; choose another name")

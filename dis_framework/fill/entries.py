@@ -15,6 +15,7 @@ from ..model.readonly import read_only
 from ..physics.matching import nearest
 from ..plugin.collection import Matching
 from .batch import Batch, Truth
+from .column_use import FieldsRead
 from .plan import Plan
 
 MATCH_DISTANCE = 0.4  # ΔR, for a collection with no rule of its own
@@ -110,28 +111,40 @@ def partners(batch: Batch, method: str, collection: str) -> Integers:
         return np.full(len(measured.entries.owner), -1)
     if collection == EVENT:
         return measured.entries.owner
-    return batch.once(("partners", method, collection), lambda: _partners(measured, true))
+    return batch.once(("partners", method, collection), lambda: _partners(batch.truth, measured, true))
 
 
-def _partners(measured: EntryQuantities, true: EntryQuantities) -> Integers:
-    collection, ours, theirs = measured.plan.collections[measured.collection], measured.entries, true.entries
+def _partners(truth: Truth, measured: EntryQuantities, true: EntryQuantities) -> Integers:
+    """Matching is slow and mostly reads laboratory fields, which many methods and variations have alike."""
+    earlier: list[tuple[FieldsRead, Integers]] = truth.once(("matches", measured.collection), list)
+    for fields, partner in earlier:
+        if fields.are_same_in(measured.entries):
+            return partner
+    fields, collection = FieldsRead(measured.entries.offsets), measured.plan.collections[measured.collection]
     with guarding(f"collection {measured.collection}"), np.errstate(all="ignore"):
-        if not isinstance(collection, Matching):
-            if not all(name in entries for name in ("eta", "phi") for entries in (ours, theirs)):
-                raise InputError(
-                    "to be matched to the truth it needs the fields eta and phi, or a method match"
-                )
-            return nearest(ours, theirs, MATCH_DISTANCE)
-        partner = numbers(collection.match(ours, theirs))
-        if partner.shape == ours.owner.shape and partner.dtype.kind == "i":
-            rows = partner[partner >= 0]
-            exist = (rows < len(theirs.owner)).all()
-            if (
-                exist
-                and (theirs.owner[rows] == ours.owner[partner >= 0]).all()
-                and (np.bincount(rows) < 2).all()
-            ):
-                return partner
+        partner = _matched(collection, fields.recording(measured.entries), true.entries)
+    earlier[1:] = [(fields, partner)]  # the first and the latest stay
+    return partner
+
+
+def _matched(collection: object, measured: Entries, true: Entries) -> Integers:
+    if not isinstance(collection, Matching):
+        if not all(name in entries for name in ("eta", "phi") for entries in (measured, true)):
+            raise InputError("to be matched to the truth it needs the fields eta and phi, or a method match")
+        return nearest(measured, true, MATCH_DISTANCE)
+    partner = numbers(collection.match(measured, true))
+    if not _is_one_to_one(partner, measured, true):
         raise InputError(
             "match must give, for each measured entry, −1 or a true row of its event that no other has"
         )
+    return partner
+
+
+def _is_one_to_one(partner: Integers, measured: Entries, true: Entries) -> bool:
+    if partner.shape != measured.owner.shape or partner.dtype.kind != "i":
+        return False
+    rows = partner[partner >= 0]
+    if (rows >= len(true.owner)).any():
+        return False
+    in_own_event = true.owner[rows] == measured.owner[partner >= 0]
+    return bool(in_own_event.all() and (np.bincount(rows) < 2).all())

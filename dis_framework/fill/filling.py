@@ -23,10 +23,14 @@ from .fillers import (
     sketches,
     unbinned,
 )
-from .output import Output, branch
+from .output import Output, add_to, branch, leaves
 from .plan import Plan
 from .slices import NOMINAL
+from .sparse import SparseHist, cell_count
 from .sums import Declared, Filler, Sums
+
+MAX_DENSE_CELLS = 2**18  # of one `hist.Hist` in a Runner's output
+MAX_DENSE_TOTAL = 2**25  # of all the nominal ones of a slice, and again of all its varied ones
 
 
 def built_in_fillers() -> dict[str, Filler]:
@@ -44,6 +48,16 @@ def built_in_fillers() -> dict[str, Filler]:
     }
 
 
+def _largest_dense(sizes: Iterable[int], copies: int) -> int:
+    """The size up to which histograms may be dense, if there are so many copies of each."""
+    total = 0
+    for size in sorted(sizes):
+        total += copies * size
+        if total > MAX_DENSE_TOTAL:
+            return min(size - 1, MAX_DENSE_CELLS)
+    return MAX_DENSE_CELLS
+
+
 @dataclass(frozen=True, eq=False)
 class Filling:
     """Turns the events of one slice into `output[slice][filler][variation]`."""
@@ -56,15 +70,35 @@ class Filling:
         return {name: filler.declare(self.plan) for name, filler in self.fillers.items()}
 
     def sums(self, batches: Iterable[Events], source: str) -> Output:
-        output, open_sums = Output(), dict[tuple[str, str], Sums]()
-        for batch in (batch for events in batches for batch in self._batches(events, source)):
-            for name, filler in self.fillers.items():
-                if filler.varied or batch.variation == NOMINAL:
-                    if (key := (name, batch.variation)) not in open_sums:
-                        own = branch(output, self.plan.slice.name, *key)
-                        open_sums[key] = Sums(self.declared[name], own)
-                    with open_sums[key].adding(batch) as sums, self._guard(name):
-                        filler.fill(batch, sums)
+        """The sums of some events, with every histogram sparse."""
+        output = Output()
+        for events in batches:
+            for batch in self._batches(events, source):
+                self._fill(batch, output)
+        return output
+
+    def _fill(self, batch: Batch, output: Output) -> None:
+        for name, filler in self.fillers.items():
+            if filler.varied or batch.variation == NOMINAL:
+                own = branch(output, self.plan.slice.name, name, batch.variation)
+                with self._guard(name):
+                    filler.fill(batch, Sums(self.declared[name], batch, own))
+
+    def with_hists(self, sums: Output) -> Output:
+        """The sums with a `hist.Hist` for each histogram that is small enough. Every chunk chooses alike."""
+        sizes = {
+            name: [cell_count([*axes, *self.plan.group_axes]) for axes in declared.values()]
+            for name, declared in self.declared.items()
+        }
+        nominal = [size for own in sizes.values() for size in own]
+        varied = [size for name, own in sizes.items() if self.fillers[name].varied for size in own]
+        nominal_limit = _largest_dense(nominal, copies=1)
+        varied_limit = _largest_dense(varied, copies=len(self.plan.variations))
+        output = Output()
+        for key, leaf in leaves(sums):
+            limit = nominal_limit if key[2] == NOMINAL else varied_limit
+            is_small = isinstance(leaf, SparseHist) and cell_count(leaf.axes) <= limit
+            add_to(output, key, leaf.to_hist() if is_small else leaf)
         return output
 
     def _guard(self, filler: str) -> AbstractContextManager[None]:

@@ -1,4 +1,4 @@
-"""The per-event loops behind the fillers. `sums` is a histogram's own memory, of shape (cells, 2)."""
+"""The per-event loops behind the fillers."""
 
 import numpy as np
 from numba import njit
@@ -14,12 +14,30 @@ _scrambled = njit(inline="always")(randomness.scrambled)
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
 def add_cells(sums: Floats, outer: Integers, extent: int, inner: Integers, weight: Floats) -> None:
-    """Add each weight to the cell outer × extent + inner, unless `inner` is negative."""
+    """Add each weight and its square to the row outer × extent + inner, unless `inner` is negative."""
     for i in range(len(weight)):
         if inner[i] >= 0:
             cell, w = np.uint64(outer[i] * extent + inner[i]), weight[i]
             total, squares = sums[cell, 0] + w, sums[cell, 1] + w * w
             sums[cell, 0], sums[cell, 1] = total, squares
+
+
+@njit(cache=True)  # type: ignore[untyped-decorator]
+def merge_cells(
+    a: Integers, a_sums: Floats, b: Integers, b_sums: Floats, cells: Integers, sums: Floats
+) -> int:
+    """Add two sparse histograms in one pass over their rising cells, and return how many cells that fills."""
+    i = j = count = 0
+    while i < len(a) or j < len(b):
+        from_a = j == len(b) or (i < len(a) and a[i] <= b[j])
+        from_b = i == len(a) or (j < len(b) and b[j] <= a[i])
+        cells[count] = a[i] if from_a else b[j]
+        for row in range(2):
+            sums[row, count] = (a_sums[row, i] if from_a else 0.0) + (b_sums[row, j] if from_b else 0.0)
+        i += from_a
+        j += from_b
+        count += 1
+    return count
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
@@ -62,8 +80,8 @@ def append_axis(cell: Integers, edges: Floats, values: Floats) -> None:
 def look_up(cell: Integers, table: Integers, keep: Mask, otherwise: int) -> None:
     """Replace each index by the table's entry, or by `otherwise` where not kept."""
     for i in range(len(cell)):
-        found = table[np.uint64(cell[i])]
-        cell[i] = found if keep[i] else otherwise
+        entry = table[np.uint64(cell[i])]
+        cell[i] = entry if keep[i] else otherwise
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]

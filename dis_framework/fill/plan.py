@@ -25,18 +25,18 @@ SPLIT_STREAM = 9001
 
 
 @dataclass(frozen=True, eq=False)
-class Shares:
+class SampleSplit:
     """How a sample's events are dealt out, by a hash of each event."""
 
     pseudo_data: float = 0.0
     training: float = 0.0
     trained_on: Keys | None = None  # sorted; with None the whole training share is set aside
 
-    def in_training_share(self, events: Events) -> Mask:
+    def in_training_set(self, events: Events) -> Mask:
         return uniform(events.key, SPLIT_STREAM) > 1 - self.training
 
     def is_set_aside(self, events: Events) -> Mask:
-        aside = self.in_training_share(events)
+        aside = self.in_training_set(events)
         if self.trained_on is not None:
             keys = events.key[aside]
             aside[aside] = (
@@ -81,7 +81,7 @@ class Plan:
     collections: Mapping[str, Any]
     quantities: Mapping[str, Quantity]
     variations: Mapping[str, Variation] = field(default_factory=dict)
-    shares: Shares = Shares()
+    shares: SampleSplit = SampleSplit()
     without_truth: str | None = None
 
     def quantity(self, name: str) -> Quantity:

@@ -1,7 +1,8 @@
 """A histogram that keeps only its filled cells."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,33 +17,59 @@ def memory_of(histogram: "hist.Hist[Any]") -> Floats:
     return np.asarray(histogram.view(flow=True)).T.reshape(-1).view(np.float64).reshape(-1, 2)
 
 
+def cell_count(axes: Iterable[Any]) -> int:
+    """The size of a histogram with these axes, flow bins included."""
+    return math.prod(axis.extent for axis in axes)
+
+
+def _stable_order(cells: Integers) -> Integers:
+    """`np.argsort(cells, kind="stable")`, but quicker: each cell carries its place in its low bits."""
+    bits = len(cells).bit_length()
+    if int(cells.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(cells, kind="stable")
+    keys = cells.astype(np.int64) << bits
+    keys |= np.arange(len(cells))
+    keys.sort()
+    keys &= (1 << bits) - 1
+    return keys
+
+
 @dataclass(frozen=True, eq=False)
 class SparseHist:
-    """It stands in for a `hist.Hist` that would be large and nearly empty, as a fine response is."""
+    """The filled cells of a weighted histogram. A fine response is large and nearly empty."""
 
     axes: tuple[Any, ...]
     cells: Integers  # rising flat indices, flow bins included, with the first axis running fastest
     sums: Floats  # of weights and of their squares, of shape (2, cells)
 
     @classmethod
-    def of(cls, histogram: "hist.Hist[Any] | Self") -> Self:
-        if isinstance(histogram, SparseHist):
-            return histogram
-        memory = memory_of(histogram)
-        filled = np.flatnonzero(np.logical_or(memory[:, 0], memory[:, 1]))
-        return cls(tuple(histogram.axes), filled, memory[filled].T)
+    def of(cls, histogram: "hist.Hist[Any]") -> Self:
+        """The filled cells of a `hist.Hist`."""
+        return cls.of_dense(tuple(histogram.axes), memory_of(histogram))
+
+    @classmethod
+    def of_dense(cls, axes: tuple[Any, ...], dense: Floats) -> Self:
+        """The filled cells of sums of shape (cells, 2)."""
+        is_filled = (dense != 0).view(np.uint16)  # one number for a cell's two flags
+        cells = np.flatnonzero(is_filled != 0)
+        return cls(axes, cells, np.ascontiguousarray(dense.take(cells, axis=0).T))
 
     @classmethod
     def gathered(cls, axes: tuple[Any, ...], cells: Integers, sums: Floats) -> Self:
-        """From cells in any order, of which some repeat."""
-        size = math.prod(axis.extent for axis in axes)
-        if size <= 16 * len(cells):
-            distinct = np.arange(size)
-        else:
-            distinct, cells = np.unique(cells, return_inverse=True)
-        total = np.array([np.bincount(cells, row, len(distinct)) for row in sums], dtype=np.float64)
-        filled = np.flatnonzero(np.logical_or(*total))
-        return cls(axes, distinct[filled], total[:, filled])
+        """The histogram of cells that come in any order, and may repeat."""
+        order = _stable_order(cells)
+        cells = cells[order]
+        is_first = np.ones(len(cells), dtype=bool)
+        is_first[1:] = cells[1:] != cells[:-1]
+        places = np.cumsum(is_first) - 1
+        totals = np.array([np.bincount(places, row[order]) for row in sums], dtype=np.float64)
+        histogram = cls(axes, cells[np.flatnonzero(is_first)], totals)
+        is_filled = (totals != 0).any(axis=0)
+        return histogram if is_filled.all() else histogram.taken(np.flatnonzero(is_filled))
+
+    def taken(self, places: Integers) -> Self:
+        """The histogram of some of the filled cells, given by their places in `cells`."""
+        return type(self)(self.axes, self.cells[places], self.sums.take(places, axis=1))
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -72,6 +99,7 @@ class SparseHist:
         return dict(zip(self.axes[0], self.along(self.axes[0].name)[0].tolist(), strict=True))
 
     def to_hist(self) -> "hist.Hist[Any]":
+        """The same histogram with all its cells."""
         histogram: hist.Hist[Any] = hist.Hist(*self.axes, storage=hist.storage.Weight())
         memory_of(histogram)[self.cells] = self.sums.T
         return histogram
@@ -80,9 +108,11 @@ class SparseHist:
         return self  # it never changes, and coffea copies whatever it merges
 
     def __add__(self, other: Self) -> Self:
-        if self.shape != other.shape:
+        from .kernels import merge_cells  # reading a stored result should not import numba
+
+        if self.axes is not other.axes and self.shape != other.shape:
             raise ValueError(f"cannot add histograms of the shapes {self.shape} and {other.shape}")
-        if np.array_equal(self.cells, other.cells):
-            return replace(self, sums=self.sums + other.sums)
-        cells = np.concatenate([self.cells, other.cells])
-        return self.gathered(self.axes, cells, np.concatenate([self.sums, other.sums], axis=1))
+        most = len(self.cells) + len(other.cells)
+        cells, sums = np.empty(most, np.int64), np.empty((2, most))
+        count = merge_cells(self.cells, self.sums, other.cells, other.sums, cells, sums)
+        return type(self)(self.axes, cells[:count].copy(), sums[:, :count].copy())

@@ -1,11 +1,8 @@
 """What a filler is, and the histograms that it writes to."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, Protocol, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
-import hist
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -15,9 +12,9 @@ from .batch import Batch
 from .kernels import add_cells
 from .output import Key, Output, add_to
 from .plan import Plan
-from .sparse import SparseHist, memory_of
+from .sparse import SparseHist, cell_count
 
-MAX_DENSE_CELLS = 2**18
+CELLS_PER_ENTRY = 8  # up to here, filling an array of all cells is quicker than sorting the entries
 Declared = Mapping[Any, Sequence[Any]]  # axes, by a tuple of names
 
 
@@ -62,28 +59,13 @@ class Sums:
         ...     sums.fill(("y",), y=batch.measured("da")["y"], where=batch.selected("da"))
     """
 
-    def __init__(self, declared: Declared, output: Output) -> None:
-        self.declared, self._output = declared, output
-        self._targets: dict[Key, tuple[tuple[Any, ...], Floats | None]] = {}
+    def __init__(self, declared: Declared, batch: Batch, output: Output) -> None:
+        self.declared, self._batch, self._output = declared, batch, output
 
-    @contextmanager
-    def adding(self, batch: Batch) -> Iterator[Self]:
-        """The batch is let go afterwards, or those of all variations would be in memory at once."""
-        self._batch = batch
-        yield self
-        del self._batch
-
-    def _target(self, key: Key) -> tuple[tuple[Any, ...], Floats | None]:
-        """A histogram's axes, and its memory unless it is sparse. It is made when first filled."""
-        if key not in self._targets:
-            if key not in self.declared:
-                raise unknown("histogram", key, map(str, self.declared))
-            axes, memory = (*self.declared[key], *self._batch.plan.group_axes), None
-            if math.prod(axis.extent for axis in axes) <= MAX_DENSE_CELLS:
-                add_to(self._output, key, histogram := hist.Hist(*axes, storage=hist.storage.Weight()))
-                memory = memory_of(histogram)
-            self._targets[key] = axes, memory
-        return self._targets[key]
+    def _axes(self, key: Key) -> tuple[Any, ...]:
+        if key not in self.declared:
+            raise unknown("histogram", key, map(str, self.declared))
+        return *self.declared[key], *self._batch.plan.group_axes
 
     def fill(
         self, key: Key, *, where: Mask | None = None, weight: Floats | None = None, **values: ArrayLike
@@ -96,7 +78,7 @@ class Sums:
             weight: By default the events' own.
             **values: By the name of the axis.
         """
-        axes, count = self._target(key)[0][:-2], len(self._batch.events)
+        axes, count = self._axes(key)[:-2], len(self._batch.events)
         if set(values) != {axis.name for axis in axes}:
             raise InputError(f"the histogram {key} takes {', '.join(axis.name for axis in axes)}")
         cell, keep = self._batch.truth.group, np.ones(count, dtype=bool) if where is None else where
@@ -109,7 +91,7 @@ class Sums:
         self.add(key, np.where(keep, inner, -1), outer, weight)
 
     def add(self, key: Key, inner: Integers, outer: Integers, weight: Floats | None = None) -> None:
-        """The quick way, by indices that count the flow bins and are not checked.
+        """Add entries by their indices, which is quicker. These count the flow bins and are not checked.
 
         Args:
             key: A declared histogram.
@@ -117,18 +99,25 @@ class Sums:
             outer: The flat index over the other axes, with `batch.truth.group` as the slowest.
             weight: By default the events' own.
         """
-        (axes, memory), weight = self._target(key), self._batch.events.weight if weight is None else weight
-        if memory is None:
-            cells, weight = (outer * axes[0].extent + inner)[inner >= 0], weight[inner >= 0]
-            add_to(self._output, key, SparseHist.gathered(axes, cells, np.array([weight, weight**2])))
+        axes = self._axes(key)
+        weight = self._batch.events.weight if weight is None else weight
+        size, extent = cell_count(axes), axes[0].extent
+        if size <= CELLS_PER_ENTRY * len(weight):
+            dense = np.zeros((size, 2))
+            add_cells(dense, outer, extent, inner, weight)
+            self.keep(key, SparseHist.of_dense(axes, dense))
         else:
-            add_cells(memory, outer, axes[0].extent, inner, weight)
+            cells = outer * extent + inner
+            if (inner < 0).any():
+                cells, weight = cells[inner >= 0], weight[inner >= 0]
+            self.keep(key, SparseHist.gathered(axes, cells, np.array([weight, weight**2])))
 
     def count(self, key: Key, totals: Any) -> None:
         """Add a total for each place of a histogram's one axis. These are never weighted."""
-        if (memory := self._target(key)[1]) is None:
-            raise InputError(f"the histogram {key} is too large to hold totals")
-        memory[: np.size(totals), 0] += totals
+        axes = self._axes(key)
+        dense = np.zeros((cell_count(axes), 2))
+        dense[: np.size(totals), 0] = totals
+        self.keep(key, SparseHist.of_dense(axes, dense))
 
     def keep(self, key: Key, value: Any) -> None:
         """Add a number or some `Rows`, which need no declaration."""

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -30,6 +31,15 @@ pytestmark = pytest.mark.filterwarnings(
 def resumable(analysis, folder, chunk_size=5000, **where):
     """A run that keeps its checkpoints, as an interrupted one does."""
     return process(analysis, Execution(**where), chunk_size, None, folder)
+
+
+def events_kept(folder):
+    """In the largest checkpoint."""
+    counts = [0]
+    for path in folder.glob("*/[!.]*.npz"):
+        with suppress(FileNotFoundError), np.load(path) as arrays:
+            counts.append(np.diff(arrays["ranges"]).sum())
+    return max(counts)
 
 
 def test_all_executors_and_chunk_sizes_agree_on_the_h1_sample(reference_data, cluster, assert_same):
@@ -71,7 +81,7 @@ def test_a_killed_worker_loses_nothing(describe, files, tmp_path, cluster, asser
     marker, client_process = tmp_path / "killed", os.getpid()
 
     def fatal_once(measured):  # known to no worker, as a script's own method is not
-        if os.getpid() != client_process and len(list(tmp_path.glob("out/*/*.npz"))) > 3:
+        if os.getpid() != client_process and events_kept(tmp_path / "out") > 6000:
             try:
                 marker.touch(exist_ok=False)
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -105,7 +115,7 @@ def test_a_killed_client_resumes(describe, files, tmp_path, cluster, assert_same
     (tmp_path / "client.py").write_text(CLIENT)
     command = [sys.executable, "client.py", cluster.scheduler_address]
     with subprocess.Popen(command, cwd=tmp_path) as client:
-        while len(list(tmp_path.glob("out/.disfw-checkpoints/*/[!.]*.npz"))) < 4:
+        while events_kept(tmp_path / "out/.disfw-checkpoints") < 4000:
             assert client.poll() is None
             time.sleep(0.02)
         client.kill()
@@ -141,7 +151,7 @@ def test_a_changed_cut_model_or_file_never_returns_an_old_result(
 
     disfw.write(files[1], other[100:7000])  # a cached entry count would be wrong too
     rewritten = resumable(analysis, folder)
-    assert rewritten.resumed == 4
+    assert rewritten.resumed == 0  # its sums were merged with those of the other files
     assert rewritten.cut_flow("mc", "Scaled")[0].events == 26_900
     assert_same(rewritten, disfw.run(analysis))
 

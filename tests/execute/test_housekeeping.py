@@ -88,7 +88,7 @@ def test_what_a_killed_run_leaves_blocks_nothing(describe, files, tmp_path, asse
     (folder / ".disfw-files.json").write_bytes(b"")
     (folder / ".partial-x/tables").mkdir(parents=True)
     result = disfw.run(analysis, folder)
-    assert result.resumed == 2
+    assert result.resumed == 0
     assert_same(result, reference)
     assert not list(folder.glob(".partial-*"))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import dis_framework as disfw
-from dis_framework.fill.plan import Shares
+from dis_framework.fill.plan import SampleSplit
 
 BEAMS = disfw.Beams(27.5, 920)
 EDGES = np.geomspace(0.008, 0.4, 6)
@@ -67,7 +67,7 @@ def test_events_that_a_method_cannot_do_are_counted_and_lower_the_efficiency(des
 
 def test_pseudo_data_and_response_share_no_event(describe, events):
     result = disfw.run(describe({"events": events}))
-    outcome, pseudo = result["x", "da"], Shares(0.25).is_pseudo_data(events)
+    outcome, pseudo = result["x", "da"], SampleSplit(0.25).is_pseudo_data(events)
     np.testing.assert_allclose(outcome.events.truth, np.histogram(events.truth["x"][pseudo], EDGES)[0])
     rest = np.histogram(events.truth["x"][~pseudo], EDGES)[0]
     np.testing.assert_allclose(outcome.events.simulation, rest * pseudo.sum() / (~pseudo).sum())

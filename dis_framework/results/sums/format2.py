@@ -1,6 +1,9 @@
 """Results of formats 1 and 2, in today's form."""
 
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from ...config.bin_settings import binning_from, halved
 from ...fill.output import Output, branch, leaves, lookup
@@ -15,6 +18,19 @@ def with_detector_bins(analysis: dict[str, Any]) -> dict[str, Any]:
         is_default = "reco" not in settings and truth.ndim > 2
         measurements[name] = settings | ({"reco": halved(truth)} if is_default else {})
     return analysis | {"measurements": measurements}
+
+
+def with_cell_steps(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """The arrays as `from_arrays` takes them. Format 2 had every cell's index and both its sums."""
+    stored = dict(arrays)
+    weights, squares = stored.pop("sums")
+    steps = np.diff(stored.pop("cells"), prepend=0)
+    return stored | {
+        "steps": steps,
+        "weights": weights,
+        "squares": squares,
+        "unchanged": np.zeros(0, np.uint8),
+    }
 
 
 def with_overlaps_by_level(sums: Output) -> Output:

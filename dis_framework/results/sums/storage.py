@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...config.analysis import Analysis
-from ...fill.output import from_arrays, to_arrays
+from ...fill.archive import from_arrays, to_arrays
 from ...fill.slices import Slice
 from ...model.beams import Beams
 from ...model.errors import InputError
@@ -19,7 +19,7 @@ from ...model.quantity import Quantity
 from ...plugin.systematic import Variation
 from ...support.files import PathLike, atomic
 from ...support.settings import Unstored
-from .format2 import with_detector_bins, with_overlaps_by_level
+from .format2 import with_cell_steps, with_detector_bins, with_overlaps_by_level
 from .run import Finding, RunRecord
 
 RESULT_FORMAT = 3
@@ -46,8 +46,14 @@ def write_run(path: PathLike, run: RunRecord, fits: Mapping[str, Arrays]) -> Non
     arrays = to_arrays(run.sums)
     for number, name in enumerate(run.analysis.unbinned):
         arrays |= {f"fit{number}.{key}": array for key, array in fits.get(name, {}).items()}
-    with atomic(path) as partial, partial.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, description=text, **arrays)
+    # As `np.savez_compressed`, whose level of compression takes several times as long for a tenth less.
+    with (
+        atomic(path) as partial,
+        zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file,
+    ):
+        for name, array in ({"description": text} | arrays).items():
+            with file.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
 
 
 def read_run(file: Path) -> dict[str, Any]:
@@ -80,7 +86,7 @@ def _fields(stored: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
         return fields | migrated(analysis, beams, stored["q2_ranges"], arrays)
 
     fields |= {key: stored[key] for key in ("skipped", "resumed", "fingerprint")}
-    fields["sums"] = from_arrays(arrays)
+    fields["sums"] = from_arrays(with_cell_steps(arrays) if version == 2 else arrays)
     fields["slices"] = [
         Slice(name, sample, role, (*ends,), (*edges,)) for name, sample, role, ends, edges in stored["slices"]
     ]

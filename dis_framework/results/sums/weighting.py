@@ -110,11 +110,15 @@ class Weighting:
         if samples := analysis.named("data"):
             return self.summed(samples, filler, *key)
         backgrounds = [] if signal_only else [[name] for name in analysis.named("background")]
-        part, total = PSEUDO_DATA if analysis.has_pseudo_data else MAIN, None
+        part, cells, sums = PSEUDO_DATA if analysis.has_pseudo_data else MAIN, [], []
         for samples in [analysis.named("simulation"), *backgrounds]:
-            if (one := self.summed(samples, filler, *key, part=part)) is None:
+            if (total := self.summed(samples, filler, *key, part=part)) is None:
                 return None
-            total = one if total is None else total + one
-        if total is not None and analysis.projection is not None:  # counts, whose variance is their number
+            cells.append(total.cells)
+            sums.append(total.sums)
+        assert total is not None
+        if backgrounds:
+            total = SparseHist.gathered(total.axes, np.concatenate(cells), np.hstack(sums))
+        if analysis.projection is not None:  # counts, whose variance is their number
             return SparseHist(total.axes, total.cells, total.sums[[0, 0]])
         return total
