@@ -38,7 +38,7 @@ class UnbinnedMeasurement(Settings):
     method: str | None = None  # needed if the analysis has several
     selection: Cuts = {}  # on top of the analysis's and the method's
     phase_space: Cuts = {}  # on top of the analysis's
-    max_events: Annotated[int, Field(ge=1000, le=MAX_EVENTS)] = 2_000_000  # of each simulated slice
+    max_events: Annotated[int, Field(ge=1000, le=MAX_EVENTS)] | None = None  # of each simulated slice
     unfolding: Annotated[UnbinnedUnfolding, named_by("method")] = Field(default_factory=UnbinnedUnfolding)
     spectra: Annotated[
         dict[str, Annotated[Binning, BeforeValidator(binning_from)]], Field(max_length=MAX_ITEMS)

@@ -1,4 +1,4 @@
-"""Quick ways from values to bin indices."""
+"""Axes and binnings with quick look-ups of each value's bin."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +14,8 @@ from .kernels import Singles, append_axis, even_bins, look_up
 
 @dataclass(frozen=True)
 class EvenAxis:
+    """Bins of equal width in a quantity or in its logarithm."""
+
     bins: int
     low: float
     high: float
@@ -25,7 +27,7 @@ class EvenAxis:
         return np.asarray(10**even if self.log else even, dtype=np.float64)
 
     def index(self, values: Floats | Singles, keep: Mask) -> Integers:
-        """With the flow bins, and −1 where not kept."""
+        """Each value's bin, counting the underflow as 0, and −1 where not kept."""
         with np.errstate(all="ignore"):
             coarse = values.astype(np.float32, copy=False)  # plenty here, and its logarithm is vectorised
             coarse = np.log(coarse) if self.log else coarse
@@ -39,18 +41,19 @@ class EvenAxis:
 
 
 def counting_axis(size: int, name: str, label: str = "") -> Any:
+    """A hist axis of the whole numbers from 0, with no flow bins."""
     return hist.axis.Integer(0, size, name=name, label=label, underflow=False, overflow=False)
 
 
 def flat_axis(binning: Binning, name: str, last: str, signs: int = 1) -> Any:
-    """A binning's flat index, one more place for entries that have none, and all again for negative ones."""
+    """A hist axis of a binning's flat index and a place for entries with no bin, once for each sign."""
     label = f"bin in {', '.join(binning.names)}: 0 underflow, {len(binning) + 1} overflow, then {last}"
     return counting_axis(signs * (len(binning) + 3), name, label)
 
 
 @dataclass(frozen=True, eq=False)
 class Locator:
-    """`Binning.index` through a table, with `otherwise` for NaN and for the events that are not kept."""
+    """A quick `Binning.index`, which gives `otherwise` for NaN and for the events that are not kept."""
 
     binning: Binning
     otherwise: int

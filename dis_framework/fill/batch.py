@@ -1,4 +1,4 @@
-"""Some events with all that fillers ask of them, each thing worked out once."""
+"""A batch of events with their kinematics, selections and bins, each computed once."""
 
 import weakref
 from collections.abc import Callable, Hashable, Iterable
@@ -24,26 +24,28 @@ T = TypeVar("T")
 
 
 class TrueBins(NamedTuple):
+    """Each event's particle-level bin in one measurement."""
+
     column: Integers  # the particle-level bin, or the nearest one; the last place stands for no truth
-    inside: Mask  # that bin and the phase space
+    inside: Mask  # whether it lies in that bin and in the phase space
 
 
 class Truth:
-    """What the variations of one batch have in common."""
+    """The particle level of a batch, which all its variations have in common."""
 
     def __init__(self, plan: Plan, events: Events) -> None:
         self.plan, self.events = plan, events
-        self._kept: dict[Hashable, Any] = {}
+        self._cache: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """A value that does not change from one variation to the next."""
-        if key not in self._kept:
-            self._kept[key] = compute()
-        return self._kept[key]  # type: ignore[no-any-return]
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return self._cache[key]  # type: ignore[no-any-return]
 
     @cached_property
     def quantities(self) -> Quantities | None:
-        """None for data, and for a background, whose truth is no part of the result."""
+        """The true quantities by name. None for data, and for a background, whose truth is not measured."""
         events = self.events
         if events.truth is None or self.plan.slice.role == "background":
             return None
@@ -54,14 +56,14 @@ class Truth:
 
     @cached_property
     def generated_q2(self) -> Floats:
-        """What the generator cut on."""
+        """The Q² on which the generator cut."""
         if (truth := self.events.truth) is None:
             raise InputError("its Q² slices overlap, so they need their truth to be stitched")
         return truth["q2_generated" if "q2_generated" in truth else "q2"]
 
     @cached_property
     def group(self) -> Integers:
-        """Part × segments + segment."""
+        """Each event's flat index on the axes `segment` and `part`, by which its sums are later weighted."""
         plan = self.plan
         group = plan.shares.is_pseudo_data(self.events) * np.int64(plan.segments)
         if plan.slice.boundaries:
@@ -88,16 +90,18 @@ class Truth:
 
 
 def has_truth(events: Events) -> Mask:
-    """False where x, y or Q² is NaN or a placeholder such as −1 or 999."""
+    """Which events have a true x, y and Q² that are neither NaN nor a placeholder such as −1 or 999."""
     true, beams = events.true_kinematics, events.beams
     return np.asarray(plausible(true.x, true.y, true.q2, beams.s, 2.0 * beams.hadron_type.nucleons))
 
 
 def passes(plan: Plan, quantities: Quantities, name: str, cut: Cut) -> Mask:
+    """Which events pass one cut."""
     return cut.passes(quantities[name], plan.quantity(name))
 
 
 def passing(plan: Plan, quantities: Quantities, cuts: Iterable[tuple[str, Cut]], start: Mask) -> Mask:
+    """Which of the events in `start` pass all the cuts."""
     for name, cut in cuts:
         start = start & passes(plan, quantities, name, cut)
     return start
@@ -122,7 +126,7 @@ class Batch:
     def __init__(self, truth: Truth, events: Events, source: str, as_read: Events, variation: str = NOMINAL):
         self.plan, self.truth, self.events = truth.plan, truth, events
         self.source, self.as_read, self.variation = source, as_read, variation
-        self._known: dict[Hashable, Any] = {}
+        self._cache: dict[Hashable, Any] = {}
         self._reconstructions: dict[
             str, tuple[RecordingSide, Kinematics]
         ] = {}  # shared with the varied batches
@@ -140,14 +144,14 @@ class Batch:
         varied = Batch(self.truth, events, self.source, self.as_read, label)
         varied._reconstructions = self._reconstructions
         if events.measured is self.events.measured:
-            varied._known = self._known
+            varied._cache = self._cache
         return varied
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """A value that depends on the measured side and not on the weights."""
-        if key not in self._known:
-            self._known[key] = compute()
-        return self._known[key]  # type: ignore[no-any-return]
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return self._cache[key]  # type: ignore[no-any-return]
 
     def measured(self, method: str) -> Quantities:
         """A method's x, y, q2 and extras, the measured columns and the observables, by name."""
@@ -165,7 +169,7 @@ class Batch:
             if name in side or name in kinematics.extras:
                 raise InputError(f"observables: {name} is a measured column already; choose another name")
         # Through a closure, the batch would refer to itself and its arrays would wait for the collector.
-        return Quantities(kinematics, side, plan.observables, plan.formulas, _Others(self))
+        return Quantities(kinematics, side, plan.observables, plan.formulas, _OtherMethods(self))
 
     def selected(self, method: str, measurement: str | None = None) -> Mask:
         """The events that a method reconstructs and that pass its cuts, and perhaps a measurement's too."""
@@ -191,7 +195,9 @@ class Batch:
         return self.once(("rows", method, measurement), compute)
 
 
-class _Others:
+class _OtherMethods:
+    """Looks up another method's quantities, for names such as `da.y`."""
+
     def __init__(self, batch: Batch) -> None:
         self.batch = weakref.proxy(batch)
 

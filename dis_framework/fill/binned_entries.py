@@ -24,16 +24,17 @@ class BinnedEntries(NamedTuple):
     weight: Floats | None = None  # signed, and None if all are one
 
     def places(self, bins: int) -> Integers:
+        """Each entry's place, in a binning with so many bins."""
         return self.bin if self.weight is None else self.bin + (bins + 3) * (self.weight < 0)
 
 
 class Migrations(NamedTuple):
-    """Every selected entry with the true bin that it comes from, and then what is missed of the truth."""
+    """The entries of a response: the selected ones with their true bins, followed by the misses."""
 
     event: Integers
-    row: Integers
-    column: Integers
-    inside: Mask
+    row: Integers  # the detector-level place
+    column: Integers  # the particle-level place
+    inside: Mask  # false for a fake
     true_values: list[Floats]  # along each particle-level axis
     weight: Floats | None = None
 
@@ -67,14 +68,14 @@ def _measured(batch: Batch, method: str, name: str) -> BinnedEntries:
         selected = entries.passing(cuts, batch.selected(method, name))
         rows = locator([entries[axis] for axis in locator.binning.names], selected)
         counted = rows != locator.otherwise
-        return BinnedEntries(
-            entries.entries.owner, rows, counted, _weights(entries, settings.weight, counted)
-        )
+        weights = _weights(entries, settings.weight, counted)
+    return BinnedEntries(entries.entries.owner, rows, counted, weights)
 
 
 def _true(truth: Truth, name: str) -> BinnedEntries:
-    """Entries outside the bins get the nearest one."""
-    plan, (_, exact, nearest) = truth.plan, truth.plan.locators[name]
+    """The particle-level entries. Those outside the bins get the nearest one."""
+    plan = truth.plan
+    _, exact, nearest = plan.locators[name]
     settings = plan.analysis.measurements[name]
     if (entries := true_entries(truth, settings.per)) is None:
         return BinnedEntries(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, bool))
@@ -87,15 +88,16 @@ def _true(truth: Truth, name: str) -> BinnedEntries:
         inside &= column != nearest.otherwise
         if exact.binning.ndim > 1:
             inside &= exact(values, inside) > 0
-        return BinnedEntries(
-            entries.entries.owner, column, inside, _weights(entries, settings.weight, inside)
-        )
+        weights = _weights(entries, settings.weight, inside)
+    return BinnedEntries(entries.entries.owner, column, inside, weights)
 
 
 def migrations(batch: Batch, name: str, method: str) -> Migrations:
-    """With TRUTH in place of a method, nothing is selected."""
-    settings, (reco, _, nearest) = batch.plan.analysis.measurements[name], batch.plan.locators[name]
-    true, true_quantities = entries_at(batch, name, TRUTH), true_entries(batch.truth, settings.per)
+    """A measurement's migrations by a method. With TRUTH in place of a method, nothing is selected."""
+    settings = batch.plan.analysis.measurements[name]
+    reco, _, nearest = batch.plan.locators[name]
+    true = entries_at(batch, name, TRUTH)
+    true_quantities = true_entries(batch.truth, settings.per)
     if method == TRUTH:
         rows, weight = np.full(len(true.event), reco.otherwise), true.weight
         size = None if weight is None else np.where(true.counted, abs(weight), 0)
@@ -103,12 +105,12 @@ def migrations(batch: Batch, name: str, method: str) -> Migrations:
 
     measured = entries_at(batch, name, method)
     seen = np.flatnonzero(measured.counted)
-    event, row = measured.event[seen], measured.places(len(reco.binning))[seen]
+    event = measured.event[seen]
+    row = measured.places(len(reco.binning))[seen]
     if true_quantities is None:
         size = None if measured.weight is None else abs(measured.weight[seen])
-        return Migrations(
-            event, row, np.full(len(row), nearest.otherwise), np.zeros(len(row), bool), [], size
-        )
+        no_truth = np.full(len(row), nearest.otherwise)
+        return Migrations(event, row, no_truth, np.zeros(len(row), bool), [], size)
 
     partner = partners(batch, method, settings.per)[seen]
     is_missed = np.append(true.counted, False)  # a partner of −1 picks what is appended, here and below
@@ -121,7 +123,7 @@ def migrations(batch: Batch, name: str, method: str) -> Migrations:
     inside = np.append(true.counted, False)[source]
 
     def true_values(quantity: str) -> Floats:
-        """An entry that comes from nothing true is a fake of the bin that it seems to lie in."""
+        """Each migration's true value. An entry with no true partner is a fake of its measured bin."""
         if not true_quantities.owns(quantity):
             return true_quantities.of_events[quantity][event]
         values: Floats = np.append(true_quantities[quantity], np.nan)[source]
@@ -137,8 +139,9 @@ def migrations(batch: Batch, name: str, method: str) -> Migrations:
         return Migrations(event, row, column, inside, values)
 
     assert measured.weight is not None
-    true_weight, seen_size = true_values(settings.weight), abs(measured.weight[seen])
-    found_size = np.bincount(partner + 1, seen_size, len(true.event) + 1)[1:]
-    missed_size = abs(true_weight[len(seen) :]) - found_size[missed]
+    true_weight = true_values(settings.weight)
+    seen_size = abs(measured.weight[seen])
+    matched_size = np.bincount(partner + 1, seen_size, len(true.event) + 1)[1:]
+    missed_size = abs(true_weight[len(seen) :]) - matched_size[missed]
     column += (len(nearest.binning) + 3) * (true_weight < 0)
     return Migrations(event, row, column, inside, values, np.concatenate([seen_size, missed_size]))

@@ -75,6 +75,7 @@ class EntryQuantities:
         return bool(fields) and all(other in self.of_events for other in inputs - fields)
 
     def passing(self, cuts: Iterable[tuple[str, Cut]], events: Mask) -> Mask:
+        """Which entries of some events pass all the cuts."""
         passed = self.entries.spread(events)
         for name, cut in cuts:
             passed &= cut.passes(self[name], self.plan.quantity(f"{self.collection}.{name}"))
@@ -115,7 +116,7 @@ def partners(batch: Batch, method: str, collection: str) -> Integers:
 
 
 def _partners(truth: Truth, measured: EntryQuantities, true: EntryQuantities) -> Integers:
-    """Matching is slow and mostly reads laboratory fields, which many methods and variations have alike."""
+    """The partners, from an earlier match if that read the same values, as most variations do."""
     earlier: list[tuple[FieldsRead, Integers]] = truth.once(("matches", measured.collection), list)
     for fields, partner in earlier:
         if fields.are_same_in(measured.entries):

@@ -34,7 +34,7 @@ MAX_DENSE_TOTAL = 2**25  # of all the nominal ones of a slice, and again of all 
 
 
 def built_in_fillers() -> dict[str, Filler]:
-    """By the names under which their sums are stored, which must never change."""
+    """The built-in fillers, by the names under which their sums are stored. These must never change."""
     return {
         "accounting": accounting.FILLER,
         "controls": controls.FILLER,
@@ -105,9 +105,10 @@ class Filling:
         return guarding(f"filler {filler}") if filler in self.plan.analysis.fillers else nullcontext()
 
     def _batches(self, events: Events, source: str) -> Iterator[Batch]:
-        """Nominal, and then under every variation."""
+        """The nominal batch, and then one for every variation."""
         plan, used = self.plan, self._in_use(events)
-        yield (nominal := Batch(Truth(plan, used), used, source, events))
+        nominal = Batch(Truth(plan, used), used, source, events)
+        yield nominal
         if plan.variations and plan.shares.pseudo_data:  # these are data, and so never varied
             used = used[nominal.truth.group < plan.segments]
             nominal = Batch(Truth(plan, used), used, source, events)
@@ -116,6 +117,7 @@ class Filling:
         yield from map(nominal.varied, plan.variations)
 
     def _in_use(self, events: Events) -> Events:
+        """The events without those that trained a method, or that the user drops for lack of truth."""
         plan = self.plan
         if events.truth is None:
             if plan.slice.role in (*RESPONDING, "born"):

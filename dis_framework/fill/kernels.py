@@ -85,7 +85,7 @@ def look_up(cell: Integers, table: Integers, keep: Mask, otherwise: int) -> None
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
-def absorb(hashes: Keys, positive: NDArray[np.uint8], values: Floats) -> None:
+def hash_column(hashes: Keys, positive: NDArray[np.uint8], values: Floats) -> None:
     """Mix a column into each event's hash, in single precision, and count the values above zero."""
     for i in range(len(values)):
         single = np.float32(values[i] if values[i] == values[i] else 0.0)
@@ -117,10 +117,10 @@ def run_hashes(values: Floats, length: int, changes: int, below: np.uint64) -> K
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
 def plausible(x: Floats, y: Floats, q2: Floats, s: float, most_x: float) -> Mask:
-    """Generously, for Fermi motion and the beams' spread. Radiation only lowers Q² below x y s."""
+    """Which true x, y and Q² are physical, with room for Fermi motion and the beams' spread."""
     good = np.empty(len(x), np.bool_)
     for i in range(len(x)):
-        full = x[i] * y[i] * s
+        full = x[i] * y[i] * s  # radiation only lowers Q² below this
         nines = ((q2[i] == 999) | (q2[i] == 9999) | (q2[i] == 99999)) & (abs(q2[i] - full) > 0.02 * full)
         in_range = (x[i] > 1e-9) & (x[i] != 1) & (x[i] < most_x) & (y[i] < 2) & (q2[i] < 2 * full)
         good[i] = in_range & ~nines

@@ -28,11 +28,13 @@ def lookup(output: Mapping[str, Any], *key: str) -> Any:
 
 
 def add_to(output: Output, key: Key, leaf: Any) -> None:
+    """Add a leaf to the one under a key, or put it there."""
     parent = branch(output, *key[:-1])
     parent[key[-1]] = parent[key[-1]] + leaf if key[-1] in parent else leaf
 
 
 def leaves(output: Mapping[str, Any], start: Key = ()) -> Iterator[tuple[Key, Any]]:
+    """Every histogram, table and number, with its key."""
     for name, inner in output.items():
         if isinstance(inner, Mapping):
             yield from leaves(inner, (*start, name))

@@ -26,22 +26,23 @@ SPLIT_STREAM = 9001
 
 @dataclass(frozen=True, eq=False)
 class SampleSplit:
-    """How a sample's events are dealt out, by a hash of each event."""
+    """The fractions of a sample that serve as pseudo-data and for training. A hash of each event decides."""
 
     pseudo_data: float = 0.0
     training: float = 0.0
-    trained_on: Keys | None = None  # sorted; with None the whole training share is set aside
+    trained_on: Keys | None = None  # sorted; with None the whole training set is set aside
 
     def in_training_set(self, events: Events) -> Mask:
         return uniform(events.key, SPLIT_STREAM) > 1 - self.training
 
     def is_set_aside(self, events: Events) -> Mask:
+        """Which events stay out of the sums, since a method was trained on them."""
         aside = self.in_training_set(events)
         if self.trained_on is not None:
             keys = events.key[aside]
-            aside[aside] = (
-                np.append(self.trained_on, ~keys[:1])[np.searchsorted(self.trained_on, keys)] == keys
-            )
+            places = np.searchsorted(self.trained_on, keys)
+            padded = np.append(self.trained_on, ~keys[:1])  # for the keys beyond the last
+            aside[aside] = padded[places] == keys
         return aside
 
     def is_pseudo_data(self, events: Events) -> Mask:
@@ -63,7 +64,7 @@ class Plan:
         collections: By name.
         quantities: The units and labels of what the analysis names.
         variations: Those that change this slice's events, by label.
-        shares: How events are dealt to pseudo-data and training.
+        shares: The fractions of the events that serve as `pseudo_data` and for `training`.
         without_truth: What the user says of simulated events that have no valid truth.
 
     Example:
@@ -89,15 +90,17 @@ class Plan:
 
     @cached_property
     def formulas(self) -> dict[str, Formula]:
-        """Those that the analysis declares, by name."""
+        """The formulas that the analysis declares, by name."""
         return formulas_of(self.analysis.quantities)
 
     @property
     def segments(self) -> int:
+        """The number of ranges in generated Q² into which overlapping slices cut this one."""
         return len(self.slice.boundaries) + 1
 
     @property
     def parts(self) -> int:
+        """Two if some events are split off as pseudo-data, and else one."""
         return 2 if self.shares.pseudo_data else 1
 
     @cached_property
@@ -108,12 +111,12 @@ class Plan:
 
     @cached_property
     def bins(self) -> dict[str, Bins]:
-        """By measurement."""
+        """Each measurement's bins at both levels."""
         return {name: m.bins(self.quantities) for name, m in self.analysis.measurements.items()}
 
     @cached_property
     def locators(self) -> dict[str, tuple[Locator, Locator, Locator]]:
-        """By measurement: of the detector-level bin, the particle-level bin, and the nearest of those."""
+        """Each measurement's look-ups of the detector-level bin, the particle-level one, and the nearest."""
         return {
             name: (
                 Locator(reco, len(reco) + 2),

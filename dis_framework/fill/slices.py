@@ -44,18 +44,18 @@ def segmented(slices: Sequence[Slice], sets: Sequence[Sequence[str]]) -> list[Sl
     edges: dict[str, set[float]] = {one.sample: set() for one in slices}
     for names in sets:
         ranges = sorted(one.q2_range for one in slices if one.sample in names)
-        reach = ranges[0][0]
+        covered_to = ranges[0][0]
         for low, high in ranges:
-            if low > reach:
+            if low > covered_to:
                 raise InputError(
-                    f"no sample among {', '.join(names)} covers Q² from {reach:g} to {low:g} GeV²"
+                    f"no sample among {', '.join(names)} covers Q² from {covered_to:g} to {low:g} GeV²"
                 )
-            reach = max(reach, high)
+            covered_to = max(covered_to, high)
         for name in names:
             edges[name].update(*ranges)
-    return [
-        one._replace(
-            boundaries=tuple(sorted(e for e in edges[one.sample] if one.q2_range[0] < e < one.q2_range[1]))
-        )
-        for one in slices
-    ]
+
+    def boundaries(one: Slice) -> tuple[float, ...]:
+        low, high = one.q2_range
+        return tuple(sorted(edge for edge in edges[one.sample] if low < edge < high))
+
+    return [one._replace(boundaries=boundaries(one)) for one in slices]

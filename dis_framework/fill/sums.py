@@ -1,4 +1,4 @@
-"""What a filler is, and the histograms that it writes to."""
+"""The protocol of a filler, and the histograms that it writes to."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol

@@ -24,6 +24,7 @@ from ..model.errors import about
 from ..model.event_problem import EventProblem
 from ..plugin.registry import name_of
 from ..plugin.systematic import side_labels
+from ..support.on_demand import OnDemand
 from .sums.conditions import Conditions, conditions_of
 from .sums.event_tables import EventTables
 from .sums.weighting import Weighting
@@ -51,12 +52,13 @@ def fitted(weighting: Weighting, measurement: str, map: Map = map) -> Arrays:
     unfolding = run.analysis.unbinned[tables.name].unfolding
     sides = {name: side_labels(name, variations) for name, variations in run.variations.items()}
     backgrounds = bool(run.analysis.named("background"))
-    shifts = {
-        label: tables.shifted(label, side)
+    shifting = {
+        label: side
         for labelled in sides.values()
         for label, side in labelled.items()
         if side.change or side.scales or (backgrounds and side.luminosity != 1)
     }
+    shifts = OnDemand(list(shifting), lambda label: tables.shifted(label, shifting[label]))
     with about(f"unbinned.{tables.name}"):
         unfolded = unfold_problem(tables.problem, unfolding.method, unfolding.options, shifts, map)
         variations = {name: weights for name, weights in unfolded.variations.items() if name not in shifts}

@@ -131,6 +131,18 @@ def test_a_large_simulation_is_thinned_at_random(analysis, result):
     assert (abs(thin.values - whole.values) < 2 * thin.errors).all()
 
 
+def test_many_variations_shrink_the_table_and_keep_the_simulations_total(analysis, result, monkeypatch):
+    monkeypatch.setattr("dis_framework.fill.fillers.unbinned.TABLE_BYTES", 200_000)
+    whole, (one, other) = result["both"], (disfw.run(analysis, chunk_size=size) for size in (3000, 500_000))
+    for record in one.with_role("simulation"):
+        columns = record.sums["unbinned"]["nominal"]["both"]["0"].columns
+        varied = sum(column.nbytes for name, column in columns.items() if " " in name)
+        assert varied == pytest.approx(200_000, rel=0.06)
+    assert one["both"].problem.weights.sum() == pytest.approx(whole.problem.weights.sum(), rel=0.05)
+    for name, sides in one["both"].variations.items():
+        np.testing.assert_allclose(sides, other["both"].variations[name], rtol=1e-6)
+
+
 def undefined_at_high_y(kinematics, side):
     return np.where(kinematics.y < 0.5, kinematics.y, np.nan)
 

@@ -34,6 +34,8 @@ TOTALS = (
 
 
 class Accounting:
+    """Counts the events and weights that were read, and notes their origins."""
+
     varied = True
 
     def declare(self, plan: Plan) -> Declared:
@@ -69,14 +71,15 @@ class Accounting:
 
 
 def _differ(nominal: Events, varied: Events) -> bool:
-    """In a weight or in anything measured."""
+    """Whether a variation has changed a weight or anything measured."""
     if not _same(nominal.weight, varied.weight):
         return True
     before, after = nominal.measured, varied.measured
     if not set(before.fields) <= set(after.fields):
         return True
     # The user's own columns come last, since a systematic may have barred some from being read.
-    standard, own = ([name for name in before if (name in STANDARD) == which] for which in (True, False))
+    standard = [name for name in before if name in STANDARD]
+    own = [name for name in before if name not in STANDARD]
     return not (
         all(_same(before[name], after[name]) for name in standard)
         and (before.hadrons is after.hadrons or _same_entries(before.hadrons, after.hadrons))

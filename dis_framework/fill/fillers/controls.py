@@ -32,7 +32,7 @@ def standard_axes(beams: Beams) -> dict[str, EvenAxis]:
 
 
 def e_minus_pz(energy: Floats, theta: Floats, sigma: Floats) -> Floats:
-    """Of the lepton and the hadrons together."""
+    """E − p_z of the lepton and the hadrons together."""
     return np.asarray(sigma + energy * (1 - np.cos(theta)))
 
 
@@ -46,7 +46,8 @@ def _standard_values(side: Side, name: str) -> Floats | None:
 def _binning(plan: Plan, name: str) -> Binning:
     bins = plan.analysis.controls[name]
     if not isinstance(bins, Binning):
-        (label, _, bare), quantity = name.rpartition("."), plan.quantity(name)
+        label, _, bare = name.rpartition(".")
+        quantity = plan.quantity(name)
         axis = (KINEMATIC_AXES | standard_axes(plan.beams)).get(bare if label in plan.methods else name)
         if axis is None and quantity.unit == "rad":
             axis = EvenAxis(60, -np.pi, np.pi)
@@ -57,7 +58,10 @@ def _binning(plan: Plan, name: str) -> Binning:
 
 
 class Controls:
-    """The named ones have the axis "failed": 0 after all cuts, and else the one cut that an event fails."""
+    """Fills the control distributions.
+
+    The named ones have the axis "failed": 0 after all cuts, else the one cut that an event fails.
+    """
 
     varied = True
 
@@ -86,17 +90,18 @@ class Controls:
             elif batch.variation == NOMINAL:
                 values = batch.once(("control", name), lambda: _standard_values(batch.events.measured, name))  # noqa: B023
                 if values is not None:
-                    sums.add(
-                        key, standard_axes(plan.beams)[name].index(values, batch.selected(method)), group
-                    )
+                    axis = standard_axes(plan.beams)[name]
+                    sums.add(key, axis.index(values, batch.selected(method)), group)
 
 
 def _failed_cut(batch: Batch, method: str) -> Integers:
-    """0 for none, the number of the quantity if its cuts alone fail, and else −1."""
+    """The number of the one quantity whose cuts each event fails; 0 if it passes all, −1 if it fails more."""
     measured, cuts = batch.measured(method), batch.plan.analysis.cuts(method)
-    failed, names = np.where(measured.kinematics.valid, 0, -1), batch.plan.analysis.cut_names(method)
+    names = batch.plan.analysis.cut_names(method)
+    failed = np.where(measured.kinematics.valid, 0, -1)
     for name, cut in cuts:
-        number, fails = 1 + names.index(name), ~passes(batch.plan, measured, name, cut)
+        number = 1 + names.index(name)
+        fails = ~passes(batch.plan, measured, name, cut)
         failed[fails] = np.where((failed[fails] == 0) | (failed[fails] == number), number, -1)
     return failed
 

@@ -13,7 +13,7 @@ AMONG_SELECTED = ("with lepton", "range known", "outside training")
 
 
 def flows(plan: Plan) -> list[tuple[str, str | None]]:
-    """Each method alone, and with each measurement that has cuts of its own."""
+    """The method and measurement of each cut flow. Only a measurement with cuts of its own has one."""
     analysis = plan.analysis
     own = [name for name, measurement in analysis.all_measurements.items() if measurement.selection]
     pairs = [(method, name) for name in own for method in analysis.methods_of(name)]
@@ -21,6 +21,8 @@ def flows(plan: Plan) -> list[tuple[str, str | None]]:
 
 
 class CutFlow:
+    """Counts the events and weights after each cut."""
+
     varied = False
 
     def declare(self, plan: Plan) -> Declared:

@@ -96,7 +96,7 @@ def _fill_entries(name: str, batch: Batch, sums: Sums, with_positions: bool) -> 
 
 
 def _fill_events(name: str, batch: Batch, sums: Sums, with_positions: bool) -> None:
-    """The quick way for one entry of weight one, in which the variations share the true side."""
+    """Fill a measurement of plain events. This is quicker, since all variations have the same true bins."""
     truth, weight = batch.truth, batch.events.weight
     outer = truth.once(("migration", name), lambda: _true_cells(truth, name))
 

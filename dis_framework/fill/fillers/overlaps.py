@@ -87,7 +87,7 @@ class _Levels:
         return self.plan.analysis.measurements[level[0]].signs * (len(_binning(self.plan, level)) + 3)
 
     def places(self, level: Level) -> Integers:
-        """Of each event's one entry. The last place stands for none."""
+        """The place of each event's one entry. The last place stands for none."""
         name, label = level
         if label != TRUTH:
             return self.batch.rows(label, name)

@@ -1,4 +1,4 @@
-"""What shows whether the selected data come from below the simulation's cut in Q²."""
+"""Q² spectra that show whether the selected data come from below the simulation's cut in Q²."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ AXIS = KINEMATIC_AXES["q2"]
 
 
 def rough_q2(side: Side) -> Floats:
-    """By the Σ method, or without a lepton by the hadrons. It owes nothing to a training."""
+    """Q² by the Σ method, or by the hadrons if there is no lepton. It owes nothing to a training."""
     nothing = np.full(side.count, np.nan)
     energy, theta, sigma, pt = (
         side.get(n, nothing) for n in ("lepton_energy", "lepton_theta", "hfs_sigma", "hfs_pt")
@@ -27,6 +27,8 @@ def rough_q2(side: Side) -> Floats:
 
 
 class Reach:
+    """Fills measured against generated Q², and `rough_q2` for the methods that were trained."""
+
     varied = False
 
     def declare(self, plan: Plan) -> Declared:

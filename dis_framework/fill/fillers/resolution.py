@@ -18,18 +18,15 @@ RATIO_AXIS = EvenAxis(400, 0, 2)
 
 
 class Resolutions:
-    """Events with no truth lie in the underflow of the axis "true"."""
+    """Fills measured against true values, and their ratio. Events with no truth are in the true underflow."""
 
     varied = False
 
     def declare(self, plan: Plan) -> Declared:
         declared = {}
         for name, axis in KINEMATIC_AXES.items():
-            true, measured, ratio = (
-                axis.to_hist("true"),
-                axis.to_hist("measured"),
-                RATIO_AXIS.to_hist("ratio"),
-            )
+            true, measured = axis.to_hist("true"), axis.to_hist("measured")
+            ratio = RATIO_AXIS.to_hist("ratio")
             for method in plan.analysis.labels if plan.slice.role not in ("born", "alternative") else ():
                 declared[method, name, "migration"] = [measured, true]
                 if plan.slice.role == "simulation":

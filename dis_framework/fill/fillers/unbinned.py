@@ -1,6 +1,5 @@
 """The events of each unbinned measurement, as a table with columns for every variation."""
 
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,11 @@ import numpy as np
 from ...methods.quantities import Quantities
 from ...model.arrays import Mask
 from ...model.errors import InputError, about
-from ...model.event_limits import MAX_EVENTS
+from ...model.event_limits import MAX_EVENTS, TABLE_BYTES, TABLE_EVENTS
 from ...model.randomness import mix
 from ..batch import Batch, Truth, passing
 from ..plan import Plan
-from ..rows import Rows
+from ..rows import Rows, in_subsample, sampling_fraction
 from ..slices import MAIN, NOMINAL
 from ..sums import Declared, Sums
 
@@ -21,7 +20,7 @@ Columns = dict[str, Any]
 
 
 def _values(quantities: Quantities, names: list[str], among: Mask, table: str) -> Any:
-    """As (events, observables), in single precision."""
+    """The observables in single precision, of shape (events, observables)."""
     for name in names:
         if not np.isfinite(quantities[name][among]).all():
             raise InputError(
@@ -40,7 +39,7 @@ def _true_columns(truth: Truth, name: str) -> Columns:
     }
     if true is None:
         return columns | {"fiducial": np.zeros(count, dtype=bool)}
-    with about("at particle level"):
+    with about(f"unbinned.{name}"), about("at particle level"):
         inside = passing(plan, true, plan.analysis.true_cuts(name), true.kinematics.valid)
         values = _values(true, plan.analysis.unbinned[name].truth, inside, "phase_space")
     values[~true.kinematics.valid] = np.nan
@@ -50,21 +49,60 @@ def _true_columns(truth: Truth, name: str) -> Columns:
 def _measured_columns(batch: Batch, name: str) -> Columns:
     analysis = batch.plan.analysis
     (method,), names = analysis.methods_of(name), analysis.unbinned[name].measured
-    selected = batch.selected(method, name)
-    reco = _values(batch.measured(method), names, selected, "selection")
-    return {"reco": reco, "selected": selected, "weight": batch.events.weight}
+    with about(f"unbinned.{name}"):
+        selected = batch.selected(method, name)
+        reco = _values(batch.measured(method), names, selected, "selection")
+    columns = {"reco": reco, "selected": selected, "weight": batch.events.weight}
+    return {f"{what} {batch.variation}": column for what, column in columns.items()}
 
 
-def _bounded(columns: Columns, kept: Mask, limit: int) -> Rows:
-    rows = np.flatnonzero(kept)
-    whole = Rows({name: column[rows] for name, column in columns.items()}, len(rows))
-    return Rows(whole.thinned(limit / max(len(rows), 1)), len(rows), limit)
+def _simulation_limit(plan: Plan, name: str) -> int:
+    """How many simulated events a slice's table keeps. By default fewer if each has many varied values."""
+    settings = plan.analysis.unbinned[name]
+    if settings.max_events is not None:
+        return settings.max_events
+    bytes_per_variation = 4 * len(settings.measured) + 1 + 8  # the observables, the selection and the weight
+    return min(TABLE_EVENTS, TABLE_BYTES // (bytes_per_variation * (1 + len(plan.variations))))
+
+
+class _Table:
+    """One batch's events for one measurement, while the variations are added."""
+
+    def __init__(self, batch: Batch, name: str) -> None:
+        plan = batch.plan
+        self.name = name
+        self.nominal = _true_columns(batch.truth, name) | _measured_columns(batch, name)
+        self.needed = self.nominal["fiducial"] | self.nominal[f"selected {NOMINAL}"]
+        self.is_main = batch.truth.group // plan.segments == MAIN
+        self.limit = MAX_EVENTS if plan.slice.role == "data" else _simulation_limit(plan, name)
+        # Variations only add to the needed events, so the final subsample will lie within this one.
+        self.candidates = np.flatnonzero(self._subsample(self.is_main, self.limit))
+        self.varied: Columns = {}
+
+    def _subsample(self, part: Mask, limit: int) -> Mask:
+        fraction = sampling_fraction(np.count_nonzero(self.needed & part), limit)
+        return part & in_subsample(self.nominal["hash"], fraction)
+
+    def add_variation(self, batch: Batch) -> None:
+        columns = _measured_columns(batch, self.name)
+        self.needed |= columns[f"selected {batch.variation}"] & self.is_main
+        self.varied |= {label: column[self.candidates] for label, column in columns.items()}
+
+    def rows(self, part: int) -> Rows:
+        """The table of one part. Pseudo-data are data, so they are all kept, and never varied."""
+        in_part, limit = (self.is_main, self.limit) if part == MAIN else (~self.is_main, MAX_EVENTS)
+        kept = self.needed & self._subsample(in_part, limit)
+        columns = {label: column[kept] for label, column in self.nominal.items()}
+        if part == MAIN:
+            places = np.flatnonzero(kept[self.candidates])
+            columns |= {label: column.take(places, axis=0) for label, column in self.varied.items()}
+        return Rows(columns, int(np.count_nonzero(self.needed & in_part)), limit)
 
 
 class Unbinned:
     """Keeps the events that are in the phase space, or selected under any variation.
 
-    A table that outgrows its limit keeps a random share of them, so its memory is bounded.
+    A table that outgrows its limit keeps a random subsample of them, so its memory is bounded.
     """
 
     varied = False  # a row holds all variations, so it runs through them itself
@@ -76,20 +114,13 @@ class Unbinned:
         plan = batch.plan
         if not plan.analysis.unbinned or plan.slice.role == "born":
             return
-        tables: dict[str, Columns] = {name: {} for name in plan.analysis.unbinned}
-        for each in chain([batch], map(batch.varied, plan.variations)):
-            for name, columns in tables.items():
-                with about(f"unbinned.{name}"):
-                    columns |= {} if columns else _true_columns(batch.truth, name)
-                    columns |= {f"{n} {each.variation}": c for n, c in _measured_columns(each, name).items()}
-        parts = batch.truth.group // plan.segments
-        for name, columns in tables.items():
-            masks = [columns[f"selected {label}"] for label in (NOMINAL, *plan.variations)]
-            needed = np.any([columns["fiducial"], *masks], axis=0)
+        tables = [_Table(batch, name) for name in plan.analysis.unbinned]
+        for varied in map(batch.varied, plan.variations):
+            for table in tables:
+                table.add_variation(varied)
+        for table in tables:
             for part in range(plan.parts):
-                observed = plan.slice.role == "data" or part != MAIN
-                limit = MAX_EVENTS if observed else plan.analysis.unbinned[name].max_events
-                sums.keep((name, str(part)), _bounded(columns, needed & (parts == part), limit))
+                sums.keep((table.name, str(part)), table.rows(part))
 
 
 FILLER = Unbinned()

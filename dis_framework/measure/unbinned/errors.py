@@ -116,9 +116,13 @@ class ClosedForm:
         basis = self.linear.measured_basis
         return basis.sums(*problem.signal) - basis.sums(problem.seen, weights[problem.selected])
 
+    @cached_property
+    def _nominal_residuals(self) -> Floats:
+        return self._residuals(self.problem, self.weights)
+
     def weights_for(self, problems: Iterable[EventProblem]) -> list[Floats]:
         """The weights for slightly different problems with the same true values."""
-        nominal, total, varied = self._residuals(self.problem, self.weights), self.weights.sum(), []
+        nominal, total, varied = self._nominal_residuals, self.weights.sum(), []
         for problem in problems:
             weights = problem.weights * self.factors
             weights *= total / weights.sum()  # the fit undoes a change of scale exactly, however large

@@ -11,6 +11,7 @@ from ...model.errors import InputError, about
 from ...model.event_limits import DEFAULT_UNFOLDER, MAX_TOYS, NON_CLOSURE, SOURCES, TOYS
 from ...model.event_problem import BackgroundEvents, EventProblem, EventSolution, ShiftedEvents
 from ...plugin.registry import create, name_of
+from ...support.on_demand import OnDemand
 from .errors import ClosedForm, Map, Replicas, Unfolder, bootstrap, solve, unfolded_again
 from .inputs import event_problem, shifted_problem
 from .unfolded import UnfoldedEvents, Variations
@@ -105,23 +106,29 @@ def unfold_problem(
     )
 
 
-def _varied_problems(problem: EventProblem, shifts: Shifts) -> dict[str, list[EventProblem]]:
-    varied = {}
+def _varied_problems(problem: EventProblem, shifts: Shifts) -> Mapping[str, list[EventProblem]]:
+    """The problem under each side of each systematic. Each is made on demand, as it copies the events."""
+    scaled = {}
     for name, events in problem.backgrounds.items():
         if events.scale_error:
             more = {
                 **problem.backgrounds,
                 name: events._replace(weights=(1 + events.scale_error) * events.weights),
             }
-            varied[f"{name} scale" if name in SOURCES else name] = [replace(problem, backgrounds=more)]
-    for name, shift in shifts.items():
+            scaled[f"{name} scale" if name in SOURCES else name] = [replace(problem, backgrounds=more)]
+
+    def shifted(name: str) -> list[EventProblem]:
+        shift = shifts[name]
+        is_pair = isinstance(shift, tuple | list) and len(shift) == 2
+        sides: Any = shift if is_pair else [shift]
+        return [shifted_problem(problem, side) for side in sides]
+
+    for name in shifts:
         with about(f"shift {name!r}"):
-            if name in varied or name in SOURCES:
+            if name in scaled or name in SOURCES:
                 raise InputError("another source of uncertainty has this name; rename it")
-            pair = isinstance(shift, tuple | list) and len(shift) == 2
-            sides: Any = shift if pair else [shift]
-            varied[name] = [shifted_problem(problem, side) for side in sides]
-    return varied
+            shifted(name)  # a mistake should not wait for the fit
+    return OnDemand([*scaled, *shifts], lambda name: scaled.get(name) or shifted(name))
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,14 +149,12 @@ class _Errors:
         return self.closed_form or bootstrap(self.unfolder, self.problem, self.toys, self.map)
 
     def variations(self) -> Variations:
+        if self.closed_form is not None:
+            return {name: tuple(self.closed_form.weights_for(sides)) for name, sides in self.varied.items()}
         varied, problem = dict(self.varied), self.problem
-        if self.closed_form is None:
-            # What the method misses of its own result stands for what it has missed of the truth.
-            refolded = (problem.weights * self.solution.factors)[problem.selected]
-            varied[NON_CLOSURE] = [replace(problem, data=problem.seen, data_weights=refolded, backgrounds={})]
+        # What the method misses of its own result stands for what it has missed of the truth.
+        refolded = (problem.weights * self.solution.factors)[problem.selected]
+        varied[NON_CLOSURE] = [replace(problem, data=problem.seen, data_weights=refolded, backgrounds={})]
         problems = [side for sides in varied.values() for side in sides]
-        if self.closed_form is None:
-            weights = iter(unfolded_again(self.unfolder, problems, self.map))
-        else:
-            weights = iter(self.closed_form.weights_for(problems))
+        weights = iter(unfolded_again(self.unfolder, problems, self.map))
         return {name: tuple(next(weights) for _ in sides) for name, sides in varied.items()}

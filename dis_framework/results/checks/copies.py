@@ -48,7 +48,7 @@ def _check(records: Sequence[SliceRecord], kind: str) -> None:
             alike.setdefault(frozenset(n for n in rows.columns if n.startswith(VALUE)), []).append(rows)
     for parts in alike.values():
         rows = reduce(add, parts)
-        if (copied := copied_rows(rows.columns, rows.share)) is not None:
+        if (copied := copied_rows(rows.columns, rows.fraction)) is not None:
             names = {
                 source_code(record.slice.sample, source): source
                 for record in records
@@ -59,7 +59,7 @@ def _check(records: Sequence[SliceRecord], kind: str) -> None:
             where = (
                 f"{one} holds the same events twice" if one == other else f"{one} and {other} share events"
             )
-            number = "" if kind == "runs" else f" (about {counts.max() / rows.share:,.0f})"
+            number = "" if kind == "runs" else f" (about {counts.max() / rows.fraction:,.0f})"
             raise InputError(
                 f"{where}{number}, which would count twice; remove the copies, or simulate with other seeds"
             )

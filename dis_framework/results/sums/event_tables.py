@@ -14,6 +14,7 @@ from ...model.errors import InputError
 from ...model.event_limits import MAX_EVENTS
 from ...model.event_problem import BackgroundEvents, EventProblem, ShiftedEvents
 from ...plugin.systematic import Variation
+from ...support.on_demand import OnDemand
 from .weighting import Weighting
 
 Table = Mapping[str, Any]
@@ -29,22 +30,31 @@ class EventTables:
 
     def table(self, samples: Sequence[str], part: int = MAIN) -> Table:
         """One process's events, stitched and weighted, in an order that no executor or chunk size changes."""
-        tables = []
-        for record, factors in self.weighting.factors(samples, part):
-            rows = self._rows(record.sums, part)
-            if rows.share < 1 and rows.limit == MAX_EVENTS and (part != MAIN or record.slice.role == "data"):
+        slices = [
+            (self._rows(r.sums, part), factors, r) for r, factors in self.weighting.factors(samples, part)
+        ]
+        for rows, _, record in slices:
+            if rows.fraction < 1 and (part != MAIN or record.slice.role == "data"):
                 raise InputError(f"sample {record.slice.name}: it takes at most {MAX_EVENTS:,} data events")
-            scale = factors[rows.columns["segment"]] / rows.share
-            tables.append({n: c * scale if n.startswith("weight ") else c for n, c in rows.columns.items()})
-        joined = {n: np.concatenate([t[n] for t in tables]) for n in tables[0] if all(n in t for t in tables)}
-        order = np.lexsort([joined[f"reco {NOMINAL}"][:, 0], joined["hash"]])
-        return {name: column[order] for name, column in joined.items()}
+        tables = [rows.columns for rows, _, _ in slices]
+        scale = np.concatenate(
+            [factors[rows.columns["segment"]] / rows.fraction for rows, factors, _ in slices]
+        )
+
+        def joined(name: str) -> Any:
+            column = np.concatenate([table[name] for table in tables])
+            return column * scale if name.startswith("weight ") else column
+
+        order = np.lexsort([joined(f"reco {NOMINAL}")[:, 0], joined("hash")])
+        names = [name for name in tables[0] if all(name in table for table in tables)]
+        # With many variations, a sorted copy of every column would double the memory.
+        return OnDemand(names, lambda name: joined(name).take(order, axis=0))
 
     @property
     def thinned(self) -> dict[str, float]:
         """The share that was kept of each slice that has more than `max_events`."""
         records = (r for r in self.weighting.run.records.values() if r.slice.role != "born")
-        shares = {record.slice.name: self._rows(record.sums, MAIN).share for record in records}
+        shares = {record.slice.name: self._rows(record.sums, MAIN).fraction for record in records}
         return {name: share for name, share in shares.items() if share < 1}
 
     @cached_property

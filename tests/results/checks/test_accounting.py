@@ -140,7 +140,8 @@ def test_a_draw_does_not_depend_on_the_chunks(sizes, limit):
     hashes = np.random.default_rng(1).integers(0, 2**64, sum(sizes), dtype=np.uint64)
     chunks = [Rows({"hash": part}, len(part), limit) for part in np.split(hashes, np.cumsum(sizes)[:-1])]
     chunks = [
-        Rows({"hash": c.columns["hash"][c.columns["hash"] / 2**64 < c.share]}, c.seen, limit) for c in chunks
+        Rows({"hash": c.columns["hash"][c.columns["hash"] / 2**64 < c.fraction]}, c.seen, limit)
+        for c in chunks
     ]
     expected = hashes[hashes / 2**64 < limit / max(len(hashes), 1)]
     np.testing.assert_array_equal(sum(chunks[1:], chunks[0]).columns["hash"], expected)
