@@ -10,7 +10,9 @@ histograms follow each other in these arrays:
 """
 
 import json
+import pickle
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import hist
@@ -68,7 +70,7 @@ def to_arrays(sums: Output) -> Arrays:
 def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Output:
     """The sums that `to_arrays` was given."""
     index = json.loads(arrays["index"].tobytes())
-    axes = [_axis_from(description) for description in index["axes"]]
+    axes = [_axis_from(json.dumps(description)) for description in index["axes"]]
     cells = _Queue(np.cumsum(arrays["steps"], dtype=np.int64))
     weights, squares = _Queue(arrays["weights"]), _Queue(arrays["squares"])
     bits = _Queue(np.unpackbits(arrays["unchanged"]).view(bool))
@@ -133,11 +135,11 @@ class _AxisList:
 
     def __init__(self) -> None:
         self._by_text: dict[str, int] = {}
-        self._by_identity: dict[int, int] = {}  # describing an axis is slow, and most are shared objects
+        self._by_identity: dict[int, int] = {}  # most histograms share their axis objects
 
     def place(self, axis: Any) -> int:
         if id(axis) not in self._by_identity:
-            text = json.dumps(hist.Hist(axis)._to_uhi_()["axes"][0], default=uhi.io.json.default)
+            text = _description(pickle.dumps(axis))
             self._by_identity[id(axis)] = self._by_text.setdefault(text, len(self._by_text))
         return self._by_identity[id(axis)]
 
@@ -145,5 +147,15 @@ class _AxisList:
         return [json.loads(text) for text in self._by_text]
 
 
-def _axis_from(description: Mapping[str, Any]) -> Any:
-    return hist.Hist({"uhi_schema": 1, "axes": [description], "storage": {"type": "double"}}).axes[0]
+# hist takes a millisecond for each of these, and every checkpoint has the same axes.
+@lru_cache(maxsize=1024)
+def _description(pickled_axis: bytes) -> str:
+    histogram: Any = hist.Hist(pickle.loads(pickled_axis))
+    return json.dumps(histogram._to_uhi_()["axes"][0], default=uhi.io.json.default)
+
+
+@lru_cache(maxsize=1024)
+def _axis_from(description: str) -> Any:
+    return hist.Hist(
+        {"uhi_schema": 1, "axes": [json.loads(description)], "storage": {"type": "double"}}
+    ).axes[0]
