@@ -69,7 +69,7 @@ class FieldsRead:
             self._values[name] = entries[name]
             return entries[name]
 
-        return Entries(entries.offsets, {name: Deferred(read, name) for name in entries})
+        return entries.with_columns(**{name: Deferred(read, name) for name in entries})
 
     def are_same_in(self, other: Entries) -> bool:
         """Whether other entries have the same values in all those fields."""

@@ -11,6 +11,7 @@ from coffea.nanoevents import BaseSchema
 
 import dis_framework as disfw
 from dis_framework.fill.output import leaves
+from dis_framework.fill.sparse import SparseHist
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
@@ -58,6 +59,26 @@ def test_the_quickstart_gives_the_same_on_every_executor(
                 processor, as_fileset([sample["files"]]), executor, tree, chunksize=11_000
             )
             assert_same(processor.result(output), reference)
+
+
+def test_with_many_systematics_only_the_large_varied_histograms_are_sparse(describe, files):
+    truth = {"x": np.geomspace(0.008, 0.4, 13).tolist(), "y": np.linspace(0.02, 0.8, 11).tolist()}
+    for count, kind in ((2, hist.Hist), (25, SparseHist)):
+        analysis = describe(
+            {"files": files[0]},
+            measurements={"m": {"truth": truth}},
+            systematics={f"s{n}": {"kind": "hadron_energy", "size": 0.001 * (n + 1)} for n in range(count)},
+        )
+        processor = disfw.DISProcessor(analysis)
+        output = through_runner(processor, as_fileset(files[:1]))
+        migrations = output["sums"]["mc"]["migrations"]
+        assert isinstance(migrations["nominal"]["m"]["da"]["counts"], hist.Hist)
+        assert isinstance(migrations["s1:up"]["m"]["da"]["counts"], kind)
+        key = ("migrations", "m", "da", "counts")
+        ours, reference = (
+            r.histogram(*key, variation="s1:up") for r in (processor.result(output), disfw.run(analysis))
+        )
+        assert ours == reference
 
 
 def test_the_sums_are_hists_with_named_axes(describe, events, files):

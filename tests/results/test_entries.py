@@ -9,7 +9,9 @@ import pytest
 
 import dis_framework as disfw
 from dis_framework.model.randomness import mix, normal, uniform
+from dis_framework.physics.matching import nearest
 from dis_framework.plugin.registry import create
+from dis_framework.plugin.systematic import side_labels
 from dis_framework.results.steps.inputs import observed_data, set_up
 from dis_framework.results.steps.unfolding import estimate_of
 from dis_framework.results.summary import describe
@@ -51,6 +53,38 @@ def run(simulation, data, **changes):
     settings = {"methods": ["el"], "measurements": BINS, "collections": {"bead": beads}, "reweight": False}
     settings |= {"samples": samples, "unfolding": {"method": "tikhonov", "tau": 0}, "studies": False}
     return disfw.run(disfw.Analysis(**settings | changes))
+
+
+def test_a_match_is_repeated_only_when_a_field_that_it_reads_has_changed():
+    calls = []
+
+    class Beads:
+        def __call__(self, kinematics, side):
+            return beads(kinematics, side)
+
+        def match(self, measured, true):
+            calls.append(len(measured["phi"]))
+            return nearest(measured, true, 0.4)
+
+    def changed(**shifts):
+        def change(events):
+            seen = events.measured.stored
+            return events.with_columns(
+                particles=seen.with_columns(**{n: seen[n] + s for n, s in shifts.items()})
+            )
+
+        return {"kind": "custom", "function": change}
+
+    simulation, data = toy(2000, 1), toy(2000, 2)
+    systematics = {"u": changed(u=0.05), "turned": changed(px=5.0), "again": changed(u=-0.05)}
+    result = run(
+        simulation, data, methods=["el", "da"], collections={"bead": Beads()}, systematics=systematics
+    )
+    assert len(calls) == 3  # for the data, the simulation, and the turned simulation
+    for name, settings in systematics.items():
+        alone = run(settings["function"](simulation), data)
+        key, (label,) = ("migrations", "m", "el", "counts"), side_labels(name, result.variations[name])
+        assert result.histogram(*key, variation=label) == alone.histogram(*key)
 
 
 def counts_by_event(events):
