@@ -16,7 +16,8 @@ from .exports.csv_and_root import export_csv, export_root
 from .report.page import write_report
 
 MANIFEST = ".disfw-files.json"
-OUTPUTS = ("report.html", "results.root", RESULT_FILE, "tables/*.*.csv", "figures/*.pdf", "events/*.parquet")
+TABLES = ("tables/*.*.csv", "tables/*.covariance.txt")
+OUTPUTS = ("report.html", "results.root", RESULT_FILE, *TABLES, "figures/*.pdf", "events/*.parquet")
 
 
 def _existing(folder: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,17 +11,20 @@ import numpy as np
 
 from ...measure.spectra.fitting import PARTLY_DIFFERENTIAL
 from ...measure.spectra.spectrum import MAX_POINTS, Spectrum
+from ...model.arrays import Floats, Mask
 from ...model.beams import Beams
 from ...model.errors import InputError, about, unknown
 from ...support.files import PathLike
-from .hepdata_errors import sources
+from .hepdata_errors import sources, unescaped
 from .hepdata_files import Qualifier, Record, Table, Variable
 from .hepdata_matrices import Matrix, matrix, with_matrices
 from .hepdata_places import is_place, keyword, name_of, places, unit
-from .tables import NUMBER, Places, number, stated_beams, tabulated
+from .remarks import REMARKS, with_remarks
+from .tables import NUMBER, Places, axis_name, number, stated_beams, tabulated
 
 MISSING = ("-", "")
 HEADING, QUALIFIER = "heading", "qualifier "  # in a spectrum's header: the column's name, and numbered JSON
+MEAN = "Mean true "  # begins the name of a column of `means`
 NOT_INCLUSIVE = {"born": "differential", "reduced": "sigma", "f2": "F2", "fl": "FL"}
 MATRICES = (" covariance", " statistical covariance")
 QUANTITIES = {
@@ -108,6 +112,8 @@ def read_hepdata(
         if quantity:
             del attributes["header"][HEADING]
         attributes |= {key: given for key, given in (("quantity", quantity), ("current", current)) if given}
+        means = _means(content, measured) if len(columns) == 1 else {}
+        attributes["means"] = {renames.get(axis, axis): each for axis, each in means.items()}
         spectrum = tabulated(where, renames, values, *errors, **attributes)
 
         attached = record.attached_covariance(name, len(measured))
@@ -116,7 +122,18 @@ def read_hepdata(
             if given or name + ending in record.documents:
                 with about(given or name + ending):
                     matrices[index] = matrix(record.table(given or name + ending), content, where, measured)
-        return with_matrices(spectrum, *matrices)
+        remarks = [(q.name, unescaped(q.value)) for q in columns[0].qualifiers if q.name in REMARKS]
+        return with_remarks(with_matrices(spectrum, *matrices), remarks, renames)
+
+
+def _means(table: Table, measured: Mask) -> dict[str, Floats]:
+    means = {}
+    for column in table.dependent_variables:
+        if (title := html.unescape(column.header.name)).startswith(MEAN):
+            texts = [cell.value or "" for cell in compress(column.values, measured)]
+            numbers = [np.nan if text in MISSING else number(text, title) for text in texts]
+            means[axis_name(title.removeprefix(MEAN))] = np.array(numbers)
+    return means
 
 
 def _columns(table: Table, choice: int | str | None) -> list[Variable]:
@@ -158,7 +175,9 @@ def _header(columns: Sequence[Variable], where: Places) -> dict[str, str]:
     return {HEADING: columns[0].header.name} | {
         f"{QUALIFIER}{number}": qualifier.model_dump_json(exclude_defaults=True)
         for number, qualifier in enumerate(columns[0].qualifiers, 1)
-        if _in_all(qualifier, columns) and name_of(qualifier) not in where.axes
+        if _in_all(qualifier, columns)
+        and name_of(qualifier) not in where.axes
+        and qualifier.name not in REMARKS
     }
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...measure.spectra.spectrum import STATISTICAL
+from ...measure.spectra.variations import shift_of
 from ...model.arrays import Floats
 from ...model.errors import InputError, about, unknown
 from .hepdata_files import Cell
@@ -28,11 +29,15 @@ def is_correlated(label: str) -> bool:
     return plain or label.startswith(CORRELATED)
 
 
+def unescaped(text: str) -> str:
+    return html.unescape(text).replace(r"\$", "$")
+
+
 def _name(label: str) -> str:
     if STAT.fullmatch(label):
         return STATISTICAL
     prefixes = "|".join([UNCORRELATED, PARTLY, CORRELATED, "syst?, ?"])
-    name = html.unescape(re.sub(f"^({prefixes})", "", label)).replace(r"\$", "$")
+    name = unescaped(re.sub(f"^({prefixes})", "", label))
     return "sys" if name in ("", STATISTICAL) and label else name or "error"
 
 
@@ -66,6 +71,11 @@ def _changes(cells: Sequence[tuple[int, Cell]], values: Floats) -> dict[tuple[st
     return changes
 
 
+def _symmetric(up: Floats, down: Floats) -> Floats:
+    """One size for an uncorrelated error: half its span or, in a row where it is one-sided, the whole."""
+    return np.where(up * down < 0, abs(up - down) / 2, np.maximum(abs(up), abs(down)))
+
+
 def sources(
     cells: Sequence[tuple[int, Cell]], values: Floats, uncorrelated: Collection[str]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -81,12 +91,12 @@ def sources(
         if is_correlated(label) and label not in uncorrelated:
             while name in shifts:
                 name = f"{_name(label)} {(earlier := earlier + 1)}"
-            shifts[name] = (up - down) / 2
+            shifts[name] = shift_of([up, down], values)
             sides |= {name: (up, down)} if (up != -down).any() else {}
         elif TOTAL.search(label) and not OWN.search(label) and not label.startswith(PARTLY):
-            totals[label] = (abs(up) + abs(down)) / 2
+            totals[label] = _symmetric(up, down)
         else:
-            own[name] = np.hypot(own.get(name, 0.0), (abs(up) + abs(down)) / 2)
+            own[name] = np.hypot(own.get(name, 0.0), _symmetric(up, down))
     # A total adds only what its listed parts leave unexplained. That of the systematics comes first.
     for label in sorted(totals, key=lambda label: "sys" not in label.lower()):
         parts = [e for name, e in own.items() if name != STATISTICAL or "sys" not in label.lower()]

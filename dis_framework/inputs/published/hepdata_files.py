@@ -194,8 +194,8 @@ def _checked(document: Mapping[str, Any]) -> Table:
         place = "".join(f" {part + 1}" if isinstance(part, int) else f", {part}" for part in first["loc"])
         raise InputError(f"{place[2:].replace(', values ', ', row ')}: {first['msg']}") from None
     variables = [*table.independent_variables, *table.dependent_variables]
-    if not table.independent_variables or not table.dependent_variables:
-        raise InputError("a spectrum needs both an independent and a dependent variable")
+    if not table.dependent_variables:
+        raise InputError("a spectrum needs a dependent variable")
     count = max(len(variable.values) for variable in variables)
     for variable in variables:
         if len(variable.values) < count:

@@ -13,7 +13,8 @@ from ...model.arrays import Mask
 from ...model.errors import InputError, unknown
 from ...model.quantity import STANDARD, Quantity
 from .hepdata_files import Cell, Header, Qualifier, Table, Variable
-from .tables import KINEMATIC, NUMBER, UNKNOWN_UNIT, Coordinate, Places, axis_name, number
+from .remarks import REMARKS
+from .tables import KINEMATIC, NUMBER, UNKNOWN_UNIT, Coordinate, Places, axis_name, listed_values, number
 
 # Qualifiers that describe the beams or the data set, by `keyword`.
 CONDITIONS = re.compile(r"RE$|SQRT|EP=[12]$|[PE]_?(LAB|BEAM|CM)|POL|.*LUMI|L_?INT|SYS|YEAR|RUN|PERIOD|DATA|$")
@@ -99,7 +100,11 @@ def _quantity(header: Header) -> Quantity:
 
 def is_place(qualifier: Qualifier) -> bool:
     """Whether it gives a value or limits of a quantity, unlike the reaction, the beams or a remark."""
-    if CONDITIONS.match(keyword(qualifier.name)):
+    if (
+        CONDITIONS.match(keyword(qualifier.name))
+        or qualifier.name in REMARKS
+        or listed_values(qualifier.value)
+    ):
         return False
     return name_of(qualifier) in KINEMATIC or interval(qualifier.value) is not None
 
@@ -138,9 +143,14 @@ def places(table: Table, columns: Sequence[Variable], measured: Mask, ignored: S
     if len(variables) < len(table.independent_variables):
         raise InputError(f"two independent variables have one name: {', '.join(variables)}")
     qualifiers = {name_of(each): each for each in columns[0].qualifiers if is_place(each)}
-    for name in set(ignored) - {*variables, *qualifiers}:
-        raise unknown("axis", name, {*variables, *qualifiers})
-    result = Places()
+    lists = {
+        name_of(each): cut
+        for each in columns[0].qualifiers
+        if (cut := listed_values(each.value)) and not CONDITIONS.match(keyword(each.name))
+    }
+    for name in set(ignored) - {*variables, *qualifiers, *lists}:
+        raise unknown("axis", name, {*variables, *qualifiers, *lists})
+    result = Places(limits={name: cut for name, cut in lists.items() if name not in ignored})
     for name, variable in variables.items():
         if name not in ignored:
             title = variable.header.name

@@ -14,6 +14,7 @@ from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
 from ...model.beams import Beams
 from ...model.binning import Binning
+from ...model.cut import Cut
 from ...model.errors import InputError, unknown
 from ...model.quantity import STANDARD, Quantity
 
@@ -66,6 +67,13 @@ def number(text: str, what: str) -> float:
     return value
 
 
+def listed_values(text: str) -> Cut | None:
+    """The cut that a text such as "-211 OR 211" stands for."""
+    parts = text.lower().split(" or ")
+    is_list = len(parts) > 1 and all(re.fullmatch(NUMBER, part) for part in parts)
+    return Cut.among([number(part, "a value") for part in parts]) if is_list else None
+
+
 def axis_name(title: str) -> str:
     """Ours for a table's "Q**2", "$x_{\\rm Bj}$" or "$\\tau_1^b$"; otherwise the title itself."""
     for name, quantity in STANDARD.items():
@@ -97,7 +105,8 @@ def tabulated(
         kept["y"] = axes.pop("y").points
     points = {name: axis.points for name, axis in axes.items()}
     spectrum = Spectrum.at_points(points, *columns, columns=kept, phase_space=limits, **attributes)
-    lower, upper = np.transpose([axis[:2] for axis in axes.values()], (1, 2, 0))
+    ends = np.reshape([axis[:2] for axis in axes.values()], (len(axes), 2, len(spectrum.values)))
+    lower, upper = ends.transpose(1, 2, 0)
     for row, axis in np.argwhere(lower > upper):
         edges = f"{lower[row, axis]:g} to {upper[row, axis]:g}"
         raise InputError(f"row {row + 1}: the bin of {list(axes)[axis]} runs from {edges}")

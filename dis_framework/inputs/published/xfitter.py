@@ -12,12 +12,14 @@ import numpy as np
 from ...measure.spectra.covariances import diagonal
 from ...measure.spectra.rows import named_row
 from ...measure.spectra.spectrum import MAX_POINTS, STATISTICAL, STATISTICAL_CONSTANT, Spectrum
+from ...measure.spectra.variations import shift_of
 from ...model.arrays import Floats
 from ...model.beams import Beams
 from ...model.errors import InputError, about, unknown
 from ...model.quantity import unit_per
 from ...support.files import PathLike
 from .namelist import Namelist, find_namelist
+from .remarks import REMARKS, with_remarks
 from .tables import (
     MAX_SOURCES,
     NUMBER,
@@ -26,6 +28,7 @@ from .tables import (
     axis_name,
     decoded,
     limited,
+    listed_values,
     number,
     tabulated,
 )
@@ -39,6 +42,8 @@ MODE = re.compile(r"(stat|other)_[0-9a-f]{8}_[0-9]+")
 # What the format has no place for travels in comments of ours.
 BEAMS = re.compile(r"^\* beams: (\S+)", re.MULTILINE)
 LIMITS = re.compile(rf"^\* limits of (\w+): ({NUMBER}|-inf) to ({NUMBER}|inf)$", re.MULTILINE)
+VALUES = re.compile(r"^\* values of (\w+): (.+)$", re.MULTILINE)
+REMARK = re.compile(rf"^\* ({'|'.join(REMARKS)}): (.+)$", re.MULTILINE)
 # Columns of the type Bin that hold a factor for the theory, or a plot's number.
 NO_AXIS = re.compile(r"corr|k_?fac|^bn$", re.IGNORECASE)
 
@@ -107,8 +112,9 @@ def read_xfitter(
         if not flagged.any():
             raise InputError("every row has the flag 0")
         spectrum = _with_modes_folded(spectrum).select(flagged)
+        spectrum = _as_density(spectrum) if spectrum.quantity == "born" else spectrum
         return replace(
-            _as_density(spectrum) if spectrum.quantity == "born" else spectrum,
+            with_remarks(spectrum, REMARK.findall(comments), axes),
             header=header | ({PLOTS: text[plots.start : plots.end]} if plots else {}),
         )
 
@@ -185,6 +191,9 @@ def _places(columns: list[tuple[str, Floats]], comments: str) -> tuple[Places, d
         axis[end] = column
     limits = {name: (float(low), float(high)) for name, low, high in LIMITS.findall(comments)}
     places = Places(limits={name: pair for name, pair in limits.items() if pair != (-np.inf, np.inf)})
+    places.limits.update(
+        {name: cut for name, text in VALUES.findall(comments) if (cut := listed_values(text))}
+    )
     for name, axis in ends.items():
         lower, upper = (axis["min"], axis["max"]) if "min" in axis else (axis["point"], axis["point"])
         if name not in limits:
@@ -238,7 +247,7 @@ def _sources(
         if set(sides) not in ({""}, {"+", "-"}):
             raise InputError(f"the source {name} needs one column, or the two columns {name}+ and {name}-")
     pairs = {name: (sides["+"], sides["-"]) for name, sides in changes.items() if "" not in sides}
-    shifts = {name: s[""] if "" in s else (s["+"] - s["-"]) / 2 for name, s in changes.items()}
+    shifts = {name: s[""] if "" in s else shift_of(pairs[name], values) for name, s in changes.items()}
     return (own.pop(STATISTICAL, 0.0), own, shifts), {
         "notes": notes,
         "sides": pairs,

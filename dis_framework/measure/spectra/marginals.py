@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...model.arrays import Mask
+from ...model.arrays import Floats, Mask
 from ...model.binning import Binning
 from ...model.cut import Cut
 from ...model.errors import InputError, unknown
@@ -37,6 +37,11 @@ def divided_by(spectrum: S) -> list[str]:
 def sliced_in(spectrum: S) -> list[str]:
     """Those of them that are no axes any more."""
     return [name for name in divided_by(spectrum) if name not in spectrum.binning.names]
+
+
+def continuous_means(spectrum: S) -> dict[str, Floats]:
+    """The `means` but for those of categories, which say nothing new."""
+    return {name: means for name, means in spectrum.means.items() if name not in spectrum.binning.categories}
 
 
 def _others(spectrum: S, axis: str) -> list[str]:

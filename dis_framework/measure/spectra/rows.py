@@ -15,13 +15,15 @@ Y_TOLERANCE = 0.03  # tables round x and y to two or three digits
 Y_ROUNDING = 0.0005  # a y such as 0.002 may have a single digit
 
 
-def row_text(extent: Binning, row: int) -> str:
-    """A bin or a point in words."""
+def row_text(extent: Binning, row: int, *, labelled: bool = False) -> str:
+    """A bin or a point in words, in the names that a user types or in labels such as Q²."""
+    labels = [quantity.label for quantity in extent.quantities] if labelled else extent.names
+    ranges = zip(extent.names, labels, extent.lower[row], extent.upper[row], strict=True)
     return ", ".join(
-        f"{name} = {(low + high) / 2:.5g}"
+        f"{label} = {(low + high) / 2:.{10 if name in extent.categories else 5}g}"
         if low == high or name in extent.categories
-        else f"{low:.4g} ≤ {name} < {high:.4g}"
-        for name, low, high in zip(extent.names, extent.lower[row], extent.upper[row], strict=True)
+        else f"{low:.4g} ≤ {label} < {high:.4g}"
+        for name, label, low, high in ranges
     )
 
 

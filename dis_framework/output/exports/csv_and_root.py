@@ -8,6 +8,7 @@ import hist
 import numpy as np
 
 from ...measure.spectra.covariances import Covariances
+from ...measure.spectra.marginals import continuous_means
 from ...measure.spectra.spectrum import Spectrum, by_name
 from ...model.arrays import Floats
 from ...results.outcome import BEST, Best, Reported
@@ -16,6 +17,12 @@ from ...support.files import PathLike, atomic, safe_name
 from ...support.tables import new_root_file, write_csv
 
 EXPORT_FORMAT = 1
+MAX_MATRIX_ROWS = 2500  # whose covariance is 130 MB of text
+NO_MATRIX = (
+    f"The covariance is written for up to {MAX_MATRIX_ROWS:,} bins. The table has the errors by source and "
+    "the correlated shifts. In Python, spectrum.covariance gives the matrix; where, integrate and select "
+    "give smaller spectra, which are exported with theirs."
+)
 
 
 class Export(NamedTuple):
@@ -28,6 +35,7 @@ def _exports(result: Result | Mapping[str, Spectrum]) -> Iterator[Export]:
     if not isinstance(result, Result):
         yield from (Export([safe_name(name)], [each], _columns([each])) for name, each in by_name(result))
         return
+    result.require_passed()
     for name, outcomes in result.measurements.items():
         for label in dict.fromkeys([*outcomes, *[BEST] * (result.leading(name) == BEST)]):
             outcome = result[name, label]
@@ -43,6 +51,9 @@ def _columns(spectra: list[Spectrum]) -> dict[str, Floats]:
     spectrum, table = spectra[-1], {}
     binning = spectrum.binning
     for axis, name in enumerate(binning.names):
+        if name in binning.categories:
+            table[name] = binning.centres[:, axis]
+            continue
         table[f"{name}_low"], table[f"{name}_high"] = binning.lower[:, axis], binning.upper[:, axis]
         table[f"{name}_centre"] = spectrum.points[:, axis]
     for each in spectra:
@@ -56,7 +67,7 @@ def _columns(spectra: list[Spectrum]) -> dict[str, Floats]:
         table["simulation"] = spectrum.simulation
     if spectrum.truth is not None:
         table["truth"] = spectrum.truth
-    table |= {f"mean_{name}": means for name, means in spectrum.means.items()}
+    table |= {f"mean_{name}": means for name, means in continuous_means(spectrum).items()}
     table |= {f"accepted_{name}": np.ones(len(binning)) for name in sorted(spectrum.accepted)}
     # A spreadsheet would run a heading that starts with =, +, - or @.
     return {name if name[:1].isalnum() else f"bin_{name}": column for name, column in table.items()}
@@ -73,6 +84,8 @@ def _quality(outcome: Reported) -> dict[str, Floats]:
 def export_csv(result: Result | Mapping[str, Spectrum], folder: PathLike) -> None:
     """Write MEASUREMENT.METHOD.csv and MEASUREMENT.METHOD.covariance.csv, for each method and for "best".
 
+    Above 2,500 bins, a note in MEASUREMENT.METHOD.covariance.txt stands in for the matrix.
+
     Args:
         result: That of a run, or spectra by the names for their files.
         folder: It is made if need be.
@@ -85,7 +98,11 @@ def export_csv(result: Result | Mapping[str, Spectrum], folder: PathLike) -> Non
     for path, spectra, table in _exports(result):
         stem = ".".join(path)
         write_csv(Path(folder, f"{stem}.csv"), [list(table), *np.transpose(list(table.values())).tolist()])
-        _write_matrix(Path(folder, f"{stem}.covariance.csv"), spectra[-1].covariance)
+        if len(spectra[-1].values) <= MAX_MATRIX_ROWS:
+            _write_matrix(Path(folder, f"{stem}.covariance.csv"), spectra[-1].covariance)
+        else:
+            with atomic(Path(folder, f"{stem}.covariance.txt")) as partial:
+                partial.write_text(f"{NO_MATRIX}\n", encoding="utf-8")
 
 
 def _write_matrix(path: Path, matrix: Floats) -> None:
@@ -116,10 +133,12 @@ def export_root(result: Result | Mapping[str, Spectrum], path: PathLike) -> None
         for parts, spectra, columns in _exports(result):
             folder, table = "/".join(parts), {safe_name(name): values for name, values in columns.items()}
             file.mktree(f"{folder}/table", dict.fromkeys(table, np.float64)).extend(table)
-            count = len(spectra[-1].values)
-            covariance = hist.Hist.new.Reg(count, 0, count).Reg(count, 0, count).Double()
-            covariance[...] = spectra[-1].covariance
-            file[f"{folder}/covariance"] = covariance
+            if (count := len(spectra[-1].values)) <= MAX_MATRIX_ROWS:
+                covariance = hist.Hist.new.Reg(count, 0, count).Reg(count, 0, count).Double()
+                covariance[...] = spectra[-1].covariance
+                file[f"{folder}/covariance"] = covariance
+            else:
+                file[f"{folder}/no_covariance"] = NO_MATRIX
             for each in spectra:
                 if (histogram := each.hist).ndim <= 3:  # the most that ROOT holds
                     file[f"{folder}/{safe_name(each.quantity)}"] = histogram

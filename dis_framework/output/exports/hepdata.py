@@ -9,10 +9,12 @@ import numpy as np
 import yaml
 from isal import igzip
 
-from ...inputs.published.hepdata import HEADING
+from ...inputs.published.hepdata import HEADING, MEAN
 from ...inputs.published.hepdata_errors import CORRELATED, PARTLY, UNCORRELATED, is_correlated
-from ...measure.spectra.covariances import deviations, is_diagonal
+from ...measure.spectra.covariances import Covariances
+from ...measure.spectra.marginals import continuous_means
 from ...measure.spectra.spectrum import STATISTICAL, Spectrum, by_name
+from ...measure.spectra.variations import shift_of
 from ...model.arrays import Floats
 from ...model.errors import InputError, about, unknown
 from ...plugin.registry import name_of
@@ -21,6 +23,7 @@ from ...results.outcome import BEST, Best
 from ...results.result import Result
 from ...support.files import PathLike, atomic, safe_name
 from . import hepdata_terms as terms
+from .error_sources import correlating_sources, is_same_change
 
 MAX_FILE_BYTES = 10 * 2**20  # HEPData's limit for a table
 MAX_ARCHIVE_BYTES = 52_000_000  # and for an upload
@@ -88,6 +91,7 @@ def _pack(files: Mapping[str, bytes], path: PathLike) -> None:
 
 def _of_result(result: Result, method: str | None) -> tuple[str, list[Entry]]:
     """Only what is published is unfolded."""
+    result.require_passed()
     analysis, names = result.analysis, list(result.analysis.measurements)
     if method is None:
         shown = [(name, result.leading(name)) for name in names if result.outcomes(name)]
@@ -144,9 +148,11 @@ def _tables(entry: Entry, files: dict[str, bytes]) -> Iterator[dict[str, Any]]:
 
     unstated = [axis.label for axis in spectrum.binning.quantities if axis.unit is None]
     remark = f" The unit of {' and '.join(unstated)} is not stated." * bool(unstated)
+    if spectrum.accepted:
+        remark += f" Checks failed, and their findings were accepted: {', '.join(sorted(spectrum.accepted))}."
     main = table(name, entry.description + remark, _values(spectrum, entry.counted))
     if count > MAX_MATRIX_TABLE:
-        if not all(map(is_diagonal, spectrum.covariances.values())):
+        if correlating_sources(spectrum):
             main["additional_resources"] = [_attached(spectrum, f"{name.lower()}_covariance.npy", files)]
         yield main
         return
@@ -164,7 +170,10 @@ def _tables(entry: Entry, files: dict[str, bytes]) -> Iterator[dict[str, Any]]:
 
 def _attached(spectrum: Spectrum, file: str, files: dict[str, bytes]) -> dict[str, str]:
     if (count := len(spectrum.values)) > MAX_MATRIX_FILE:
-        raise InputError(f"a covariance is written for up to {MAX_MATRIX_FILE:,} rows, not {count:,}")
+        raise InputError(
+            f"a covariance is written for up to {MAX_MATRIX_FILE:,} rows, not {count:,}. Export parts of it, "
+            "from spectrum.where or spectrum.select, or limit its bins with the setting report"
+        )
     np.save(stream := io.BytesIO(), np.tril(spectrum.covariance))
     files[file] = stream.getvalue()
     return {
@@ -179,7 +188,8 @@ def _flow(value: Any) -> str:
 
 
 def _file(independent: list[str], dependent: list[str]) -> str:
-    return "".join(["independent_variables:\n", *independent, "dependent_variables:\n", *dependent])
+    start = "independent_variables:\n" if independent else "independent_variables: []\n"
+    return "".join([start, *independent, "dependent_variables:\n", *dependent])
 
 
 def _variable(header: dict[str, str], rows: str, qualifiers: list[dict[str, Any]] | None = None) -> str:
@@ -207,10 +217,12 @@ def _place(point: float, low: float, high: float) -> str:
 
 def _values(spectrum: Spectrum, counted: str) -> str:
     binning, axes = spectrum.binning, []
-    for quantity, at, low, high in zip(
-        binning.quantities, spectrum.points.T, binning.lower.T, binning.upper.T, strict=True
-    ):
-        rows = "".join(f"  - {_place(*row)}\n" for row in zip(at, low, high, strict=True))
+    for axis, quantity in enumerate(binning.quantities):
+        if axis in binning.continuous:
+            places = np.c_[spectrum.points[:, axis], binning.lower[:, axis], binning.upper[:, axis]]
+            rows = "".join(f"  - {_place(*place)}\n" for place in places)
+        else:
+            rows = _rows("value: %d", binning.centres[:, axis])
         axes.append(_variable(terms.axis_header(quantity), rows))
     template, columns = f"  - value: {NUMBER}\n    errors:\n", [spectrum.values]
     for label, *sizes in _errors(spectrum):
@@ -224,20 +236,28 @@ def _values(spectrum: Spectrum, counted: str) -> str:
     )
     name = spectrum.header.get(HEADING) or terms.observable(spectrum)[0]
     values = [_variable(terms.header(name, spectrum.unit), rows, terms.qualifiers(spectrum, counted))]
-    for source, covariance in spectrum.apart.items():
+    for name, means in continuous_means(spectrum).items():
+        header = terms.axis_header(binning.quantity(name))
+        rows = _rows(f"value: {NUMBER}", means).replace("nan", "'-'")
+        values.append(_variable(header | {"name": MEAN + header["name"]}, rows))
+    for source, errors in Covariances.of(spectrum.apart).errors.items():
         header = terms.header(terms.text(f"Uncertainty left out of the total: {source}"), spectrum.unit)
-        values.append(_variable(header, _rows(f"value: {NUMBER}", deviations(covariance))))
+        values.append(_variable(header, _rows(f"value: {NUMBER}", errors)))
     return _file(axes, values)
 
 
 def _errors(spectrum: Spectrum) -> Iterator[tuple[Any, ...]]:
     """Each label, which says how the source is correlated, with its size or with its changes up and down."""
-    for name, covariance in spectrum.covariances.items():
-        prefix = UNCORRELATED if is_diagonal(covariance) else PARTLY
-        yield "stat" if name == STATISTICAL else prefix + name, deviations(covariance)
+    correlating = correlating_sources(spectrum)
+    for name, errors in Covariances.of(spectrum.covariances).errors.items():
+        prefix = PARTLY if name in correlating else UNCORRELATED
+        yield "stat" if name == STATISTICAL else prefix + name, errors
     for name, shift in spectrum.shifts.items():
         label = f"sys,{name}" if is_correlated(f"sys,{name}") else CORRELATED + name
         up, down = spectrum.sides.get(name, (shift, -shift))
         if (np.hypot(up, down) < ROUNDING * abs(spectrum.values)).all():  # it cancels, as in a ratio
             continue
-        yield (label, shift) if np.allclose(up, -down, rtol=1e-9, atol=0) else (label, up, down)
+        is_symmetric = np.allclose(up, -down, rtol=1e-9, atol=0)
+        # In some rows alone, a source may look one-sided that is not, and so larger than it is.
+        sides_tell = is_same_change(shift_of([up, down], spectrum.values), shift, spectrum)
+        yield (label, up, down) if sides_tell and not is_symmetric else (label, shift)

@@ -8,10 +8,13 @@ from typing import Any
 
 from ...inputs.published.hepdata import QUALIFIER
 from ...inputs.published.hepdata_places import keyword
+from ...inputs.published.remarks import remarks_on
 from ...inputs.published.tables import UNKNOWN_UNIT
+from ...measure.spectra.marginals import divided_by
 from ...measure.spectra.spectrum import Spectrum
 from ...model.beams import Beams
-from ...model.quantity import Quantity, standard_quantity
+from ...model.cut import Cut
+from ...model.quantity import Quantity
 
 # A column's name, its keyword and its phrases. Differential ones are made from their axes.
 OBSERVABLES = {
@@ -49,11 +52,16 @@ def axis_header(quantity: Quantity) -> dict[str, str]:
     )
 
 
+def _title(quantity: Quantity) -> str:
+    return quantity.tex or quantity.label
+
+
 def observable(spectrum: Spectrum) -> tuple[str, str | None, list[str]]:
     if spectrum.quantity not in ("differential", "born", "normalised"):
         return OBSERVABLES.get(spectrum.quantity, (tex(spectrum.quantity), None, []))
-    axes = [re.sub(r"\W", "", name).upper() for name in spectrum.binning.names]
-    name = f"D{len(axes) if len(axes) > 1 else ''}SIG" + "".join(f"/D{axis}" for axis in axes)
+    axes = [re.sub(r"\W", "", name).upper() for name in divided_by(spectrum)]
+    order = {0: "", 1: "D"}.get(len(axes), f"D{len(axes)}")
+    name = f"{order}SIG" + "".join(f"/D{axis}" for axis in axes)
     phrases = ["Cross Section", *ORDERS.get(len(axes), [])]
     return f"(1/SIG)*{name}" if spectrum.quantity == "normalised" else name, name, phrases
 
@@ -85,8 +93,10 @@ def qualifiers(spectrum: Spectrum, counted: str) -> list[dict[str, Any]]:
         stated.append({"name": "QED", "value": "Born level"})
     for name, ends in spectrum.phase_space.items():
         if ends not in ((0, math.inf), (-math.inf, math.inf)):
-            quantity = spectrum.binning.declared.get(name) or standard_quantity(name)
-            stated.append(axis_header(quantity) | {"value": limits(*ends)})
+            listed = " OR ".join(f"{value:.10g}" for value in Cut.of(ends).values)
+            stated.append(axis_header(spectrum.binning.quantity(name)) | {"value": listed or limits(*ends)})
+    remarks = remarks_on(spectrum, lambda name: _title(spectrum.binning.quantity(name)), str)
+    stated += [{"name": key, "value": tex(value)} for key, value in remarks]
     as_read = [json.loads(each) for key, each in spectrum.header.items() if key.startswith(QUALIFIER)]
     names = {keyword(each["name"]) for each in as_read}
     return as_read + [each for each in stated if keyword(each["name"]) not in names]
@@ -95,9 +105,9 @@ def qualifiers(spectrum: Spectrum, counted: str) -> list[dict[str, Any]]:
 def keywords(spectrum: Spectrum, counted: str) -> list[dict[str, Any]]:
     _, word, phrases = observable(spectrum)
     current = [f"{spectrum.current.capitalize()} Current"] if spectrum.current else []
-    found: dict[str, list[Any]] = {"observables": [word[:128]] if word else []}
+    listed: dict[str, list[Any]] = {"observables": [word[:128]] if word else []}
     if beams := spectrum.beams:
-        found["reactions"] = [reaction(beams, spectrum.current, counted)]
-        found["cmenergies"] = [round(math.sqrt(beams.s), 1)]
-    found["phrases"] = ["Deep Inelastic Scattering", *current, *phrases]
-    return [{"name": name, "values": values} for name, values in found.items() if values]
+        listed["reactions"] = [reaction(beams, spectrum.current, counted)]
+        listed["cmenergies"] = [round(math.sqrt(beams.s), 1)]
+    listed["phrases"] = ["Deep Inelastic Scattering", *current, *phrases]
+    return [{"name": name, "values": values} for name, values in listed.items() if values]

@@ -3,19 +3,23 @@
 import re
 import zlib
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from ...inputs.published.remarks import beams_text, remarks_on
 from ...inputs.published.tables import MAX_SOURCES
 from ...inputs.published.xfitter import MODE, PLOTS
-from ...measure.spectra.covariances import deviations, is_diagonal
+from ...measure.spectra.covariances import Covariances, deviations
 from ...measure.spectra.fitting import at_x_and_q2, inelasticity
 from ...measure.spectra.rows import named_row
 from ...measure.spectra.spectrum import STATISTICAL, STATISTICAL_CONSTANT, Spectrum
+from ...measure.spectra.variations import shift_of
 from ...model.arrays import Floats, Mask
-from ...model.beams import Beams
+from ...model.cut import Cut
 from ...model.errors import InputError
 from ...support.files import PathLike, atomic
+from .error_sources import correlating_sources, is_same_change
 from .xfitter_bins import is_integrated, regions
 from .xfitter_terms import LABELS, entries, quoted, theory_term
 
@@ -53,7 +57,7 @@ def export_xfitter(spectrum: Spectrum, path: PathLike, *, theory: bool = True) -
     percent = bool(used.all())
     columns = {
         "Flag": [] if percent else [("flag", 1.0 * used)],
-        "Bin": [*_bins(edges), *_y(spectrum), *factors.items()],
+        "Bin": [*_bins(edges), *_y(spectrum), *factors.items()] or [("BN", np.ones(1))],  # it needs one
         "Sigma": [("Sigma", table.values)],
         "Error": [(name, 100 * error / table.values if percent else error) for name, error in errors],
         "Dummy": [(name, column) for name, column in spectrum.columns.items() if name != "y"],
@@ -71,9 +75,9 @@ def export_xfitter(spectrum: Spectrum, path: PathLike, *, theory: bool = True) -
     plots = [spectrum.header[PLOTS]] if PLOTS in spectrum.header else []
     comments = _comments(spectrum, edges)
     lines = [*comments, "&Data", *(f"  {key} = {value}" for key, value in data.items()), "&End", *plots]
-    with atomic(path) as partial:
+    with atomic(path) as unfinished:
         np.savetxt(
-            partial, np.transpose(numbers), "%.10g", header="\n".join(lines), comments="", encoding="utf-8"
+            unfinished, np.transpose(numbers), "%.10g", header="\n".join(lines), comments="", encoding="utf-8"
         )
 
 
@@ -87,21 +91,18 @@ def _require_uncorrelated_errors(spectrum: Spectrum, errors: list[Column], used:
         )
 
 
-def _beams_text(beams: Beams) -> str:
-    energies = (
-        f"{beams.lepton:.6f}".rstrip("0").rstrip(".") + "x" + f"{beams.hadron:.6f}".rstrip("0").rstrip(".")
-    )
-    angle = f",{1000 * beams.crossing_angle:.4f}mrad" if beams.crossing_angle else ""
-    return f"{energies},{beams.lepton_species},{beams.hadron_species}{angle}"
-
-
 def _comments(spectrum: Spectrum, edges: dict[str, Floats]) -> Iterator[str]:
-    """What our reader needs beyond the format: the beams, and which columns of limits are no axes."""
+    """What our reader needs beyond the format, such as the beams and which columns of limits are no axes."""
     if spectrum.beams:
-        yield f"* beams: {_beams_text(spectrum.beams)}"
+        yield f"* beams: {beams_text(spectrum.beams)}"
     for name in sorted({*edges, *spectrum.phase_space} - set(spectrum.binning.names)):
-        low, high = spectrum.phase_space.get(name, (-np.inf, np.inf))
-        yield f"* limits of {name}: {low:.10g} to {high:.10g}"
+        cut = Cut.of(spectrum.phase_space.get(name, (-np.inf, np.inf)))
+        if len(cut.values) > 1:
+            yield f"* values of {name}: {' or '.join(f'{value:.10g}' for value in cut.values)}"
+        else:
+            yield f"* limits of {name}: {cut[0]:.10g} to {cut[1]:.10g}"
+    for key, value in remarks_on(spectrum, str, partial(_source_name, spectrum)):
+        yield f"* {key}: {' '.join(value.split())}"
 
 
 def _edges(spectrum: Spectrum, theory: bool) -> dict[str, Floats]:
@@ -111,7 +112,8 @@ def _edges(spectrum: Spectrum, theory: bool) -> dict[str, Floats]:
         has_x = "x" in (*spectrum.binning.names, *spectrum.phase_space)
         return {"q2": q2, "y": y} | ({"x": x} if has_x else {})
     extent = spectrum.extent
-    return dict(zip(extent.names, np.stack([extent.lower.T, extent.upper.T], axis=2), strict=True))
+    edges = dict(zip(extent.names, np.stack([extent.lower.T, extent.upper.T], axis=2), strict=True))
+    return edges | {name: np.c_[spectrum.at(name), spectrum.at(name)] for name in extent.categories}
 
 
 def _bins(edges: dict[str, Floats]) -> Iterator[Column]:
@@ -132,32 +134,45 @@ def _y(spectrum: Spectrum) -> Iterator[Column]:
 
 
 def _errors(spectrum: Spectrum) -> Iterator[Column]:
-    count = len(spectrum.values)
-    diagonal = {name: c for name, c in spectrum.covariances.items() if is_diagonal(c)}
-    dense = {name: c for name, c in spectrum.covariances.items() if name not in diagonal}
-    groups = {"stat": dense.pop(STATISTICAL)} if STATISTICAL in dense else {}
-    groups |= {"other": sum(dense.values(), np.zeros((count, count)))} if dense else {}
+    count, correlating = len(spectrum.values), correlating_sources(spectrum)
+    errors = Covariances.of(spectrum.covariances).errors
+    diagonal = [name for name in errors if name not in correlating]
+    groups: dict[str, list[str]] = {}
+    for name in sorted(correlating, key=lambda name: name != STATISTICAL):
+        groups.setdefault("stat" if name == STATISTICAL else "other", []).append(name)
     if (needed := count * len(groups) + 2 * len(spectrum.shifts) + len(diagonal)) > MAX_SOURCES:
         raise InputError(
             f"the errors of these {count:,} rows would take up to {needed:,} columns, and the limit is "
             f"{MAX_SOURCES:,}; select fewer rows"
         )
-    for name, covariance in diagonal.items():
-        yield (
-            _uncorrelated_name(name, name in spectrum.additive),
-            deviations(covariance),
-        )
-    for kind, covariance in groups.items():
-        yield from _modes(kind, covariance)
+    for name in diagonal:
+        yield _uncorrelated_name(name, name in spectrum.additive), errors[name]
+    for kind, names in groups.items():
+        yield from _modes(kind, np.asarray(sum(spectrum.covariances[name] for name in names)))
     for name, shift in spectrum.shifts.items():
-        title = _correlated_name(name) + ":A" * (name in spectrum.additive)
-        yield from (
-            zip((f"{title}+", f"{title}-"), spectrum.sides[name], strict=True)
-            if name in spectrum.sides
-            else [(title, shift)]
-        )
-    for name, covariance in spectrum.apart.items():
-        yield "total" if name == "total" else "ignore", deviations(covariance)
+        title = _source_name(spectrum, name) + ":A" * (name in spectrum.additive)
+        if _has_two_sides(spectrum, name):
+            yield from zip((f"{title}+", f"{title}-"), spectrum.sides[name], strict=True)
+        else:
+            yield title, shift
+    for name, error in Covariances.of(spectrum.apart).errors.items():
+        yield "total" if name == "total" else "ignore", error
+
+
+def _has_two_sides(spectrum: Spectrum, name: str) -> bool:
+    """Whether two columns give a systematic its size. xFitter takes half their span, also if one is zero."""
+    if name not in spectrum.sides:
+        return False
+    up, down = spectrum.sides[name]
+    readings = (up - down) / 2, shift_of([up, down], spectrum.values)
+    return all(is_same_change(reading, spectrum.shifts[name], spectrum) for reading in readings)
+
+
+def _source_name(spectrum: Spectrum, name: str) -> str:
+    """xFitter correlates sources by name, so a luminosity's has its beams in it."""
+    if (beams := spectrum.luminosities.get(name)) is not None:
+        name = f"{name.removesuffix(f' ({beams})')} ({beams_text(beams)})"
+    return _correlated_name(name)
 
 
 def _modes(kind: str, covariance: Floats) -> Iterator[Column]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...measure.spectra.cross_section import limits
+from ...measure.spectra.marginals import sliced_in
 from ...measure.spectra.rows import named_row
 from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
@@ -26,7 +27,8 @@ def is_integrated(spectrum: Spectrum) -> bool:
     """Whether it is a Born-level density in bins, which xFitter wants as σ in pb."""
     binning = spectrum.binning
     in_pb = (spectrum.quantity, spectrum.unit) == ("born", unit_per("pb", binning.quantities))
-    return bool(in_pb and binning.sizes.all() and np.isfinite(binning.sizes).all())
+    is_whole = not sliced_in(spectrum) and not spectrum.weight
+    return bool(in_pb and is_whole and binning.sizes.all() and np.isfinite(binning.sizes).all())
 
 
 def regions(spectrum: Spectrum, beams: Beams) -> tuple[Floats, Floats, Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 from ...inputs.published.xfitter_terms import GRID_FACTOR, INCLUSIVE_TERM, TERM_TYPES
 from ...measure.spectra.cross_section import is_inclusive
 from ...measure.spectra.fitting import at_x_and_q2
+from ...measure.spectra.marginals import sliced_in
 from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
 from ...model.errors import InputError
@@ -68,6 +69,10 @@ def _has_term(spectrum: Spectrum) -> bool:
 def _obstacle(spectrum: Spectrum) -> str | None:
     """By ReactionBaseDISNC.cc and ReactionBaseDISCC.cc of xFitter 2.2."""
     names, quantity = spectrum.binning.names, spectrum.quantity
+    if sliced := sliced_in(spectrum):
+        return f"it is a slice, still divided by its width in {', '.join(sliced)}; use select, not where"
+    if spectrum.weight:
+        return f"its entries are weighted by {spectrum.weight}"
     if at_x_and_q2(spectrum):
         unit = "pb/GeV^2" if quantity == "born" else ""
         predicted = len(names) == 2 and quantity in TERM_TYPES and spectrum.unit == unit

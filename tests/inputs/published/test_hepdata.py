@@ -213,3 +213,14 @@ def test_a_submission_is_limited_as_a_whole(tmp_path, monkeypatch):
     with pytest.raises(disfw.InputError, match="select fewer tables"):
         disfw.export_hepdata({"a": measured(1), "b": measured(2)}, tmp_path / "two.tar.gz")
     assert [path.name for path in tmp_path.iterdir()] == ["one.tar.gz"]
+
+
+@pytest.mark.parametrize("label", ["stat", "sys,uncor", "sys,scale", "total"])
+@pytest.mark.parametrize(("plus", "minus"), [(0.4, 0), ("''", -0.4), (0.1, 0.4), (0.6, -0.2)])
+def test_a_one_sided_error_counts_whole(tmp_path, label, plus, minus):
+    error = f"{{label: '{label}', asymerror: {{plus: {plus}, minus: {minus}}}}}"
+    (tmp_path / "table.yaml").write_text(
+        "independent_variables: [{header: {name: x}, values: [{value: 0.1}]}]\n"
+        f"dependent_variables: [{{header: {{name: F2}}, values: [{{value: 2, errors: [{error}]}}]}}]\n"
+    )
+    assert disfw.read_hepdata(tmp_path / "table.yaml").errors == pytest.approx(0.4)

@@ -269,3 +269,21 @@ def test_what_would_stop_xfitter_is_refused(written, tmp_path, spectrum, reason)
         written(spectrum)
     assert not list(tmp_path.iterdir())
     assert "Term" not in written(spectrum, theory=False)[0]
+
+
+def test_a_one_sided_source_counts_whole_for_us_and_for_xfitter(read, written):
+    layout = "NColumn = 6", "NColumn = 7", "2*'Error'", "3*'Error'", "'norm'", "'norm+', 'norm-'"
+    table = read(*layout, "true", "true, true", "0.1 5", "0.1 5 0", "0.2 5", "0.2 5 0")
+    np.testing.assert_allclose(table.shifts["norm"], [0.1, 0.05])
+    np.testing.assert_allclose(
+        written(table, theory=False)[1]["norm"], 5
+    )  # of two columns it would take half
+
+
+def test_xfitter_finds_one_name_for_the_luminosity_of_each_pair_of_beams(read, written):
+    def sources(beams):
+        table = replace(read(), luminosities={"norm": disfw.Beams.parse(beams)})
+        return {name for name in written(table, theory=False)[1] if name.startswith("norm")}
+
+    assert sources("27.5x920,e+") == {"norm (27.5x920,e+,p)"}
+    assert sources("27.5x460,e+") == {"norm (27.5x460,e+,p)"}
