@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from ..execute import CHUNK_SIZE
 from .options import loading
+from .stored import pointing_to_report
 
 
 def run(
@@ -36,7 +37,8 @@ def run(
         "results" if analysis.stem == "analysis" else f"{analysis.stem}-results"
     )
     where = {"executor": executor, "workers": workers, "scheduler": scheduler, "chunk_size": chunk_size}
-    result = run_analysis(described, folder, **where, progress=sys.stdout.isatty())  # type: ignore[arg-type]
+    with pointing_to_report(folder):
+        result = run_analysis(described, folder, **where, progress=sys.stdout.isatty())  # type: ignore[arg-type]
     print(result)
     if result.resumed:
         print(f"\nChunks taken from an interrupted run: {result.resumed}")

@@ -1,6 +1,8 @@
 """The commands that work on a stored result, with no events: `report`, `export` and `propose`."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +14,19 @@ from ..support.lock import locked
 from .options import SettingOption, loading, pairs
 
 Stored = Annotated[Path, Argument(metavar="RESULT", help="A run's output folder, or its result.npz.")]
+
+
+@contextmanager
+def pointing_to_report(folder: Path) -> Iterator[None]:
+    """Add to the message of a statistical check that stops a run where its report is."""
+    from ..results.evaluated import FailedCheck
+
+    try:
+        yield
+    except FailedCheck as error:
+        if error.result.is_refused:  # then nothing is written
+            raise
+        raise InputError(f"{error}\nReport, with the control plots: {folder / 'report.html'}") from error
 
 
 def report(
@@ -46,7 +61,8 @@ def report(
         if not (is_changed or own):  # a copy is far quicker than compressing it again
             with atomic(result_file(output)) as partial:
                 shutil.copyfile(result_file(result), partial)
-    stored.require_passed()
+    with pointing_to_report(output):
+        stored.require_passed()
     print(f"{stored}\n\nReport: {output / 'report.html'}")
 
 

@@ -19,6 +19,7 @@ from ..model.arrays import Floats
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 MAJOR, MINOR, PAD, FONT_SIZE = 6, 3, 5, 10  # points
 MAX_TICKS = 7
+LONG_LABEL = 30  # characters, above which it is shrunk if it is higher than its panel
 LETTER = re.compile(
     r"(?<![^ (])\$([A-Za-z])(\^2)?\$(?![^ ,)])"
 )  # such as $Q^2$, which is ten times quicker as text
@@ -114,6 +115,9 @@ class Frame(Artist):
             axis.label.set_text(
                 LETTER.sub(lambda found: found[1] + "²" * bool(found[2]), axis.get_label_text())
             )
+            if along and len(axis.get_label_text()) > LONG_LABEL:
+                excess = axis.label.get_window_extent(renderer).height / ax.bbox.height
+                axis.label.set_fontsize(float(axis.label.get_fontsize()) / np.clip(excess, 1, 1.7))
             axis.label.draw(renderer)
         codes = np.tile([Path.MOVETO, Path.LINETO], len(strokes))
         renderer.draw_path(pen, Path(np.concatenate(strokes), codes), IdentityTransform())

@@ -18,6 +18,7 @@ from ..physics.theory import Prediction
 from ..support.printing import tagged
 
 BEST = "best"  # in place of a method's label
+MAX_MATRIX_BINS = 1000  # above, the report and the summary leave out what needs whole matrices
 POOR_FIT = 1e-4  # a p-value
 
 

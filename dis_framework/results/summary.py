@@ -14,7 +14,7 @@ from ..plugin.protocols import Defined
 from ..plugin.registry import create, name_of
 from ..support.printing import aligned, column_widths, html_rows, tagged
 from .evaluated import EvaluatedRun
-from .outcome import BEST, Outcome
+from .outcome import BEST, MAX_MATRIX_BINS, Outcome
 from .sums.distributions import data_over_simulation
 from .unbinned_summary import unbinned_cautions, unbinned_table
 
@@ -75,7 +75,7 @@ def statements(result: EvaluatedRun) -> list[str]:
         lines.append(f"Luminosity: {result.luminosity:.5g} pb⁻¹.")
     for name, record in result.records.items():
         lines += [f"Sample {name}: {note.removesuffix('.')}." for note in record.origin.notes[:5]]
-    return lines + [f"The finding {name} was accepted: {message}." for name, message in result.accepted]
+    return lines
 
 
 def stops(result: EvaluatedRun) -> list[str]:
@@ -88,7 +88,10 @@ def stops(result: EvaluatedRun) -> list[str]:
 
 def cautions(result: EvaluatedRun, shown: Iterable[tuple[str, str]] | None = None) -> list[str]:
     """What a physicist should look into, about all measurements and methods or those that are shown."""
-    lines, poor = [], dict[str, list[str]]()
+    lines = [
+        f'A check failed, and its finding "{name}" was accepted: {text}.' for name, text in result.accepted
+    ]
+    poor = dict[str, list[str]]()
     if result.skipped:
         lines.append(f"Unreadable and skipped, in whole or in part: {', '.join(result.skipped)}.")
     for name, label in shown or ((n, m) for n, outcomes in result.measurements.items() for m in outcomes):
@@ -146,7 +149,7 @@ def describe(result: EvaluatedRun, name: str, spectrum: Spectrum) -> str:
         entries = _counted(result, settings.per)
         text = f"Unfolded {entries}" if spectrum.quantity == "events" else f"{text} of {entries}"
     if settings.weight is not None:
-        text += f", each weighted by {label_of(result, settings.weight)},"
+        text += f", each weighted by {spectrum.weight},"
     text += f" in {', '.join(quantity.label for quantity in spectrum.binning.quantities)}"
     limits = {
         axis: ends
@@ -174,8 +177,10 @@ def unfolding_table(result: EvaluatedRun) -> Table:
             events, fit = outcome.events, outcome.unfolded.refolded
             tested = fit.p_value is not None and result.analysis.projection is None
             numbers = [str(len(events.values)), percent(events.median_relative_error)]
-            numbers += [f"{outcome.unfolded.rho_avg:.2f}", f"{fit.chi2:.1f}/{fit.ndf:.0f}" if tested else "–"]
-            numbers += [_merged(outcome), _prior(outcome)]
+            is_large = len(outcome.response.truth) > MAX_MATRIX_BINS
+            numbers += ["–" if is_large else f"{outcome.unfolded.rho_avg:.2f}"]
+            numbers += [f"{fit.chi2:.1f}/{fit.ndf:.0f}" if tested else "–"]
+            numbers += [_merged(outcome), prior_width(outcome)]
             rows.append([name, method, name_of(outcome.unfolding.method), *numbers])
         if result.leading(name) == BEST and BEST not in outcomes:
             events = result[name, BEST].events
@@ -194,7 +199,7 @@ def _merged(outcome: Outcome) -> str:
     )
 
 
-def _prior(outcome: Outcome) -> str:
+def prior_width(outcome: Outcome) -> str:
     """The median relative width of the prior that enters the error."""
     prior = outcome.priors.get("regularisation")
     return "–" if prior is None else f"±{np.median(prior.width / np.maximum(prior.centre, 1e-100)):.0%}"

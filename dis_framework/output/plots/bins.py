@@ -6,23 +6,63 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedFormatter, FixedLocator, MaxNLocator, NullFormatter, NullLocator
 
-from ...model.arrays import Floats
+from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
+from ...model.quantity import Quantity
+from ...results.sums.signs import NEGATIVE
 from ..style import axis_label, symbol
 
 MAX_BLOCK_LABELS = 6
 MAX_BLOCK_LINES = 30
+MAX_CATEGORY_LABELS = 8
+CATEGORY_WIDTH = 0.6  # of the marks, which leaves a gap between two categories
 
 
 def on_own_scale(binning: Binning) -> bool:
     """Whether the bins are drawn at their values. Others are drawn by number."""
-    return binning.ndim == 1 and binning.is_grid
+    return binning.ndim == 1 and binning.is_grid and not binning.categories
+
+
+def is_category(binning: Binning, axis: int) -> bool:
+    return binning.names[axis] in binning.categories
+
+
+def value_texts(binning: Binning, axis: int) -> list[str]:
+    """The categories along an axis, as ticks and headings write them."""
+    values = binning.category_values(axis)
+    if binning.names[axis] == NEGATIVE:
+        return ["+−"[value] for value in values]
+    return [f"{value:+d}" if value and values[0] < 0 else str(value) for value in values.tolist()]
+
+
+def drawn_edges(binning: Binning, axis: int) -> Floats:
+    """The edges along an axis. Categories stand side by side at 0, 1, 2 and so on, whatever their values."""
+    if is_category(binning, axis):
+        return np.arange(-0.5, len(binning.category_values(axis)), dtype=np.float64)
+    return binning.edges[axis]
+
+
+def drawn_ends(binning: Binning, axis: int, among: Binning | None = None) -> tuple[Floats, Floats]:
+    """Where each bin starts and stops on an axis that is drawn for these bins, or for those `among`."""
+    if not is_category(binning, axis):
+        return binning.lower[:, axis], binning.upper[:, axis]
+    places = np.searchsorted((among or binning).category_values(axis), binning.centres[:, axis]).astype(
+        np.float64
+    )
+    return places - CATEGORY_WIDTH / 2, places + CATEGORY_WIDTH / 2
+
+
+def category_ticks(ax: Axes, which: str, places: Floats, texts: list[str]) -> None:
+    every = -(-len(texts) // MAX_CATEGORY_LABELS)
+    fixed_ticks(ax, which, places[::every], texts[::every])
 
 
 def is_log(binning: Binning, axis: int) -> bool:
     """Whether to draw an axis of these bins on a logarithmic scale."""
     edges = binning.edges[axis]
-    return binning.is_logarithmic(axis) and bool(edges[-1] >= 10 * edges[0])
+    return (
+        not is_category(binning, axis) and binning.is_logarithmic(axis) and bool(edges[-1] >= 10 * edges[0])
+    )
 
 
 def own_axis(ax: Axes, binning: Binning, axis: int, level: str = "", which: str = "x") -> None:
@@ -30,7 +70,10 @@ def own_axis(ax: Axes, binning: Binning, axis: int, level: str = "", which: str 
     unnamed = level and binning.names[axis] in ("reco", "truth")
     if is_log(binning, axis):
         getattr(ax, f"set_{which}scale")("log")
-    getattr(ax, f"set_{which}lim")(binning.edges[axis][[0, -1]])
+    edges = drawn_edges(binning, axis)
+    if is_category(binning, axis):
+        category_ticks(ax, which, edges[:-1] + 0.5, value_texts(binning, axis))
+    getattr(ax, f"set_{which}lim")(edges[[0, -1]])
     getattr(ax, f"set_{which}label")(level if unnamed else axis_label(binning.quantities[axis], level))
 
 
@@ -55,6 +98,8 @@ def bin_axis(
     axis = ax.xaxis if which == "x" else ax.yaxis
     edges = np.linspace(0.5, len(binning) + 0.5, len(binning) + 1)
     *inner, last = binning.quantities
+    if binning.names[-1] == NEGATIVE:
+        last = Quantity("sign")
     if inner:
         outer = binning.lower[:, -1]
         starts = np.flatnonzero(np.diff(outer, prepend=np.nan))
@@ -63,10 +108,11 @@ def bin_axis(
         where = ax.get_xaxis_transform() if which == "x" else ax.get_yaxis_transform()
         ends = across if which == "x" else across[::-1]
         segments(ax, *ends[0], *ends[1], color="0.6", lw=0.5, transform=where, scalex=False, scaley=False)
-        shown = starts[:: -(-len(starts) // MAX_BLOCK_LABELS)]
-        shown = shown[np.diff(shown, prepend=-len(binning)) > len(binning) / 10]
-        fixed_ticks(ax, which, edges[shown], [f"{float(f'{edge:.3g}'):g}" for edge in outer[shown]])
+        _block_ticks(ax, which, binning, starts)
         label = f"{axis_label(last, level)}, in bins of {', '.join(map(symbol, inner))}"
+    elif binning.categories:
+        _block_ticks(ax, which, binning, np.arange(len(binning)))
+        label = axis_label(last, level)
     else:
         axis.set_major_locator(MaxNLocator(integer=True))
         axis.set_minor_locator(NullLocator())
@@ -74,6 +120,18 @@ def bin_axis(
     getattr(ax, f"set_{which}lim")(edges[[0, -1]])
     getattr(ax, f"set_{which}label")(label)
     return edges, edges[:-1] + 0.5
+
+
+def _block_ticks(ax: Axes, which: str, binning: Binning, starts: Integers) -> None:
+    """Label the runs of numbered bins that share the last axis: at a bin's edge, or a category's middle."""
+    if is_category(binning, -1):
+        middles = (starts + np.r_[starts[1:], len(binning)] + 1) / 2
+        places = np.searchsorted(binning.category_values(-1), binning.centres[starts, -1])
+        category_ticks(ax, which, middles, np.take(value_texts(binning, -1), places).tolist())
+        return
+    shown = starts[:: -(-len(starts) // MAX_BLOCK_LABELS)]
+    shown = shown[np.diff(shown, prepend=-len(binning)) > len(binning) / 10]
+    fixed_ticks(ax, which, shown + 0.5, [f"{float(f'{edge:.3g}'):g}" for edge in binning.lower[shown, -1]])
 
 
 def segments(ax: Axes, x0: Floats, x1: Floats, y0: Floats, y1: Floats, **style: Any) -> Any:

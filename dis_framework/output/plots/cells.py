@@ -10,7 +10,7 @@ from matplotlib.image import AxesImage
 from ...model.arrays import Floats
 from ...model.binning import Binning
 from ..ticks import tick_labels
-from .bins import own_axis, segments
+from .bins import drawn_edges, drawn_ends, is_category, own_axis, segments
 
 MAX_DRAWN_CELLS = 2500  # more uneven ones become pixels
 MAX_OUTLINES = 600
@@ -40,15 +40,26 @@ def plot_cells(ax: Axes, x: Floats, y: Floats, values: Floats, **style: Any) -> 
     )
 
 
+def _middles(binning: Binning, axis: int) -> Floats:
+    if is_category(binning, axis):
+        return binning.category_values(axis).astype(np.float64)
+    return (binning.edges[axis][1:] + binning.edges[axis][:-1]) / 2
+
+
+def _outlines(binning: Binning, axis: int) -> tuple[Floats, Floats]:
+    low, high = drawn_ends(binning, axis)
+    return (np.rint(low) - 0.5, np.rint(high) + 0.5) if is_category(binning, axis) else (low, high)
+
+
 def plot_plane(ax: Axes, binning: Binning, values: Floats, **style: Any) -> ScalarMappable:
     """One value for each bin of a two-dimensional binning."""
     own_axis(ax, binning, 0)
     own_axis(ax, binning, 1, which="y")
-    middles = np.meshgrid(*((edges[1:] + edges[:-1]) / 2 for edges in binning.edges))
-    x, y = binning.edges
+    middles = np.meshgrid(*(_middles(binning, axis) for axis in (0, 1)))
+    x, y = drawn_edges(binning, 0), drawn_edges(binning, 1)
     drawn = plot_cells(ax, x, y, np.r_[np.nan, values][binning.index(*middles)], **style)
     if len(binning) <= MAX_OUTLINES:
-        (a, b), (c, d) = binning.lower.T, binning.upper.T
+        (a, c), (b, d) = (_outlines(binning, axis) for axis in (0, 1))
         segments(ax, np.r_[a, a], np.r_[c, a], np.r_[b, b], np.r_[b, d], color="white", lw=0.4)
     return drawn
 

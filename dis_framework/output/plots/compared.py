@@ -12,6 +12,7 @@ from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ..style import REFERENCE_COLOUR, plain
 from .bins import (
+    drawn_ends,
     hide_x_labels,
     legend_above,
     own_axis,
@@ -133,7 +134,7 @@ class Compared:
         if log:
             ax.set_yscale("log")
         ax.set(ylim=limits, ylabel=self.label)
-        ends = binning.lower[:, 0], binning.upper[:, 0]
+        ends = drawn_ends(binning, 0)
         self._draw(Canvas(ax, *ends, lambda _, values: values, np.tile(limits, (len(binning), 1))), strip)
 
     def _on_grid(self, ax: Axes, grid: PanelGrid, limits: Floats, log: bool) -> None:

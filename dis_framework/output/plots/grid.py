@@ -11,7 +11,7 @@ from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ..style import axis_label, plain
 from ..ticks import round_values, tick_labels
-from .bins import fixed_ticks, is_log, segments
+from .bins import drawn_edges, drawn_ends, fixed_ticks, is_category, is_log, segments, value_texts
 
 MAX_COLUMNS = 7
 MAX_PANELS = 84
@@ -32,10 +32,13 @@ class PanelGrid:
 
     @cached_property
     def along(self) -> int:
-        """The axis within the panels: an observable of the hadrons before x and y, and those before Q²."""
+        """The axis within the panels: an observable of the hadrons before x and y, and those before Q².
+
+        Categories get a panel each, unless there is no other axis.
+        """
         names, edges = self.binning.names, self.binning.edges
         return max(
-            range(len(names)),
+            self.binning.continuous or range(len(names)),
             key=lambda a: (len(edges[a]) > 2, names[a] not in KINEMATIC, names[a] != "q2", len(edges[a])),
         )
 
@@ -91,7 +94,7 @@ class PanelGrid:
         return min(0.07 + 0.1 * len(self.others), 0.5)
 
     def _across(self, values: Floats) -> Floats:
-        low, high = self.binning.edges[self.along][[0, -1]]
+        low, high = drawn_edges(self.binning, self.along)[[0, -1]]
         return INSET + (1 - 2 * INSET) * _shares(values, low, high, is_log(self.binning, self.along))
 
     def _up(self, shares: Floats) -> Floats:
@@ -101,9 +104,7 @@ class PanelGrid:
     def ends(self) -> tuple[Floats, Floats]:
         """Where each bin starts and stops."""
         column = self._places[0, self._slices[1]]
-        low, high = (
-            column + self._across(c[:, self.along]) for c in (self.binning.lower, self.binning.upper)
-        )
+        low, high = (column + self._across(ends) for ends in drawn_ends(self.binning, self.along))
         return low, high
 
     def heights(self, bins: Integers, values: Floats, limits: Floats, log: bool) -> Floats:
@@ -115,9 +116,7 @@ class PanelGrid:
     def draw(self, ax: Axes, limits: Floats, log: bool) -> None:
         """The panels' boxes, headings and ticks."""
         (columns, rows), binning = self.shape, self.binning
-        edges = binning.edges[self.along]
-        along = round_values(edges[0], edges[-1], is_log(binning, self.along), 4 if columns > 4 else 6)
-        along = along[abs(self._across(along) - 0.5) < 0.44]
+        along, labels = self._ticks(4 if columns > 4 else 6)
         x = self._across(along)
         up = [round_values(low, high, log, 4) for low, high in limits]
         y = [
@@ -134,15 +133,29 @@ class PanelGrid:
                 strokes += [(left, left + 0.004 * columns, tick, tick) for tick in y[int(row)]]
                 ax.text(left + 0.5, top - 0.04, self._title(first), ha="center", va="top", size=9)
         segments(ax, *np.transpose(strokes), color="black", lw=0.7)
-        fixed_ticks(ax, "x", (np.arange(columns)[:, None] + x).ravel(), tick_labels(along) * columns)
+        fixed_ticks(ax, "x", (np.arange(columns)[:, None] + x).ravel(), labels * columns)
         fixed_ticks(ax, "y", np.concatenate(y), [label for ticks in up for label in tick_labels(ticks)])
         ax.set(xlim=(0, columns), ylim=(-rows, 0), xlabel=axis_label(binning.quantities[self.along]))
         ax.tick_params(which="both", top=False, right=False)
+
+    def _ticks(self, most: int) -> tuple[Floats, list[str]]:
+        """Those along each panel, and their labels."""
+        edges = drawn_edges(self.binning, self.along)
+        if is_category(self.binning, self.along):
+            every = -((1 - len(edges)) // most)
+            return edges[:-1:every] + 0.5, value_texts(self.binning, self.along)[::every]
+        ticks = round_values(edges[0], edges[-1], is_log(self.binning, self.along), most)
+        ticks = ticks[abs(self._across(ticks) - 0.5) < 0.44]
+        return ticks, tick_labels(ticks)
 
     def _title(self, index: int) -> str:
         binning, lines = self.binning, []
         for axis in self.others:
             quantity = binning.quantities[axis]
+            if is_category(binning, axis):
+                place = np.searchsorted(binning.category_values(axis), binning.centres[index, axis])
+                lines.append(plain(f"{quantity.label} = {value_texts(binning, axis)[place]}"))
+                continue
             low, high = (f"{float(f'{ends[index, axis]:.3g}'):g}" for ends in (binning.lower, binning.upper))
             lines.append(
                 plain(f"{low} ≤ {quantity.label} < {high} {(quantity.unit or '').replace('^2', '²')}".strip())

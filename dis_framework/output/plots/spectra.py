@@ -10,13 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.ticker import FixedLocator
 
-from ...measure.spectra.covariances import deviations
+from ...measure.spectra.covariances import Covariances
 from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ...physics.theory import Prediction
 from ..style import FURTHER_COLOURS, palette, plain
-from .bins import bin_axis, legend_above, on_own_scale, own_axis, relative, steps
+from .bins import CATEGORY_WIDTH, bin_axis, drawn_ends, legend_above, on_own_scale, own_axis, relative, steps
 from .cells import colour_key, plot_plane
 from .compared import Compared, Series
 from .spectrum import plot_scaling, value_label
@@ -119,13 +119,14 @@ class _ErrorAxis:
         union = _common_bins(spectra)[0]
         self.ax, self.medians = ax, union.ndim > 1 and len(union) > MAX_STEPS
         self.unrolled = union if union.ndim > 1 and not self.medians else None
-        own_axis(ax, union, -1) if self.unrolled is None else bin_axis(ax, union)
+        self.union, self.along = union, (union.continuous or [-1])[-1]
+        own_axis(ax, union, self.along) if self.unrolled is None else bin_axis(ax, union)
 
     def draw(self, spectrum: Spectrum, errors: Floats, **style: Any) -> Floats:
         binning, sizes = spectrum.binning, np.nan_to_num(100 * relative(errors, abs(spectrum.values)))
         if self.unrolled is None:
             ends, row = np.unique(
-                np.c_[binning.lower[:, -1], binning.upper[:, -1]], axis=0, return_inverse=True
+                np.transpose(drawn_ends(binning, self.along, self.union)), axis=0, return_inverse=True
             )
             low, high = ends.T
             sizes = (
@@ -155,7 +156,8 @@ def plot_total_errors(ax: Axes, spectra: Mapping[str, Spectrum], colours: Colour
 
 def _sources(spectrum: Spectrum) -> list[tuple[str, Floats, str]]:
     """The largest first, each with its name, size and colour."""
-    sources = [(SOURCES.get(name, name), deviations(m)) for name, m in spectrum.covariances.items()]
+    by_source = Covariances.of(spectrum.covariances).errors
+    sources = [(SOURCES.get(name, name), errors) for name, errors in by_source.items()]
     sources += [(name, abs(shift)) for name, shift in spectrum.shifts.items()]
     coloured = [(name, size, shade) for (name, size), shade in zip(sources, cycle(FURTHER_COLOURS))]
     errors = spectrum.errors
@@ -184,7 +186,7 @@ def plot_breakdown(ax: Axes, spectrum: Spectrum) -> None:
 
 def errors_apart(spectrum: Spectrum) -> Floats:
     """Those that the total leaves out: in a projection, the simulation's statistics."""
-    return np.asarray(np.linalg.norm([deviations(matrix) for matrix in spectrum.apart.values()], axis=0))
+    return np.asarray(np.linalg.norm(list(Covariances.of(spectrum.apart).errors.values()), axis=0))
 
 
 def plot_sides(ax: Axes, spectrum: Spectrum, names: Collection[str] | None = None) -> None:
@@ -206,9 +208,11 @@ def plot_map(ax: Axes, binning: Binning, shares: Floats, label: str) -> None:
 def plot_quality(ax: Axes, binning: Binning, shares: Mapping[str, Floats]) -> None:
     """Purity, stability and acceptance along the bins."""
     edges, width = bin_axis(ax, binning)[0], 1.5 if on_own_scale(binning) else 1
+    gap = 0 if binning.continuous else (1 - CATEGORY_WIDTH) / 2
     for (name, values), shade in zip(shares.items(), FURTHER_COLOURS, strict=False):
         if np.isfinite(values).any():
-            steps(ax, edges[:-1], edges[1:], values, color=shade, label=name, lw=width)
-    ax.set(ylim=(0, 1.02), ylabel="share of events")
+            steps(ax, edges[:-1] + gap, edges[1:] - gap, values, color=shade, label=name, lw=width)
+    highest = max(np.nan_to_num(values).max(initial=1) for values in shares.values())  # a weight may grow
+    ax.set(ylim=(0, 1.02 * highest), ylabel="share")
     legend_above(ax)
     ax.yaxis.set_major_locator(FixedLocator(np.linspace(0, 1, 6).tolist()))

@@ -1,6 +1,7 @@
 """One spectrum on its own, and the classic figure of σ_r against Q² for each x."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -10,6 +11,7 @@ from matplotlib.axes import Axes
 
 from ...measure.spectra.comparison import predicted
 from ...measure.spectra.fitting import checked_spectra
+from ...measure.spectra.marginals import DENSITIES, divided_by
 from ...measure.spectra.rows import row_text
 from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
@@ -18,9 +20,11 @@ from ...model.quantity import Quantity
 from ...physics.theory import Prediction
 from ...support.plotting import draw
 from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, axis_label, plain, symbol, with_unit
+from .bins import drawn_ends, is_category, own_axis, steps
 from .compared import Compared, Series
 
 SYMBOLS = {"reduced": r"$\sigma_r$", "f2": "$F_2$", "fl": "$F_L$", "nuclear ratio": "$R_{eA}$"}
+WEIGHTED = ("events", "multiplicity", *DENSITIES)  # the quantities that are sums of the weight
 MAX_LEGEND = 10
 MAX_LINES = 30
 SAME_X = 0.02  # in ln x: published tables round it
@@ -28,13 +32,16 @@ SAME_X = 0.02  # in ln x: published tables round it
 
 def value_label(spectrum: Spectrum) -> str:
     """What a spectrum's values are, with their unit, for an axis."""
-    if spectrum.quantity not in ("differential", "born", "normalised"):
+    weighted = "weighted " * (bool(spectrum.weight) and spectrum.quantity in WEIGHTED)
+    if spectrum.quantity not in DENSITIES:
         heading = Quantity(spectrum.quantity, spectrum.quantity)  # a table's may be in TeX
-        return with_unit(SYMBOLS.get(spectrum.quantity) or symbol(heading), spectrum.unit)
-    axes = spectrum.binning.quantities
-    start = r"(1/$\sigma$) " * (spectrum.quantity == "normalised") + "d" + f"$^{len(axes)}$" * (len(axes) > 1)
-    level = r"$\sigma_\mathrm{Born}$" if spectrum.quantity == "born" else r"$\sigma$"
-    return with_unit(f"{start}{level}/{' '.join('d' + symbol(axis) for axis in axes)}", spectrum.unit)
+        return with_unit(weighted + (SYMBOLS.get(spectrum.quantity) or symbol(heading)), spectrum.unit)
+    axes = [symbol(spectrum.binning.quantity(name)) for name in divided_by(spectrum)]
+    text = r"$\sigma_\mathrm{Born}$" if spectrum.quantity == "born" else r"$\sigma$"
+    if axes:
+        order = f"$^{len(axes)}$" * (len(axes) > 1)
+        text = f"d{order}{text}/{' '.join('d' + axis for axis in axes)}"
+    return with_unit(weighted + r"(1/$\sigma$) " * (spectrum.quantity == "normalised") + text, spectrum.unit)
 
 
 def _scale(values: Floats, span: float) -> str:
@@ -80,20 +87,21 @@ def plot_spectrum(ax: Axes, spectrum: Spectrum, prediction: Any = None, **style:
         references = {str(line_name): line} if np.isfinite(line).any() else {}
         Compared(binning, [points], references, value_label(spectrum)).plot(ax)
         return
+    if not binning.ndim:  # one value, which stands at a nameless category
+        binning = binning.with_category("", [0])
+        spectrum = replace(spectrum, binning=binning, points=binning.centres)
     varying = [axis for axis in range(binning.ndim) if np.ptp(binning.lower[:, axis])] or [0]
-    along = next((axis for axis in varying if binning.names[axis] == "x"), varying[0])
+    along = max(varying, key=lambda axis: (axis in binning.continuous, binning.names[axis] == "x"))
     others = [axis for axis in varying if axis != along]
     # Rounded to what a legend tells apart.
     places = np.char.mod("%.4g", binning.lower[:, others]).astype(float)
     _, firsts, series = np.unique(places, axis=0, return_index=True, return_inverse=True)
-    if len(firsts) == len(series):  # no two rows share a place on the other axes
+    if len(firsts) == len(series) and not binning.categories:  # no two rows share a place on the other axes
         others, firsts, series = [], firsts[:1], np.zeros_like(series)
-    rest = type(binning)(
-        tuple(binning.quantities[axis].label for axis in others),
-        binning.lower[:, others],
-        binning.upper[:, others],
-    )
-    at, low, high = (part[:, along] for part in (spectrum.points, binning.lower, binning.upper))
+    rest = binning.projected([binning.names[axis] for axis in others])
+    low, high = drawn_ends(binning, along)
+    at = (low + high) / 2 if is_category(binning, along) else spectrum.points[:, along]
+    has_widths = in_bins and not is_category(binning, along)
     for number, first in enumerate(firsts):
         rows = np.flatnonzero(series == number)
         rows = rows[np.argsort(at[rows])]
@@ -101,22 +109,33 @@ def plot_spectrum(ax: Axes, spectrum: Spectrum, prediction: Any = None, **style:
         if others:
             shade = mpl.colormaps["viridis"](0.9 * number / (len(firsts) - 1))
             listed_here = number % -(-len(firsts) // MAX_LEGEND) == 0
-            own = {"color": shade, "label": plain(row_text(rest, first)) if listed_here else None}
-        widths = {"xerr": abs(np.array([low, high]) - at)[:, rows]} if in_bins else {}
+            own = {
+                "color": shade,
+                "label": plain(row_text(rest, first, labelled=True)) if listed_here else None,
+            }
+        widths = {"xerr": abs(np.array([low, high]) - at)[:, rows]} if has_widths else {}
         shade = _marks(ax, spectrum, rows, at[rows], **own | widths | style)
         if np.isfinite(line[rows]).any():
-            path = (
-                (np.c_[low, high][rows].ravel(), line[rows].repeat(2)) if in_bins else (at[rows], line[rows])
-            )
-            dash = "_" if len(path[0]) == 1 else None  # a line through one point would not show
-            ax.plot(*path, color=shade if others else REFERENCE_COLOUR, lw=1, marker=dash, ms=12)
+            shade = shade if others else REFERENCE_COLOUR
+            if in_bins or is_category(binning, along):
+                steps(ax, low[rows], high[rows], line[rows], color=shade, lw=1)
+            else:  # a line through one point would not show
+                ax.plot(
+                    at[rows], line[rows], color=shade, lw=1, marker="_" if len(rows) == 1 else None, ms=12
+                )
     if np.isfinite(line).any():
         ax.plot([], [], color=REFERENCE_COLOUR, lw=1, label=plain(str(line_name)))
     axis = binning.quantities[along]
     ax.set(xlabel=axis_label(axis), ylabel=value_label(spectrum))
-    ax.set_xscale(_scale(np.r_[low, high] if in_bins else at, 10))
+    if is_category(binning, along):
+        own_axis(ax, binning, along)
+    else:
+        ax.set_xscale(_scale(np.r_[low, high] if in_bins else at, 10))
+    if binning.names == ("",):
+        ax.set_xticks([])
     positive = spectrum.values[spectrum.values > 0]
-    if spectrum.quantity in ("events", "differential", "born", "normalised") and len(positive):
+    is_signed = bool(spectrum.weight and (spectrum.values < 0).any())
+    if spectrum.quantity in ("events", *DENSITIES) and len(positive) and not is_signed:
         ax.set_yscale(_scale(positive, 30))
     if ax.get_legend_handles_labels()[0]:
         ax.legend(fontsize=9, ncols=1 + (len(firsts) > 5))
@@ -212,7 +231,7 @@ def _scaling(
 def _along_q2(spectrum: Spectrum) -> Spectrum:
     """Many points through a spectrum's own and a little beyond, at which to draw a theory."""
     q2 = spectrum.at("q2")
-    steps = np.union1d(np.geomspace(q2[0] / 1.15, q2[-1] * 1.15, 40), q2)
-    points = {"x": np.exp(np.interp(np.log(steps), np.log(q2), np.log(spectrum.at("x")))), "q2": steps}
+    scales = np.union1d(np.geomspace(q2[0] / 1.15, q2[-1] * 1.15, 40), q2)
+    points = {"x": np.exp(np.interp(np.log(scales), np.log(q2), np.log(spectrum.at("x")))), "q2": scales}
     facts = {name: getattr(spectrum, name) for name in ("quantity", "beams", "current")}
-    return Spectrum.at_points(points, np.ones(len(steps)), 0.0, **facts)
+    return Spectrum.at_points(points, np.ones(len(scales)), 0.0, **facts)

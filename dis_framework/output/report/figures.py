@@ -7,21 +7,21 @@ from functools import cached_property, partial
 import numpy as np
 
 from ...fill.slices import generators
-from ...measure import unfolding_studies as studies
 from ...measure.spectra.comparison import Comparison
 from ...measure.spectra.spectrum import Spectrum
-from ...model.errors import InputError
+from ...model.arrays import Floats
 from ...physics.theory import Prediction
 from ...plugin.registry import name_of
-from ...results.outcome import Best, Outcome
+from ...results.outcome import MAX_MATRIX_BINS, Best, Outcome
 from ...results.result import Result
+from ...results.studies import MAX_COVERAGE_BINS, studies_of
+from ...results.sums.signs import NEGATIVE
 from ...support.files import safe_name
 from ..plots import spectra, unfolding, unfolding_studies
 from ..plots.grid import PanelGrid
 from .drawing import Panel, ReportFigure
 
-COVERAGE_TRIALS = 10_000  # toys × bins, which give the mean coverage to half a percent
-MAX_COVERAGE_BINS = 500  # where that leaves 20 toys
+MAX_CHI2_BINS = 2500  # it needs the whole covariance
 UNEQUAL = 0.5  # of the total error: two sides that differ by more in most bins are drawn apart
 MARKS = "Bars show the total uncertainty, and triangles lie off the scale."
 
@@ -66,19 +66,26 @@ class Shown:
 
     @cached_property
     def comparison(self) -> Comparison | None:
-        return self.outcome.comparison(self.spectrum)
+        is_large = len(self.spectrum.values) > MAX_CHI2_BINS
+        return None if is_large else self.outcome.comparison(self.spectrum)
+
+    @cached_property
+    def predicted(self) -> Floats | None:
+        """The theory's values, if it has any."""
+        values = self.outcome.predictions.get(self.spectrum.quantity)
+        return values if values is not None and np.isfinite(values).any() else None
 
     @property
     def theory(self) -> Prediction:
-        assert self.outcome.theory is not None  # as there is a comparison
+        assert self.outcome.theory is not None  # as it predicts values
         return self.outcome.theory
 
     @property
     def agreement(self) -> str | None:
         """With the theory. A projection has no fluctuation, so its χ² would mean nothing."""
-        if (found := self.comparison) is None or self.result.analysis.projection is not None:
+        if (fit := self.comparison) is None or self.result.analysis.projection is not None:
             return None
-        return f"χ²/ndf = {found.chi2:.1f}/{found.ndf:.0f} (p = {found.p_value:.2g})"
+        return f"χ²/ndf = {fit.chi2:.1f}/{fit.ndf:.0f} (p = {fit.p_value:.2g})"
 
     @cached_property
     def unequal(self) -> list[str]:
@@ -104,7 +111,7 @@ class Shown:
         """What is published, against the theory, and its uncertainty."""
         spectrum, several = self.spectrum, len(set(self.served)) > 1
         title = self.label + ", projection" * (self.result.analysis.projection is not None)
-        theory = None if self.comparison is None else {self.theory.name: self.comparison.predictions[0]}
+        theory = None if self.predicted is None else {self.theory.name: self.predicted}
         plot = partial(
             spectra.plot_result, spectrum=spectrum, methods=self.served, theory=theory, colours=self.colours
         )
@@ -123,7 +130,7 @@ class Shown:
                     partial(spectra.plot_sides, spectrum=spectrum, names=self.unequal),
                 )
             )
-            remark += " Some systematics differ up and down; the total takes half of each one's span."
+            remark += " Some systematics differ up and down; the total takes half a span, or a lone side."
         if spectrum.binning.ndim == 1:
             yield self._figure(
                 "unfolded",
@@ -166,62 +173,75 @@ class Shown:
     def checks(self) -> Iterator[ReportFigure]:
         """Of the unfolding, by the best single method."""
         method, outcome = self.method, self.outcomes[self.method]
-        unfolded, truth, shares = outcome.unfolded, outcome.response.truth, outcome.quality._asdict()
-        panels: list[Panel] = [
-            (method, partial(unfolding.plot_response, response=outcome.response)),
-            (method, partial(unfolding.plot_influence, result=unfolded)),
-            (self.label, partial(unfolding.plot_correlation, result=self.spectrum)),
-        ]
-        if truth.ndim == 2:
+        unfolded, binning = outcome.unfolded, outcome.events.binning
+        shares = {name: values[outcome.reported] for name, values in outcome.quality._asdict().items()}
+        is_signed = NEGATIVE in outcome.response.truth.names
+        if not is_signed:  # then the bins that are not reported are known too
+            binning, shares = outcome.response.truth, outcome.quality._asdict()
+        is_large = len(outcome.response.truth) > MAX_MATRIX_BINS
+        signs = " Entries of negative weight are unfolded beside the others, and then subtracted."
+
+        panels: list[Panel] = []
+        caption = ""
+        if not is_large:
+            panels += [
+                (method, partial(unfolding.plot_response, response=outcome.response)),
+                (method, partial(unfolding.plot_influence, result=unfolded)),
+                (self.label, partial(unfolding.plot_correlation, result=self.spectrum)),
+            ]
+            caption += (
+                "The response, the influence of each true bin on each unfolded one, and the correlations of "
+                "the published bins." + signs * is_signed
+            )
+        if binning.ndim == 2:
             known = {label: values for label, values in shares.items() if np.isfinite(values).any()}
             panels += [
-                (method, partial(spectra.plot_map, binning=truth, shares=v, label=n))
-                for n, v in known.items()
+                (method, partial(spectra.plot_map, binning=binning, shares=values, label=label))
+                for label, values in known.items()
             ]
-        caption = (
-            "The response, the influence of each true bin on each unfolded one, and the correlations of the "
-            "published bins." + " Then purity, stability and acceptance." * (truth.ndim == 2)
-        )
-        yield self._figure("response", caption, panels)
+            caption += " Purity, stability and acceptance."
+        if panels:
+            yield self._figure("response", caption.strip(), panels)
+
         panels = [(method, partial(unfolding.plot_refolded, result=unfolded))]
         caption = "The data against the refolded result."
-        if truth.ndim != 2:
-            panels.append((method, partial(spectra.plot_quality, binning=truth, shares=shares)))
+        if binning.ndim != 2:
+            panels.append((method, partial(spectra.plot_quality, binning=binning, shares=shares)))
             caption += " Purity, stability and acceptance."
         if unfolded.scan is not None:
             panels.append((method, partial(unfolding.plot_lcurve, result=unfolded)))
             caption += " The scan that chose the regularisation."
-        if self.result.analysis.studies:
+        if is_large:
+            caption += f" Above {MAX_MATRIX_BINS:,} bins, no matrix is drawn and no test on toys is made."
+        elif self.result.analysis.studies:
             tests, remark = self._studies(outcome)
             panels, caption = panels + [(method, plot) for plot in tests], f"{caption} {remark}"
-        yield self._figure("quality", caption, panels, 2 if len(truth) > spectra.MAX_STEPS else 3, 3.8)
+        columns = 2 if len(outcome.response.truth) > spectra.MAX_STEPS else 3
+        yield self._figure("quality", caption, panels, columns, 3.8)
 
     def _studies(self, outcome: Outcome) -> tuple[list[partial[None]], str]:
-        response, (values, variances), analysis = outcome.response, outcome.measured, self.result.analysis
-        events = max(values.sum() ** 2 / variances.sum(), 1.0)
-        setup = outcome.unfolding.method, outcome.unfolding.options, events, analysis.seed
+        analysis, plots = self.result.analysis, unfolding_studies
+        studies, settings = studies_of(outcome, analysis.seed), analysis.measurements[self.name]
+        entries = "effective " * (settings.weight is not None) + f"{settings.per}s"
         caption = (
-            f"Tests of {name_of(setup[0])} on {events:,.0f} {analysis.measurements[self.name].per}s whose "
+            f"Tests of {name_of(outcome.unfolding.method)} on {studies.events:,.0f} {entries} whose "
             "truth is tilted by ±30%: closure, and the bias from regularisation."
         )
-        tests, plots = [], unfolding_studies
-        try:
-            closure, bias = studies.closure_and_bias(response, *setup)
-            tests += [partial(plots.plot_closure, study=closure), partial(plots.plot_bias, study=bias)]
-            if len(response.truth) <= MAX_COVERAGE_BINS:
-                toys = min(COVERAGE_TRIALS // len(response.truth), 200)
-                coverage = studies.coverage(response, *setup, toys=toys)
-                tests.append(partial(plots.plot_coverage, study=coverage))
-                caption += " How often the error bars hold the truth."
-            else:
-                caption += f" Coverage is left out above {MAX_COVERAGE_BINS} bins."
-            if outcome.alternative is not None:
-                first, second = (
-                    "+".join(names[:2]) for names in generators(analysis, self.result.variations)[:2]
-                )
-                study = studies.model_dependence(response, outcome.alternative, *setup)
-                tests.append(partial(plots.plot_model_dependence, study=study, first=first, second=second))
-                caption += " Last, each generator unfolded with the other's response."
-        except InputError as error:
-            caption += f" One test could not be made: {error}."
+        tests = []
+        if studies.closure is not None and studies.bias is not None:
+            tests.append(partial(plots.plot_closure, study=studies.closure))
+            tests.append(partial(plots.plot_bias, study=studies.bias))
+        if studies.coverage is not None:
+            tests.append(partial(plots.plot_coverage, study=studies.coverage))
+            caption += " How often the error bars hold the truth."
+        elif not studies.failure:
+            caption += f" Coverage is left out above {MAX_COVERAGE_BINS} bins."
+        if (dependence := studies.model_dependence) is not None:
+            first, second = (
+                "+".join(names[:2]) for names in generators(analysis, self.result.variations)[:2]
+            )
+            tests.append(partial(plots.plot_model_dependence, study=dependence, first=first, second=second))
+            caption += " Last, each generator unfolded with the other's response."
+        if studies.failure:
+            caption += f" One test could not be made: {studies.failure}."
         return tests, caption

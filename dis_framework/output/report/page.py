@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ class Fold(NamedTuple):
     heading: str
     figures: list[Drawn]
     tables: list[Table]
+    notes: Sequence[str] = ()
 
 
 class Section(NamedTuple):
@@ -57,7 +58,8 @@ def _section(shown: Shown, folder: Path) -> Section:
         folds.append(
             Fold("The methods compared", _drawn(shown.comparisons(), folder), [tables.ranking(shown)])
         )
-    folds.append(Fold("Checks of the unfolding", _drawn(shown.checks(), folder), []))
+    checks = _drawn(shown.checks(), folder)
+    folds.append(Fold("Checks of the unfolding", checks, [], list(tables.assumptions(shown))))
     folds.append(Fold("Numbers", [], [tables.numbers(shown)]))
     return Section(name, description, _drawn(shown.results(), folder), summary.notes(result, name), folds)
 

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...measure.spectra.marginals import continuous_means
 from ...model.arrays import Floats
 from ...results.result import Result
-from ...results.summary import Table, label_of, percent
+from ...results.summary import Table, label_of, percent, prior_width
+from ..exports.csv_and_root import MAX_MATRIX_ROWS, NO_MATRIX
 from ..plots.spectra import errors_apart
 from .figures import Shown
 
@@ -86,8 +88,10 @@ def numbers(shown: Shown) -> Table:
     columns["total"] = spectrum.errors, ".2g"
     if spectrum.apart:
         columns["simulation, apart"] = errors_apart(spectrum), ".2g"
-    if shown.comparison is not None:
-        columns[f"{shown.theory.name} predicts"] = shown.comparison.predictions[0], ".5g"
+    if shown.predicted is not None:
+        columns[f"{shown.theory.name} predicts"] = shown.predicted, ".5g"
+    for name, means in continuous_means(spectrum).items():
+        columns[f"mean true {spectrum.binning.quantity(name).titled}"] = means, ".3g"
     rows = [
         [
             spectrum.binning.describe(row + 1, labelled=True),
@@ -97,7 +101,28 @@ def numbers(shown: Shown) -> Table:
         for row, method in enumerate(shown.served[:MAX_ROWS])
     ]
     first = f"The first {MAX_ROWS} bins. " * (len(shown.served) > MAX_ROWS)
-    return Table(f"{first}Every method and bin is in tables/", ["bin", "method", *columns], rows)
+    no_matrix = f". {NO_MATRIX}" * (len(shown.served) > MAX_MATRIX_ROWS)
+    return Table(f"{first}Every method and bin is in tables/{no_matrix}", ["bin", "method", *columns], rows)
+
+
+def assumptions(shown: Shown) -> Iterator[str]:
+    """The merged bins and the priors of the methods that are published, in words."""
+    for method in dict.fromkeys(shown.served):
+        outcome = shown.outcomes[method]
+        merged, thinly = outcome.merged, "that the simulation fills too thinly"
+        for binning, indices, text in (
+            (merged.reco, merged.reco_into, f"Detector-level bins {thinly}, each added to the nearest"),
+            (merged.reco, merged.reco_unused, "Detector-level bins left unused, as they hold mostly fakes"),
+            (merged.truth, merged.truth_into, f"True bins {thinly}, which count as fakes of the nearest"),
+        ):
+            if indices:
+                yield f"{method}: {binning.note(text, np.array(list(indices)))}"
+        if "regularisation" in outcome.priors:
+            yield (
+                f'{method}: The error "regularisation" is the bias of the unfolding if the truth '
+                "scattered around a prior, the simulation after a few Bayesian iterations on the data. "
+                f"That scatter is taken as {prior_width(outcome)} in the median bin."
+            )
 
 
 def _number(value: float, style: str) -> str:
