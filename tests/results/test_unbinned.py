@@ -183,8 +183,8 @@ MANY = [f"o{n}" for n in range(15)]
         ({"spectra": {"plane": square(51)}}, "s", "spectra.plane: .* at most 2,500 bins, not 2,601"),
         ({"spectra": {"line": {"y": np.linspace(0, 1, 2502)}}}, "s", "at most 2,500 bins, not 2,501"),
         ({"truth": MANY, "spectra": {"box": dict.fromkeys(MANY, (0, 1))}}, "s", "more than 10,000,000 cells"),
-        ({"truth": ["weight"]}, "s", "'weight' has the name of a column of weights"),
-        ({"truth": ["weight_s_up"]}, "s", "'weight_s_up' has the name of a column of weights"),
+        ({"truth": ["x", "y", "weight"]}, "s", "'weight' has the name of a column of weights"),
+        ({"truth": ["x", "y", "weight_s_up"]}, "s", "'weight_s_up' has the name of a column of weights"),
         ({}, "non-closure", "'non-closure' names an error of the unfolding"),
     ],
 )
