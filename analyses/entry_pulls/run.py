@@ -53,12 +53,16 @@ class Recorder:
                 sums.keep(("bins", name, label), Rows({n: c[entries.counted] for n, c in columns.items()}))
 
 
-def resampled(result, matrices, copies):
-    """Each measurement's task, with data that are the simulated events, each as often as `copies` says."""
-    # Only the blocks that a spectrum asks for are worked out.
+def entry_products(matrices, copies):
+    """Σ n nᵀ over so many copies of each event. Only the blocks that a spectrum asks for are worked out."""
     pairs = [(a, b) for a in matrices for b in matrices]
     block = cache(lambda pair: matrices[pair[0]].T @ (matrices[pair[1]] * copies[:, None]))
-    products = EntryProducts(object(), OnDemand(pairs, block))
+    return EntryProducts(object(), OnDemand(pairs, block))
+
+
+def resampled(result, matrices, copies):
+    """Each measurement's task, with data that are the simulated events, each as often as `copies` says."""
+    products = entry_products(matrices, copies)
 
     def with_data(sums):
         counts, level = copies @ matrices[sums.level], sums.level
@@ -95,9 +99,8 @@ class Pulls:
 
 def recorded(analysis):
     """The result, each level's counts as a matrix of events by bins, and each event's tilts."""
-    result = disfw.run(
-        analysis.replace(systematics={}, fillers={"kept": Recorder()}, projection={"luminosity": 1})
-    )
+    fillers = {"kept": Recorder(), **analysis.fillers}
+    result = disfw.run(analysis.replace(systematics={}, fillers=fillers, projection={"luminosity": 1}))
     (sums,) = (own["kept"]["nominal"] for own in result.sums.values())
     events = sums["events"].columns
     order, matrices = np.argsort(events["key"]), {}
