@@ -30,6 +30,8 @@ def result():
             "split": {"truth": {"q2": Q2, "side": side}},
             "signed": {"truth": {"q2": [200, 250, 400, 1500]}, "weight": "excess"},
             "listed": {"truth": {"q2": Q2}, "phase_space": {"band": {"values": [0, 2]}}},
+            "thin": {"truth": {"q2": [*Q2, 12_000, 90_000]}},
+            "fine": {"truth": {"y": {"bins": 30, "range": [0.3, 0.5]}}, "max_error": 9},  # regularised
             "plane": {"truth": {"x": X, "q2": Q2}},
         },
         systematics={"luminosity": {"kind": "luminosity", "size": 0.02}},
@@ -87,6 +89,13 @@ def test_hepdata_has_values_for_limits_and_the_means(result, spectra, tmp_path):
     means = disfw.read_hepdata(path, "split").means
     assert set(means) == {"x", "q2"}
     np.testing.assert_allclose(means["q2"], spectra["split"].means["q2"])
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning", "ignore::UserWarning")
+def test_hepdatas_validator_takes_them_all(spectra, tmp_path):
+    validator = pytest.importorskip("hepdata_validator.full_submission_validator").FullSubmissionValidator()
+    disfw.export_hepdata(spectra, path := tmp_path / "all.tar.gz")
+    assert validator.validate(archive=str(path)), validator.get_messages()
 
 
 def test_a_slice_is_not_taken_for_a_whole_cross_section(spectra, tmp_path):
@@ -155,4 +164,5 @@ def test_the_report_explains_them(result, spectra, tmp_path):
         "mean true Q² [GeV²]",
     ):
         assert words in page
-    assert ("scattered around a prior" in page) == bool(result["plane", "da"].priors)
+    assert re.search(r"True bins that the simulation fills too thinly.*\(1 bin\): \[1.2e\+04 ≤ Q²", page)
+    assert "scattered around a prior" in page

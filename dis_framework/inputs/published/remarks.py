@@ -26,6 +26,13 @@ def beams_text(beams: Beams) -> str:
     return f"{energies},{beams.lepton_species},{beams.hadron_species}{angle}"
 
 
+def beams_suffix(beams: Beams) -> str:
+    """The beams as the end of a source's name. HAverager would take a sign in it for an asymmetric error."""
+    lepton = beams.lepton_species.replace("+", "p").replace("-", "m")
+    angle = f"_{1000 * abs(beams.crossing_angle):.0f}mrad" if beams.crossing_angle else ""
+    return f"_{beams.lepton:.5g}x{beams.hadron:.5g}_{lepton}_{beams.hadron_species}{angle}"
+
+
 def remarks_on(
     spectrum: Spectrum, axis_title: Callable[[str], str], source_title: Callable[[str], str]
 ) -> Iterator[Remark]:
@@ -76,9 +83,8 @@ def _with_categories(spectrum: Spectrum, names: list[str]) -> Spectrum:
 def _with_luminosities(spectrum: Spectrum, remarks: list[str]) -> Spectrum:
     """A name that was written with its beams loses them, unless two would then be the same."""
     pairs = [remark.rpartition(OF_BEAMS)[::2] for remark in remarks]
-    stated = {source: beams for source, beams in pairs if source in spectrum.shifts}
-    bare = {source: source.removesuffix(f" ({beams})") for source, beams in stated.items()}
-    beams_of = {source: Beams.parse(beams) for source, beams in stated.items()}
+    beams_of = {source: Beams.parse(beams) for source, beams in pairs if source in spectrum.shifts}
+    bare = {source: source.removesuffix(beams_suffix(beams)) for source, beams in beams_of.items()}
     if len(set(bare.values())) < len(bare):
         bare = {source: f"{name} ({beams_of[source]})" for source, name in bare.items()}
     return replace(spectrum.renamed(bare), luminosities={bare[source]: beams_of[source] for source in bare})

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from ...inputs.published.remarks import beams_text, remarks_on
+from ...inputs.published.remarks import beams_suffix, beams_text, remarks_on
 from ...inputs.published.tables import MAX_SOURCES
 from ...inputs.published.xfitter import MODE, PLOTS
 from ...measure.spectra.covariances import Covariances, deviations
@@ -171,7 +171,7 @@ def _has_two_sides(spectrum: Spectrum, name: str) -> bool:
 def _source_name(spectrum: Spectrum, name: str) -> str:
     """xFitter correlates sources by name, so a luminosity's has its beams in it."""
     if (beams := spectrum.luminosities.get(name)) is not None:
-        name = f"{name.removesuffix(f' ({beams})')} ({beams_text(beams)})"
+        name = name.removesuffix(f" ({beams})") + beams_suffix(beams)
     return _correlated_name(name)
 
 

@@ -16,6 +16,7 @@ from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ...physics.theory import Prediction
 from ..style import FURTHER_COLOURS, palette, plain
+from ..ticks import round_values
 from .bins import CATEGORY_WIDTH, bin_axis, drawn_ends, legend_above, on_own_scale, own_axis, relative, steps
 from .cells import colour_key, plot_plane
 from .compared import Compared, Series
@@ -215,4 +216,4 @@ def plot_quality(ax: Axes, binning: Binning, shares: Mapping[str, Floats]) -> No
     highest = max(np.nan_to_num(values).max(initial=1) for values in shares.values())  # a weight may grow
     ax.set(ylim=(0, 1.02 * highest), ylabel="share")
     legend_above(ax)
-    ax.yaxis.set_major_locator(FixedLocator(np.linspace(0, 1, 6).tolist()))
+    ax.yaxis.set_major_locator(FixedLocator(round_values(0, highest, log=False).tolist()))

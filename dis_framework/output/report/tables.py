@@ -120,7 +120,7 @@ def assumptions(shown: Shown) -> Iterator[str]:
         if "regularisation" in outcome.priors:
             yield (
                 f'{method}: The error "regularisation" is the bias of the unfolding if the truth '
-                "scattered around a prior, the simulation after a few Bayesian iterations on the data. "
+                "scattered around a prior, the simulation after some Bayesian iterations on the data. "
                 f"That scatter is taken as {prior_width(outcome)} in the median bin."
             )
 

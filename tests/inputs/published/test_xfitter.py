@@ -285,5 +285,5 @@ def test_xfitter_finds_one_name_for_the_luminosity_of_each_pair_of_beams(read, w
         table = replace(read(), luminosities={"norm": disfw.Beams.parse(beams)})
         return {name for name in written(table, theory=False)[1] if name.startswith("norm")}
 
-    assert sources("27.5x920,e+") == {"norm (27.5x920,e+,p)"}
-    assert sources("27.5x460,e+") == {"norm (27.5x460,e+,p)"}
+    assert sources("27.5x920,e+") == {"norm_27.5x920_ep_p"}
+    assert sources("27.5x460,e+") == {"norm_27.5x460_ep_p"}
