@@ -100,7 +100,8 @@ class Outcome(Reported):
         backgrounds: By sample.
         alternative: The response of the other generator, if there is one.
         unfolding: The unfolder and its options.
-        unfolded: All unfolded bins, with the unfolder's diagnostics.
+        unfolded: All unfolded bins, with the unfolder's diagnostics. If events are counted, its errors are
+            the unfolder's own, which take `response` as given. Publish those of the spectra.
         merged: The bins that were joined to others or left unused, as the simulation fills them too thinly.
         priors: By source of error, the `centre` and `width` that it assumes of the truth in `unfolded`.
 

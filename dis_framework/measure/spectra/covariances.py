@@ -99,7 +99,10 @@ class ErrorSource(Protocol):
 
 @dataclass(frozen=True)
 class MatrixSource:
-    """A covariance that is given as a matrix, and is independent of all with another name or identity."""
+    """A covariance that is given as a matrix, and is independent of all with another name or identity.
+
+    Sources of one name and identity must have the same matrix.
+    """
 
     name: str
     matrix: Any = field(compare=False)  # dense, or sparse if it is diagonal

@@ -34,11 +34,6 @@ class EntryProducts:
     key: Hashable
     blocks: Mapping[tuple[Any, Any], Matrix]
 
-    @classmethod
-    def of_unit_normals(cls, key: Hashable, count: int) -> Self:
-        """The products of some independent numbers with unit variance, whose level is None."""
-        return cls(key, {(None, None): sparse.eye_array(count, format="csr")})
-
     def has(self, first: Hashable, second: Hashable) -> bool:
         return (first, second) in self.blocks or (second, first) in self.blocks
 
@@ -66,6 +61,17 @@ class EntrySource:
     name: str
     products: EntryProducts
     terms: Sequence[Term]
+
+    @classmethod
+    def of_nuisances(cls, name: str, key: Hashable, changes: Matrix, jacobian: Jacobian) -> Self:
+        """The fluctuation from some independent numbers of unit variance, which stand in for events.
+
+        Each moves the result by `jacobian` times its column of `changes`. Sources of one name and key have
+        the same numbers, and so are correlated.
+        """
+        unit_variances = sparse.eye_array(changes.shape[1], format="csr")
+        products = EntryProducts(key, {(None, None): unit_variances})
+        return cls(name, products, [Term(None, sparse.csr_array(changes), jacobian)])
 
     @property
     def family(self) -> Hashable:

@@ -1,7 +1,7 @@
 """Step 3: the unfolded counts as a spectrum with all its errors.
 
-Each statistical error is one use of the rule in `measure.entry_covariance`, and each systematic one a use of
-`measure.variations`. A further source of error is one more function in `error_sources`.
+Each statistical error is one use of the rule in `measure.spectra.entry_covariance`, and each systematic one a
+use of `measure.spectra.variations`. A further source of error is one more function in `error_sources`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from ...fill.slices import TRUTH
 from ...measure.binned.unfolded import Unfolded
 from ...measure.spectra.covariances import Covariances, ErrorSource, diagonal, picking
-from ...measure.spectra.entry_covariance import EntryProducts, EntrySource, Term
+from ...measure.spectra.entry_covariance import EntrySource, Term
 from ...measure.spectra.spectrum import Spectrum
 from ...measure.spectra.variations import normalised_as, shifts_and_sides
 from ...model.arrays import Floats
@@ -42,16 +42,14 @@ def _of_data(setup: Setup, data: Data, estimate: Estimate) -> list[EntrySource]:
     counted = in_rows(setup.layout, data.products.block(level, level)).diagonal()[rows]
     expected = estimate.unfolded.propagation.data_covariance.variances
     scaling = diagonal(np.sqrt(expected / np.where(counted > 0, counted, np.inf)))
-    sources = [
-        EntrySource(
-            "data", data.products, [Term(level, scaling @ setup.layout.row_map[rows], estimate.jacobian)]
-        )
-    ]
+    term = Term(level, scaling @ setup.layout.row_map[rows], estimate.jacobian)
+    sources = [EntrySource("data", data.products, [term])]
     if len(empty := np.flatnonzero((counted <= 0) & (expected > 0))):  # no event ties these to anything
-        normals = EntryProducts.of_unit_normals((data.products.key, level), len(setup.layout.reco) + 2)
         errors = diagonal(np.sqrt(expected[empty])) @ picking(rows[empty], len(setup.layout.reco) + 2)
-        mapping = picking(empty, len(rows)).T @ errors
-        sources.append(EntrySource("data", normals, [Term(None, mapping, estimate.jacobian)]))
+        changes = picking(empty, len(rows)).T @ errors
+        sources.append(
+            EntrySource.of_nuisances("data", (data.products.key, level), changes, estimate.jacobian)
+        )
     return sources
 
 
@@ -97,12 +95,9 @@ def _of_regularisation(setup: Setup, estimate: Estimate) -> list[EntrySource]:
     count = len(layout.truth) + 3  # the flat indices, and one for the bias that is known
     kept = np.flatnonzero(np.pad(layout.unknowns, 1, constant_values=True))
     places = np.append(kept[propagation.problem.columns], count - 1)
-    normals = EntryProducts.of_unit_normals((setup.sums.products.simulation.key, setup.sums.level[0]), count)
-    return [
-        EntrySource(
-            "regularisation", normals, [Term(None, picking(places, count), propagation.possible_biases())]
-        )
-    ]
+    key = setup.sums.products.simulation.key, setup.sums.level[0]  # the run and the measurement
+    biases = propagation.possible_biases()
+    return [EntrySource.of_nuisances("regularisation", key, picking(places, count), biases)]
 
 
 def counts_with_errors(
