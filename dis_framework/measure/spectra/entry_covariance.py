@@ -47,11 +47,19 @@ class EntryProducts:
 
 
 class Term(NamedTuple):
-    """How the entries n of one level move a result: by `jacobian @ mapping @ n`."""
+    """How the entries n of one level move a result: by `jacobian @ mapping @ n`.
+
+    Attributes:
+        level: Whose entries they are.
+        mapping: A sparse matrix.
+        jacobian: None for the identity.
+        excess: By another level, what to add to the products with it, where an entry's size depends on both.
+    """
 
     level: Hashable
-    mapping: Matrix  # sparse
-    jacobian: Jacobian | None = None  # None for the identity
+    mapping: Matrix
+    jacobian: Jacobian | None = None
+    excess: Mapping[Hashable, Matrix] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,18 +87,26 @@ class EntrySource:
 
     @property
     def size(self) -> int:
-        _, mapping, jacobian = self.terms[0]
+        _, mapping, jacobian, _ = self.terms[0]
         return int((mapping if jacobian is None else jacobian).shape[0])
 
     def knows(self, other: Self) -> bool:
         return all(self.products.has(a.level, b.level) for a in self.terms for b in other.terms)
+
+    def _block(self, a: Term, b: Term) -> Matrix:
+        block = self.products.block(a.level, b.level)
+        if b.level in a.excess:
+            block = block + a.excess[b.level]
+        if a.level in b.excess:
+            block = block + b.excess[a.level].T
+        return block
 
     def _kernels(self, other: Self) -> list[tuple[Term, Matrix, Term]]:
         """Each pair of terms, with the covariance between their mapped entries."""
         kernels = []
         for a in self.terms:
             for b in other.terms:
-                kernel = a.mapping @ self.products.block(a.level, b.level) @ b.mapping.T
+                kernel = a.mapping @ self._block(a, b) @ b.mapping.T
                 cells = kernel.shape[0] * kernel.shape[1]
                 is_full = MOSTLY_EMPTY * cells < kernel.nnz and cells <= MAX_DENSE_CELLS
                 kernels.append((a, kernel.toarray() if is_full else kernel.tocsr(), b))

@@ -47,6 +47,7 @@ class Inputs(NamedTuple):
     measured: Counts
     response: Response
     backgrounds: dict[str, Counts]
+    cells: ResponseCells  # those of the response, after any reweighting
     feedback: tuple[Floats, Floats] | None = None  # as `Reweighted` has it
 
     @property
@@ -135,4 +136,4 @@ def inputs_of(
     if reweight and simulation.positions:
         subtracted = measured.values - sum(background.values for background in backgrounds.values())
         signal, feedback = reweighted(signal, simulation.positions, Counts(subtracted, measured.variances))
-    return Inputs(measured, signal.response(), backgrounds, feedback)
+    return Inputs(measured, signal.response(), backgrounds, signal, feedback)

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ...fill.slices import TRUTH
 from ...measure.binned.unfolded import Unfolded
@@ -15,7 +16,7 @@ from ...measure.spectra.covariances import Covariances, ErrorSource, diagonal, p
 from ...measure.spectra.entry_covariance import EntrySource, Term
 from ...measure.spectra.spectrum import Spectrum
 from ...measure.spectra.variations import normalised_as, shifts_and_sides
-from ...model.arrays import Floats
+from ...model.arrays import Floats, Integers
 from ...plugin.systematic import Variation, side_labels
 from .inputs import Data, Setup, in_rows
 from .unfolding import Estimate
@@ -54,29 +55,55 @@ def _of_data(setup: Setup, data: Data, estimate: Estimate) -> list[EntrySource]:
 
 
 def _of_response(setup: Setup, estimate: Estimate) -> EntrySource:
-    """A simulated event moves the result by t − J n: its true entries, less what its measured ones unfold to.
+    """A simulated entry moves the result by r (t − J n): its truth, less what its measurement unfolds to.
 
-    Both are scaled by the ratio of the data to the simulation where they lie.
+    r is the ratio of the data to the simulation in its cell of the response.
     """
-    (name, _), layout, problem = setup.sums.level, setup.layout, estimate.unfolded.problem
-    ratios = problem.pilot / problem.generated
-    ratios = np.maximum(
-        ratios, np.median(ratios[problem.regular]) / 2
-    )  # one that fluctuates low is no better known
-    truth = np.zeros(len(problem.truth) + 2)
-    truth[problem.columns] = ratios * problem.generated
-    simulated = setup.simulated.spectrum().values
-    row_ratios = (setup.simulated.fold(truth) / np.where(simulated != 0, simulated, np.inf))[problem.rows]
+    level, layout, problem = setup.sums.level, setup.layout, estimate.unfolded.problem
+    true_level, cells, raw = (level[0], TRUTH), setup.simulated, setup.sums.simulation.signal
+    ratios, is_seen = _ratios_to_simulation(setup, estimate), cells.row >= 0
 
-    # A fit with a fixed penalty would not give back t itself, but its influence matrix times t.
-    solution = estimate.unfolded.propagation.solution
+    # The products are recorded by row and by column, so each of those takes the r.m.s. of its cells' ratios.
+    by_row = _rms(ratios, cells.sums[1] * is_seen, cells.row * is_seen, len(cells.reco) + 2)
+    by_column = _rms(ratios, cells.sums[1] * ~cells.fake, cells.column, len(cells.truth) + 2)
+    # An entry that is both true and measured then still lacks the difference to its own cell's ratio.
+    assumed = by_row[cells.row] * by_column[cells.column]
+    both = raw.inside & is_seen & ~cells.fake & (assumed > 0)
+    lacking = cells.sums[1, both] * (ratios[both] ** 2 / assumed[both] - 1)
+    shape = layout.row_map.shape[1], layout.column_map.shape[1]
+    excess = {true_level: csr_array((lacking, (raw.row[both], raw.column[both])), shape)}
+
+    rows = (diagonal(by_row) @ layout.row_map)[problem.rows]
+    columns = (diagonal(by_column) @ layout.column_map)[problem.columns]
+    measured = Term(level, -rows, estimate.jacobian, excess)
+    true = Term(true_level, columns, _kept_of_truth(estimate))
+    return EntrySource("response", setup.sums.products.simulation, [measured, true])
+
+
+def _ratios_to_simulation(setup: Setup, estimate: Estimate) -> Floats:
+    """For each cell of the response: the pilot over the simulation in its column, times any reweighting."""
+    problem, cells = estimate.unfolded.problem, setup.simulated
+    ratios = problem.pilot / problem.generated
+    least = np.median(ratios[problem.regular]) / 2  # one that fluctuates low is no better known
+    by_column = np.zeros(len(problem.truth) + 2)
+    by_column[problem.columns] = np.maximum(ratios, least)
+    reweighting = np.sqrt(estimate.inputs.cells.sums[1] / np.where(cells.sums[1] > 0, cells.sums[1], np.inf))
+    return np.asarray(by_column[cells.column] * reweighting)
+
+
+def _rms(values: Floats, weights: Floats, groups: Integers, count: int) -> Floats:
+    """The weighted root mean square in each group, and zero in an empty one."""
+    totals = np.bincount(groups, weights, count)
+    return np.sqrt(np.bincount(groups, weights * values**2, count) / np.where(totals > 0, totals, np.inf))
+
+
+def _kept_of_truth(estimate: Estimate) -> Floats | None:
+    """A fit with a fixed penalty would not give back t itself, but its influence matrix times t."""
+    propagation = estimate.unfolded.propagation
+    solution = propagation.solution
     leans_on_simulation = solution.pulled_towards is not None or solution.by_generated is not None
     is_biased = solution.stationary is not None and bool(solution.tau) and not leans_on_simulation
-    influence = estimate.unfolded.propagation.influence if is_biased else None
-
-    measured = Term(setup.sums.level, -diagonal(row_ratios) @ layout.row_map[problem.rows], estimate.jacobian)
-    true = Term((name, TRUTH), diagonal(ratios) @ layout.column_map[problem.columns], influence)
-    return EntrySource("response", setup.sums.products.simulation, [measured, true])
+    return propagation.influence if is_biased else None
 
 
 def _of_backgrounds(setup: Setup, estimate: Estimate) -> list[EntrySource]:

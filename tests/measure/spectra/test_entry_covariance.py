@@ -8,7 +8,8 @@ from scipy.sparse import csr_array
 
 import dis_framework as disfw
 from dis_framework.measure.spectra.covariances import Covariances, diagonal, picking
-from dis_framework.measure.spectra.entry_covariance import ROWS_AT_ONCE, EntryProducts, EntrySource, Term
+from dis_framework.measure.spectra.entry_covariance import EntryProducts, EntrySource, Term
+from dis_framework.model.matrices import ROWS_AT_ONCE
 
 SIZES, EVENTS = {"a": 4, "b": 7, "c": 3}, 40
 

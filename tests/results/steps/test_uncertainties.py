@@ -28,9 +28,8 @@ def test_the_data_and_the_background_go_through_the_inverse(products):
     np.testing.assert_allclose(covariances["background"], INVERSE @ np.diag(BACKGROUND) @ INVERSE.T)
 
 
-@pytest.mark.parametrize(("ratios", "tolerance"), [([0.7, 0.7], 0.002), ([0.9, 1.2], 0.06)])
-def test_the_response_error_is_that_of_one_more_event_in_each_cell(ratios, tolerance):
-    """It takes one ratio of data to simulation for a whole row, so it is exact only where that is even."""
+@pytest.mark.parametrize("ratios", [[0.7, 0.7], [0.9, 1.2], [0.7, 1.8]])
+def test_the_response_error_is_that_of_one_more_event_in_each_cell(ratios):
     true = GENERATED * ratios
 
     def unfolded(table):
@@ -40,7 +39,7 @@ def test_the_response_error_is_that_of_one_more_event_in_each_cell(ratios, toler
     slopes = np.array([unfolded(table + step.reshape(3, 2)) - true for step in np.eye(6)])
     expected = slopes.T @ np.diag(table.ravel()) @ slopes
     stated = counts(data=RESPONSE @ true + BACKGROUND).covariances["response"]
-    np.testing.assert_allclose(stated, expected, rtol=tolerance)
+    np.testing.assert_allclose(stated, expected, rtol=0.002)
 
 
 def test_a_projection_shows_the_simulations_errors_apart():
