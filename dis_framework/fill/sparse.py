@@ -34,6 +34,11 @@ def _stable_order(cells: Integers) -> Integers:
     return keys
 
 
+def _compact_copy(sums: Floats) -> Floats:
+    """A copy of the sums. For unit weights, which equal their squares, both rows are the same memory."""
+    return np.broadcast_to(sums[0].copy(), sums.shape) if np.array_equal(*sums) else sums.copy()
+
+
 @dataclass(frozen=True, eq=False)
 class SparseHist:
     """The filled cells of a weighted histogram. A fine response is large and nearly empty."""
@@ -114,5 +119,6 @@ class SparseHist:
             raise ValueError(f"cannot add histograms of the shapes {self.shape} and {other.shape}")
         most = len(self.cells) + len(other.cells)
         cells, sums = np.empty(most, np.int64), np.empty((2, most))
-        count = merge_cells(self.cells, self.sums, other.cells, other.sums, cells, sums)
-        return type(self)(self.axes, cells[:count].copy(), sums[:, :count].copy())
+        mine, theirs = (np.require(each.sums, requirements="CW") for each in (self, other))
+        count = merge_cells(self.cells, mine, other.cells, theirs, cells, sums)
+        return type(self)(self.axes, cells[:count].copy(), _compact_copy(sums[:, :count]))
