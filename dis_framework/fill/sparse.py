@@ -119,6 +119,6 @@ class SparseHist:
             raise ValueError(f"cannot add histograms of the shapes {self.shape} and {other.shape}")
         most = len(self.cells) + len(other.cells)
         cells, sums = np.empty(most, np.int64), np.empty((2, most))
-        mine, theirs = (np.require(each.sums, requirements="CW") for each in (self, other))
+        mine, theirs = (np.require(each.sums, requirements=["C", "W"]) for each in (self, other))
         count = merge_cells(self.cells, mine, other.cells, theirs, cells, sums)
         return type(self)(self.axes, cells[:count].copy(), _compact_copy(sums[:, :count]))

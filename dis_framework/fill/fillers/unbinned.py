@@ -80,7 +80,7 @@ class _Table:
         self.varied: Columns = {}
 
     def _subsample(self, part: Mask, limit: int) -> Mask:
-        fraction = sampling_fraction(np.count_nonzero(self.needed & part), limit)
+        fraction = sampling_fraction(int(np.count_nonzero(self.needed & part)), limit)
         return part & in_subsample(self.nominal["hash"], fraction)
 
     def add_variation(self, batch: Batch) -> None:

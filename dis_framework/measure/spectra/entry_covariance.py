@@ -59,7 +59,7 @@ class Term(NamedTuple):
     level: Hashable
     mapping: Matrix
     jacobian: Jacobian | None = None
-    excess: Mapping[Hashable, Matrix] = {}
+    excess: Mapping[Any, Matrix] = {}
 
 
 @dataclass(frozen=True, eq=False)
