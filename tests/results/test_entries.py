@@ -281,10 +281,10 @@ def test_the_error_follows_the_data_through_the_reweighting():
     setup = set_up(task.sums["el"])
     data = observed_data(setup)
     nominal, (values, variances) = estimate_of(setup, data, task.options), data.counts
-    unfolded = nominal.unfolded
+    unfolded, jacobian = nominal.unfolded, nominal.jacobian.toarray()
     columns = np.searchsorted(unfolded.problem.rows, [1, 4, 7])
     for row, column in zip([1, 4, 7], columns, strict=True):
         moved = data._replace(counts=disfw.Counts(values + (np.arange(len(values)) == row), variances))
         change = estimate_of(setup, moved, task.options).unfolded.values - unfolded.values
-        np.testing.assert_allclose(nominal.jacobian[unfolded.problem.regular, column], change, atol=0.03)
-    assert abs(nominal.jacobian - unfolded.propagation.jacobian)[:, columns].max() > 0.15
+        np.testing.assert_allclose(jacobian[unfolded.problem.regular, column], change, atol=0.03)
+    assert abs(jacobian - unfolded.propagation.jacobian)[:, columns].max() > 0.15

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -117,18 +117,24 @@ def _varied_problems(problem: EventProblem, shifts: Shifts) -> Mapping[str, list
             }
             scaled[f"{name} scale" if name in SOURCES else name] = [replace(problem, backgrounds=more)]
 
-    def shifted(name: str) -> list[EventProblem]:
-        shift = shifts[name]
-        is_pair = isinstance(shift, tuple | list) and len(shift) == 2
-        sides: Any = shift if is_pair else [shift]
-        return [shifted_problem(problem, side) for side in sides]
-
+    sides_of = partial(_sides_of, problem, scaled, shifts)
     for name in shifts:
         with about(f"shift {name!r}"):
             if name in scaled or name in SOURCES:
                 raise InputError("another source of uncertainty has this name; rename it")
-            shifted(name)  # a mistake should not wait for the fit
-    return OnDemand([*scaled, *shifts], lambda name: scaled.get(name) or shifted(name))
+            sides_of(name)  # a mistake should not wait for the fit
+    return OnDemand([*scaled, *shifts], sides_of)
+
+
+def _sides_of(
+    problem: EventProblem, scaled: Mapping[str, list[EventProblem]], shifts: Shifts, name: str
+) -> list[EventProblem]:
+    if name in scaled:
+        return scaled[name]
+    shift = shifts[name]
+    is_pair = isinstance(shift, tuple | list) and len(shift) == 2
+    sides: Any = shift if is_pair else [shift]
+    return [shifted_problem(problem, side) for side in sides]
 
 
 @dataclass(frozen=True, eq=False)
