@@ -54,6 +54,7 @@ class Sample(Stored):
     role: Literal["simulation", "data", "background", "alternative", "born"] = "simulation"
     simulate: Simulate | None = None
     detector: Any = None
+    period: Annotated[str, Field(min_length=1)] | None = None
     seed: Seed | None = None
     luminosity: Positive | None = None  # pb⁻¹
     cross_section: Positive | None = None  # pb
@@ -78,6 +79,15 @@ class Sample(Stored):
         if self.lost is not None and (self.role == "data" or self.simulate is not None):
             raise InputError("lost belongs to simulated events that were stored after a selection")
         return self
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether the events count as recorded ones, which no correction or systematic may change."""
+        return self.role == "data"
+
+    def acting_on_events(self) -> "Sample":
+        """Only the settings that the fillers need, for the workers and the key of the checkpoints."""
+        return Sample(role=self.role, period=self.period)
 
     def read_options(self, beams: Beams | None) -> ReadOptions:
         keys = ReadOptions.__dataclass_fields__.keys() & type(self).model_fields.keys()

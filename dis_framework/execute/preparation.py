@@ -5,7 +5,6 @@ from typing import Any
 
 from ..config import measurement, unbinned
 from ..config.analysis import Analysis
-from ..config.sample import Sample
 from ..fill.filling import Filling, built_in_fillers
 from ..fill.plan import Plan, SampleSplit
 from ..fill.slices import Slice, Variations, processes, segmented
@@ -67,6 +66,7 @@ class Plugins:
         )
         sides = [side for entry in self.variations.items() for side in side_labels(*entry).items()]
         for one in segmented(slices, processes(analysis, self.variations)):
+            is_simulated = not analysis.samples[one.sample].is_recorded
             splits = analysis.has_pseudo_data and one.role in ("simulation", "background")
             plan = Plan(
                 analysis=acting,
@@ -77,7 +77,7 @@ class Plugins:
                 collections=self.collections,
                 quantities=self.quantities,
                 variations={
-                    n: v for n, v in sides if v.change and one.role in v.roles and one.role != "data"
+                    n: v for n, v in sides if v.changes_events and is_simulated and one.role in v.roles
                 },
                 shares=SampleSplit(
                     analysis.split.pseudo_data * splits,
@@ -102,5 +102,5 @@ def _acting_on_events(analysis: Analysis) -> Analysis:
         }
         for table, keys in (("measurements", measurement.REDOABLE), ("unbinned", unbinned.REDOABLE))
     }
-    samples = {name: Sample(role=sample.role) for name, sample in analysis.samples.items()}
+    samples = {name: sample.acting_on_events() for name, sample in analysis.samples.items()}
     return analysis.model_copy(update={**reset(analysis, REDOABLE), **tables, "samples": samples})

@@ -27,6 +27,7 @@ from ..results.checks.finding import findings_of
 from ..results.checks.generator_cut import check_bins
 from ..results.checks.registry import CHECKS
 from ..results.result import Result
+from ..results.sums import control_regions, further
 from ..results.sums.run import with_named_sources, without_sketches
 from ..support.files import PathLike, local
 from . import chunks
@@ -239,7 +240,10 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
             skipped,
             resumed,
         )
-        return replace(result, findings=findings_of(result.weighting, CHECKS), **without_sketches(result))
+        result = replace(result, findings=findings_of(result.weighting, CHECKS), **without_sketches(result))
+        for fitted in () if result.is_refused else (control_regions.systematics, further.systematics):
+            result = replace(result, variations={**result.variations, **fitted(result.weighting)})
+        return result
 
 
 def _table(array: Any, source: Source, opener: Opener, start: int) -> Events | None:

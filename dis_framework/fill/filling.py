@@ -14,8 +14,10 @@ from ..plugin.protocols import Remembering
 from .batch import Batch, Truth, has_truth
 from .fillers import (
     accounting,
+    control_regions,
     controls,
     cut_flow,
+    further,
     migrations,
     overlaps,
     reach,
@@ -37,8 +39,10 @@ def built_in_fillers() -> dict[str, Filler]:
     """The built-in fillers, by the names under which their sums are stored. These must never change."""
     return {
         "accounting": accounting.FILLER,
+        "control_regions": control_regions.FILLER,
         "controls": controls.FILLER,
         "cut_flow": cut_flow.FILLER,
+        "further": further.FILLER,
         "migrations": migrations.FILLER,
         "overlaps": overlaps.FILLER,
         "reach": reach.FILLER,

@@ -20,6 +20,8 @@ class Variation:
         factor: A factor on the result itself.
         response: The `alternative` samples that give the response in place of the simulation.
         correlated: Whether all bins move together.
+        steps: By how many of its errors each of the analysis's corrections moves, by name.
+        reweighting: The coefficients of a reweighting of the signal in further true quantities, by name.
 
     Example:
         >>> def brighter(events):
@@ -35,6 +37,13 @@ class Variation:
     factor: float = 1.0
     response: Sequence[str] = ()
     correlated: bool = True
+    steps: Mapping[str, float] = field(default_factory=dict)
+    reweighting: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def changes_events(self) -> bool:
+        """Whether the events are filled once more for it."""
+        return self.change is not None or bool(self.steps)
 
 
 class Systematic(Protocol):

@@ -56,7 +56,7 @@ def fitted(weighting: Weighting, measurement: str, map: Map = map) -> Arrays:
         label: side
         for labelled in sides.values()
         for label, side in labelled.items()
-        if side.change or side.scales or (backgrounds and side.luminosity != 1)
+        if side.changes_events or side.scales or (backgrounds and side.luminosity != 1)
     }
     shifts = OnDemand(list(shifting), lambda label: tables.shifted(label, shifting[label]))
     with about(f"unbinned.{tables.name}"):

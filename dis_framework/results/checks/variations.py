@@ -8,7 +8,7 @@ from ..sums.weighting import Weighting
 def check(weighting: Weighting) -> None:
     records = weighting.run.records.values()
     for name, sides in weighting.run.variations.items():
-        labels = [label for label, side in side_labels(name, sides).items() if side.change is not None]
+        labels = [label for label, side in side_labels(name, sides).items() if side.changes_events]
         if labels and not any(record.is_changed_by(label) for record in records for label in labels):
             raise InputError(
                 f"systematic {name}: it changes no weight and nothing measured in any event; "

@@ -109,7 +109,7 @@ def method_sums(
         label: side
         for name, sides in run.variations.items()
         for label, side in side_labels(name, sides).items()
-        if side.change or side.scales or side.response or (has_backgrounds and side.luminosity != 1)
+        if side.changes_events or side.scales or side.response or (has_backgrounds and side.luminosity != 1)
     }
     simulated = partial(simulation_of, weighting, level, bins)
     others = generators(analysis, run.variations)[1:]
