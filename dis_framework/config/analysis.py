@@ -13,6 +13,7 @@ from ..model.event_limits import SOURCES
 from ..support.files import PathLike, is_toml
 from ..support.settings import Positive, Seed, Settings
 from .analysis_text import plain, read_settings, revived
+from .corrections import CALIBRATION, KINDS, Correction, Published, SomeCalibrate, modes_of
 from .cross_section import CrossSection
 from .cuts import MAX_ITEMS, Cuts
 from .declared import Controls, SomeQuantity
@@ -70,6 +71,8 @@ class Analysis(Settings):
         phase_space: Cuts on the truth, which say what the results refer to.
         measurements: By name: their bins.
         unbinned: By name: the observables that are unfolded together, without bins.
+        corrections: By name: what makes the simulation more like the data, and its error.
+        calibrate: Whether the run fits the scales, resolutions and the lepton's angle to the data.
         systematics: By name: their kind and its options.
         projection: `{"luminosity": ...}`, for the expected result in place of data.
         accept: The names of findings that are not to stop the publication.
@@ -102,6 +105,8 @@ class Analysis(Settings):
     quantities: dict[str, SomeQuantity] = {}
     controls: Annotated[Controls, Few] = {}
     unfolding: SomeUnfolding = Field(default_factory=Unfolding)
+    corrections: Annotated[dict[str, Correction], Few] = {}
+    calibrate: SomeCalibrate = None
     systematics: Annotated[dict[str, SomeSystematic], Few] = {}
     projection: Projection | None = None
     split: Split = Field(default_factory=Split)
@@ -147,6 +152,39 @@ class Analysis(Settings):
         if self.split.pseudo_data + self.split.training >= 1 and self.has_pseudo_data:
             raise InputError("split: pseudo_data and training leave nothing for the response")
         return self
+
+    @model_validator(mode="after")
+    def _corrections_resolve(self) -> Self:
+        simulated = [name for name, sample in self.samples.items() if not sample.is_recorded]
+        for name, correction in self.corrections.items():
+            if name in self.systematics and correction.has_error:
+                raise InputError(f"corrections.{name}: its error is a systematic, and another has this name")
+            for sample in set(correction.samples or ()) - set(simulated):
+                raise unknown(f"simulated sample in corrections.{name}:", sample, simulated)
+            if not any(name in self.corrections_of(sample) for sample in simulated):
+                raise InputError(
+                    f"corrections.{name}: no simulated sample has the period {correction.period!r}"
+                )
+        has_modes = bool(modes_of(self.corrections))
+        if self.calibrate and has_modes:
+            raise InputError(
+                "calibrate: the corrections hold a calibration already; leave out one of the two"
+            )
+        for name in [*self.systematics, *self.corrections] if self.calibrate or has_modes else ():
+            if name.startswith(CALIBRATION) and name not in modes_of(self.corrections):
+                raise InputError(f"{name}: the calibration's own errors have such names; choose another")
+        return self
+
+    def corrections_of(self, name: str) -> list[str]:
+        """The corrections that act on a sample."""
+        sample = self.samples[name]
+        return [
+            label
+            for label, each in self.corrections.items()
+            if not sample.is_recorded
+            and (name in each.samples if each.samples else sample.role in KINDS[each.kind].roles)
+            and each.period in (None, sample.period)
+        ]
 
     @property
     def labels(self) -> list[str]:
@@ -198,6 +236,9 @@ class Analysis(Settings):
         samples = self.samples.values()
         paths = [path for s in samples for path in (*s.files, *(s.lost.files if s.lost else ()))]
         paths += [str(sample.detector) for sample in samples if is_toml(sample.detector)]
+        paths += [
+            v.path for each in self.corrections.values() for v in each.values if isinstance(v, Published)
+        ]
         return paths + [str(p) for m in self.methods for p in (m.model, m.options.get("path")) if p]
 
     def replace(self, **changes: Any) -> Self:

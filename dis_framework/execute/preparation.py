@@ -5,12 +5,14 @@ from typing import Any
 
 from ..config import measurement, unbinned
 from ..config.analysis import Analysis
+from ..config.declared import formulas_of
 from ..fill.filling import Filling, built_in_fillers
 from ..fill.plan import Plan, SampleSplit
 from ..fill.slices import Slice, Variations, processes, segmented
 from ..measure.binned.propagation import SOURCES
 from ..measure.binned.unfolding import check_unfolding
 from ..methods.building import (
+    as_columns,
     build_listed,
     build_methods,
     build_observables,
@@ -18,6 +20,7 @@ from ..methods.building import (
     check_formulas,
     describe_quantities,
 )
+from ..methods.corrections import Corrections, Ready
 from ..model.beams import Beams
 from ..model.errors import InputError, about
 from ..plugin.protocols import Learner
@@ -51,6 +54,12 @@ class Plugins:
             raise InputError(f"fillers: {name} is a built-in one; choose another name")
         self.fillers = built_in_fillers() | own
         self.quantities = describe_quantities(analysis, self.observables, self.methods | self.collections)
+        ready = {}
+        for name, correction in analysis.corrections.items():
+            with about(f"corrections.{name}"):
+                ready[name] = Ready.of(correction)
+        known, formulas = as_columns(analysis, self.quantities), formulas_of(analysis.quantities)
+        self.corrections = Corrections(ready, known, self.methods, self.observables, formulas)
         self.variations: Variations = build_variations(analysis, self.quantities)
         for name in self.variations.keys() & {*SOURCES, BORN_STATISTICS}:
             if not self.variations[name][0].correlated:
@@ -67,6 +76,13 @@ class Plugins:
         sides = [side for entry in self.variations.items() for side in side_labels(*entry).items()]
         for one in segmented(slices, processes(analysis, self.variations)):
             is_simulated = not analysis.samples[one.sample].is_recorded
+            corrections = self.corrections.of_sample(analysis, one.sample)
+            variations = {
+                label: side
+                for label, side in sides
+                if (side.change and is_simulated and one.role in side.roles)
+                or corrections.are_moved_by(side.steps)
+            }
             splits = analysis.has_pseudo_data and one.role in ("simulation", "background")
             plan = Plan(
                 analysis=acting,
@@ -76,14 +92,13 @@ class Plugins:
                 observables=self.observables,
                 collections=self.collections,
                 quantities=self.quantities,
-                variations={
-                    n: v for n, v in sides if v.changes_events and is_simulated and one.role in v.roles
-                },
+                variations=variations,
                 shares=SampleSplit(
                     analysis.split.pseudo_data * splits,
                     analysis.split.training * (learns and one.role == "simulation"),
                 ),
                 without_truth=analysis.samples[one.sample].without_truth,
+                corrections=corrections,
             )
             fillings[one.name] = Filling(plan, self.fillers)
         return fillings

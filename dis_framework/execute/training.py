@@ -40,7 +40,8 @@ def with_trained_methods(
         return dict(fillings)
     quota = -(-analysis.split.max_training_events // len(simulated))
     drawn = {name: _drawn(analysis, catalogue, plan, quota) for name, plan in simulated.items()}
-    events = _preselected(Events.concatenate(list(drawn.values())), first)
+    corrected = [_corrected(drawn[name], plan) for name, plan in simulated.items()]
+    events = _preselected(Events.concatenate(corrected), first)
     _try_out(fillings[first.slice.name], events[:TRIAL_EVENTS])
     methods = dict(first.methods)
     for method in learners:
@@ -75,6 +76,11 @@ def _drawn(analysis: Analysis, catalogue: Catalogue, plan: Plan, quota: int) -> 
             raise InputError("it has no events to train on; list its files, or pass the fileset")
         check_truth(parts[0])
         return Events.concatenate(parts)
+
+
+def _corrected(events: Events, plan: Plan) -> Events:
+    with about(f"sample {plan.slice.sample}"):
+        return plan.corrections.weighted(plan.corrections.detector(events, {}), {})[0]
 
 
 def _preselected(events: Events, plan: Plan) -> Events:

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Hashable, Iterable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -15,6 +16,7 @@ from ..model.cut import Cut
 from ..model.errors import InputError, about, guarding
 from ..model.events import Events
 from ..model.kinematics import Kinematics
+from ..plugin.systematic import Variation
 from .column_use import RecordingSide
 from .kernels import plausible
 from .plan import Plan
@@ -112,10 +114,12 @@ class Batch:
 
     Attributes:
         plan: What the run does with them.
-        events: Those that are in use, with their weights, and changed by the variation.
+        events: Those that are in use, corrected, and changed by the variation.
         variation: "nominal", or a label such as "energy:up".
         source: The file, or a name for events that have none.
         as_read: The events before any were varied, dropped or set aside for training.
+        uncorrected: Those that are in use, as they were read.
+        is_lost: Whether the weights are the share that an efficiency takes away. No such event is selected.
         truth: Their true `quantities` by name (None for data), and `bins(measurement)`.
 
     Example:
@@ -123,29 +127,44 @@ class Batch:
         ...     return batch.events.weight[batch.selected("da") & (batch.measured("da")["y"] > 0.5)].sum()
     """
 
-    def __init__(self, truth: Truth, events: Events, source: str, as_read: Events, variation: str = NOMINAL):
-        self.plan, self.truth, self.events = truth.plan, truth, events
-        self.source, self.as_read, self.variation = source, as_read, variation
+    def __init__(self, plan: Plan, uncorrected: Events, source: str, as_read: Events) -> None:
+        self.plan, self.uncorrected, self.source, self.as_read = plan, uncorrected, source, as_read
+        self.variation, self.is_lost = NOMINAL, False
+        self.detected = plan.corrections.detector(uncorrected, {})  # with the weights that were read
+        self.events, self._lost_weight = plan.corrections.weighted(self.detected, {})
+        self.truth = Truth(plan, self.events)
+        self._kept: Batch | None = None
         self._cache: dict[Hashable, Any] = {}
-        self._reconstructions: dict[
-            str, tuple[RecordingSide, Kinematics]
-        ] = {}  # shared with the varied batches
+        self._reconstructions: dict[str, tuple[RecordingSide, Kinematics]] = {}  # shared with varied batches
 
-    def varied(self, label: str) -> "Batch":
-        """The same events under one of the plan's variations."""
-        change = self.plan.variations[label].change
-        assert change is not None
-        with guarding(f"systematic {label.rpartition(':')[0]}"):
-            events = change(self.events)
-            if not isinstance(events, Events) or len(events) != len(self.events):
-                raise InputError("it must return the same events, changed but not cut")
-            if events.event is not self.events.event and (events.event != self.events.event).any():
-                raise InputError("it must return the events in their order, with their numbers")
-        varied = Batch(self.truth, events, self.source, self.as_read, label)
-        varied._reconstructions = self._reconstructions
-        if events.measured is self.events.measured:
-            varied._cache = self._cache
-        return varied
+    def varied(self, label: str, variation: Variation | None = None) -> "Batch":
+        """The same events under a variation, by default the plan's with this label."""
+        variation, corrections = variation or self.plan.variations[label], self.plan.corrections
+        events = self.detected
+        if corrections.move_the_detector(variation.steps):
+            events = corrections.detector(self.uncorrected, variation.steps)
+        if variation.change is not None:
+            with guarding(f"systematic {label.rpartition(':')[0]}"):
+                events = _checked(variation.change(events), events)
+        varied = copy(self)
+        varied.variation, varied.is_lost = label, False
+        varied.events, varied._lost_weight = corrections.weighted(events, variation.steps)
+        if self.is_lost or events.measured is not self.events.measured:
+            varied._cache = {}
+        return varied.parts()[-1] if self.is_lost else varied
+
+    def parts(self) -> list["Batch"]:
+        """This batch, and if the events have an efficiency, another with the weights that it takes away."""
+        if self._lost_weight is None:
+            return [self]
+        lost = copy(self)
+        lost.events, lost.is_lost = self.events.with_columns(weight=self._lost_weight), True
+        lost._cache = self.once("lost", dict)
+        lost._kept = self  # which its quantities refer to, but only weakly
+        lost._cache.update(
+            {("measured", method): self.measured(method) for method in self.plan.analysis.labels}
+        )
+        return [self, lost]
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """A value that depends on the measured side and not on the weights."""
@@ -171,8 +190,15 @@ class Batch:
         # Through a closure, the batch would refer to itself and its arrays would wait for the collector.
         return Quantities(kinematics, side, plan.observables, plan.formulas, _OtherMethods(self))
 
+    def inputs(self, method: str) -> set[str]:
+        """The measured columns that a method reads."""
+        self.measured(method)
+        return self._reconstructions[method][0].read
+
     def selected(self, method: str, measurement: str | None = None) -> Mask:
         """The events that a method reconstructs and that pass its cuts, and perhaps a measurement's too."""
+        if self.is_lost:
+            return np.zeros(len(self.events), dtype=bool)
         if measurement is not None and not self.plan.analysis.all_measurements[measurement].selection:
             measurement = None
 
@@ -193,6 +219,14 @@ class Batch:
             return locator(values, self.selected(method, measurement))
 
         return self.once(("rows", method, measurement), compute)
+
+
+def _checked(changed: Any, events: Events) -> Events:
+    if not isinstance(changed, Events) or len(changed) != len(events):
+        raise InputError("it must return the same events, changed but not cut")
+    if changed.event is not events.event and (changed.event != events.event).any():
+        raise InputError("it must return the events in their order, with their numbers")
+    return changed
 
 
 class _OtherMethods:

@@ -48,6 +48,11 @@ class RecordingSide(Side):
         self._record(EVERYTHING)
         return super()._rows(rows)
 
+    @property
+    def read(self) -> set[str]:
+        """The columns that were read by name."""
+        return set(vars(self)["columns_read"]) & self.keys()
+
     def is_same_in(self, other: Side) -> bool:
         """Whether the other side has the very same arrays in all the columns that were read."""
         names = set(vars(self)["columns_read"])

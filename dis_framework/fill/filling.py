@@ -11,18 +11,21 @@ from ..config.sample import RESPONDING
 from ..model.errors import InputError, guarding
 from ..model.events import Events
 from ..plugin.protocols import Remembering
-from .batch import Batch, Truth, has_truth
+from .batch import Batch, has_truth
 from .fillers import (
     accounting,
+    balances,
     control_regions,
     controls,
     cut_flow,
     further,
+    inputs,
     migrations,
     overlaps,
     reach,
     resolution,
     sketches,
+    slopes,
     unbinned,
 )
 from .output import Output, add_to, branch, leaves
@@ -33,21 +36,25 @@ from .sums import Declared, Filler, Sums
 
 MAX_DENSE_CELLS = 2**18  # of one `hist.Hist` in a Runner's output
 MAX_DENSE_TOTAL = 2**25  # of all the nominal ones of a slice, and again of all its varied ones
+OF_THE_TRUTH = ("further", "migrations", "overlaps", "unbinned")  # the fillers that need what is lost too
 
 
 def built_in_fillers() -> dict[str, Filler]:
     """The built-in fillers, by the names under which their sums are stored. These must never change."""
     return {
         "accounting": accounting.FILLER,
+        "balances": balances.FILLER,
         "control_regions": control_regions.FILLER,
         "controls": controls.FILLER,
         "cut_flow": cut_flow.FILLER,
         "further": further.FILLER,
+        "inputs": inputs.FILLER,
         "migrations": migrations.FILLER,
         "overlaps": overlaps.FILLER,
         "reach": reach.FILLER,
         "resolution": resolution.FILLER,
         "sketches": sketches.FILLER,
+        "slopes": slopes.FILLER,
         "unbinned": unbinned.FILLER,
     }
 
@@ -78,11 +85,14 @@ class Filling:
         output = Output()
         for events in batches:
             for batch in self._batches(events, source):
-                self._fill(batch, output)
+                for part in batch.parts():
+                    self._fill(part, output)
         return output
 
     def _fill(self, batch: Batch, output: Output) -> None:
         for name, filler in self.fillers.items():
+            if batch.is_lost and name not in (*OF_THE_TRUTH, *self.plan.analysis.fillers):
+                continue
             if filler.varied or batch.variation == NOMINAL:
                 own = branch(output, self.plan.slice.name, name, batch.variation)
                 with self._guard(name):
@@ -101,7 +111,7 @@ class Filling:
         output = Output()
         for key, leaf in leaves(sums):
             limit = nominal_limit if key[2] == NOMINAL else varied_limit
-            is_small = isinstance(leaf, SparseHist) and cell_count(leaf.axes) <= limit
+            is_small = isinstance(leaf, SparseHist) and sizes[key[1]] and cell_count(leaf.axes) <= limit
             add_to(output, key, leaf.to_hist() if is_small else leaf)
         return output
 
@@ -111,11 +121,11 @@ class Filling:
     def _batches(self, events: Events, source: str) -> Iterator[Batch]:
         """The nominal batch, and then one for every variation."""
         plan, used = self.plan, self._in_use(events)
-        nominal = Batch(Truth(plan, used), used, source, events)
+        nominal = Batch(plan, used, source, events)
         yield nominal
         if plan.variations and plan.shares.pseudo_data:  # these are data, and so never varied
             used = used[nominal.truth.group < plan.segments]
-            nominal = Batch(Truth(plan, used), used, source, events)
+            nominal = Batch(plan, used, source, events)
             for method in plan.analysis.labels:  # for the variations that leave a method's inputs alone
                 nominal.measured(method)
         yield from map(nominal.varied, plan.variations)

@@ -10,6 +10,7 @@ import numpy as np
 from ..config.analysis import Analysis
 from ..config.declared import formulas_of
 from ..config.measurement import Bins
+from ..methods.corrections import Corrections
 from ..model.arrays import Keys, Mask
 from ..model.beams import Beams
 from ..model.events import Events
@@ -65,6 +66,7 @@ class Plan:
         quantities: The units and labels of what the analysis names.
         variations: Those that change this slice's events, by label.
         shares: The fractions of the events that serve as `pseudo_data` and for `training`.
+        corrections: Those that act on this slice.
         without_truth: What the user says of simulated events that have no valid truth.
 
     Example:
@@ -84,6 +86,7 @@ class Plan:
     variations: Mapping[str, Variation] = field(default_factory=dict)
     shares: SampleSplit = SampleSplit()
     without_truth: str | None = None
+    corrections: Corrections = field(default_factory=Corrections)
 
     def quantity(self, name: str) -> Quantity:
         return self.quantities.get(name) or standard_quantity(name)

@@ -99,18 +99,8 @@ class Sums:
             outer: The flat index over the other axes, with `batch.truth.group` as the slowest.
             weight: By default the events' own.
         """
-        axes = self._axes(key)
         weight = self._batch.events.weight if weight is None else weight
-        size, extent = cell_count(axes), axes[0].extent
-        if size <= CELLS_PER_ENTRY * len(weight):
-            dense = np.zeros((size, 2))
-            add_cells(dense, outer, extent, inner, weight)
-            self.keep(key, SparseHist.of_dense(axes, dense))
-        else:
-            cells = outer * extent + inner
-            if (inner < 0).any():
-                cells, weight = cells[inner >= 0], weight[inner >= 0]
-            self.keep(key, SparseHist.gathered(axes, cells, np.array([weight, weight**2])))
+        self.keep(key, filled(self._axes(key), inner, outer, weight))
 
     def count(self, key: Key, totals: Any) -> None:
         """Add a total for each place of a histogram's one axis. These are never weighted."""
@@ -122,3 +112,16 @@ class Sums:
     def keep(self, key: Key, value: Any) -> None:
         """Add a number or some `Rows`, which need no declaration."""
         add_to(self._output, key, value)
+
+
+def filled(axes: tuple[Any, ...], inner: Integers, outer: Integers, weight: Floats) -> SparseHist:
+    """The histogram of some entries, by their places as `Sums.add` takes them."""
+    size, extent = cell_count(axes), axes[0].extent
+    if size <= CELLS_PER_ENTRY * len(weight):
+        dense = np.zeros((size, 2))
+        add_cells(dense, outer, extent, inner, weight)
+        return SparseHist.of_dense(axes, dense)
+    cells = outer * extent + inner
+    if (inner < 0).any():
+        cells, weight = cells[inner >= 0], weight[inner >= 0]
+    return SparseHist.gathered(axes, cells, np.array([weight, weight**2]))

@@ -15,6 +15,7 @@ from ..model.quantity import STANDARD, Quantity, standard_quantity
 from ..plugin.protocols import Described, Explained, Learner, Observable
 from ..plugin.registry import Kind, create, installed
 from ..plugin.systematic import Variation
+from .corrections import error_variations
 from .quantities import KINEMATIC
 from .reconstruction import ready_method
 from .training import load_model
@@ -31,6 +32,12 @@ def named_quantities(analysis: Analysis) -> list[str]:
     names += _read_in_place(analysis, names)
     names += [name for formula in formulas_of(analysis.quantities).values() for name in formula.names]
     return list(dict.fromkeys(names))
+
+
+def _read_anywhere(analysis: Analysis) -> list[str]:
+    """Those, and what the corrections read."""
+    of_corrections = [name for each in analysis.corrections.values() for name in each.named_quantities()]
+    return named_quantities(analysis) + of_corrections
 
 
 def _read_in_place(analysis: Analysis, names: Iterable[str]) -> list[str]:
@@ -83,7 +90,7 @@ def build_methods(analysis: Analysis) -> dict[str, Any]:
             methods[method.name] = create("reconstruction", method.method, method.options)
             if not callable(methods[method.name]) and not isinstance(methods[method.name], Learner):
                 raise InputError(f"methods: {method.method!r} is neither a name nor a method")
-    for name in named_quantities(analysis):
+    for name in _read_anywhere(analysis):
         if (label := name.rpartition(".")[0]) not in methods and label in installed().plugins[
             "reconstruction"
         ]:
@@ -125,7 +132,7 @@ def _counted_collections(analysis: Analysis, listed: Mapping[str, Any]) -> dict[
 
 def installed_observables(analysis: Analysis) -> dict[str, Observable]:
     """Those that the analysis uses by their own name."""
-    used = {_bare(name) for name in named_quantities(analysis)} - analysis.observables.keys()
+    used = {_bare(name) for name in _read_anywhere(analysis)} - analysis.observables.keys()
     return {
         name: create("observable", name) for name in sorted(used & installed().plugins["observable"].keys())
     }
@@ -165,11 +172,14 @@ def describe_quantities(
     return described
 
 
+def as_columns(analysis: Analysis, quantities: Mapping[str, Quantity]) -> dict[str, Quantity]:
+    """What an observable says of itself does not hold for a user's column of the same name."""
+    return {n: q if n in analysis.quantities else standard_quantity(n) for n, q in quantities.items()}
+
+
 def build_variations(analysis: Analysis, quantities: Mapping[str, Quantity]) -> dict[str, list[Variation]]:
-    """Up and perhaps down, for each systematic."""
-    # What an observable says of itself does not hold for a user's column of the same name.
-    of_columns = {n: q if n in analysis.quantities else standard_quantity(n) for n, q in quantities.items()}
-    variations = {}
+    """Up and perhaps down, for each systematic and for each correction's error."""
+    of_columns, variations = as_columns(analysis, quantities), {}
     for name, settings in analysis.systematics.items():
         with about(f"systematics.{name}"):
             sides = list(create("systematic", settings.kind, settings.options).variations(of_columns))
@@ -181,4 +191,4 @@ def build_variations(analysis: Analysis, quantities: Mapping[str, Quantity]) -> 
                         raise unknown(f"{role} sample", sample, analysis.named(role))
         correlated = {} if settings.correlated is None else {"correlated": settings.correlated}
         variations[name] = [replace(side, **correlated) for side in sides]
-    return variations
+    return variations | error_variations(analysis.corrections)

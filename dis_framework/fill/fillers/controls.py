@@ -10,6 +10,7 @@ from ...model.beams import Beams
 from ...model.binning import Binning
 from ...model.errors import about
 from ...model.side import Side
+from ...physics.balances import e_minus_pz
 from ..axes import EvenAxis, Locator, counting_axis
 from ..batch import Batch, passes
 from ..plan import Plan
@@ -29,11 +30,6 @@ def standard_axes(beams: Beams) -> dict[str, EvenAxis]:
         "hfs_pt": EvenAxis(75, -1.5, 3.5, True),
         "delta": EvenAxis(60, 0, 3.0 * round(beams.e0)),
     }
-
-
-def e_minus_pz(energy: Floats, theta: Floats, sigma: Floats) -> Floats:
-    """E − p_z of the lepton and the hadrons together."""
-    return np.asarray(sigma + energy * (1 - np.cos(theta)))
 
 
 def _standard_values(side: Side, name: str) -> Floats | None:

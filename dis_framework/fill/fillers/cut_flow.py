@@ -36,7 +36,7 @@ class CutFlow:
         return declared
 
     def fill(self, batch: Batch, sums: Sums) -> None:
-        plan, weight = batch.plan, batch.events.weight
+        plan, weight = batch.plan, batch.uncorrected.weight
         for method, measurement in flows(plan):
             measured, selected = batch.measured(method), batch.selected(method, measurement)
             left = [measured.kinematics.valid]

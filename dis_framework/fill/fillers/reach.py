@@ -4,11 +4,11 @@ import numpy as np
 
 from ...model.arrays import Floats
 from ...model.side import Side
+from ...physics.balances import e_minus_pz
 from ...plugin.protocols import Remembering
 from ..batch import Batch
 from ..plan import Plan
 from ..sums import Declared, Sums
-from .controls import e_minus_pz
 from .resolution import KINEMATIC_AXES
 
 AXIS = KINEMATIC_AXES["q2"]

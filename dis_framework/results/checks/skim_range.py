@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ...fill.fillers.controls import e_minus_pz
 from ...fill.fillers.sketches import EXTRA, MEASURED, VALUE
 from ...model.arrays import Floats
 from ...model.beams import Beams
 from ...model.errors import InputError
+from ...physics.balances import e_minus_pz
 from ..sums.run import RunRecord, SliceRecord
 from ..sums.weighting import Weighting
 

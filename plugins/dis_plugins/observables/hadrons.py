@@ -10,9 +10,9 @@ import numpy as np
 from dis_framework import Beams, Floats, InputError, Integers, Kinematics, Quantity, Side
 from dis_framework.model.entries import Entries
 from dis_framework.model.readonly import Deferred
+from dis_framework.physics import laboratory
 from dis_framework.physics.matching import nearest
 
-from . import laboratory
 from .boson import Boson, hadrons_of
 
 SIGNS = {"charged": (-1, 1), "positive": (1,), "negative": (-1,), "neutral": (0,), "any": (-1, 0, 1)}

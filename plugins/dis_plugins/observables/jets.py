@@ -13,9 +13,9 @@ from dis_framework.model.entries import COMPONENTS, Entries
 from dis_framework.model.frame import head_on_particles
 from dis_framework.model.hadron_sums import directions
 from dis_framework.model.readonly import Deferred
+from dis_framework.physics import laboratory
 from dis_framework.physics.matching import nearest
 
-from . import laboratory
 from .boson import Boson, hadrons_of
 
 ALGORITHMS = {"antikt": "antikt_algorithm", "kt": "kt_algorithm", "cambridge": "cambridge_algorithm"}

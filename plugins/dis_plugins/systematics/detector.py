@@ -3,40 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
-
-import numpy as np
+from typing import ClassVar
 
 from dis_framework import Events, Floats, Quantity, Variation
-from dis_framework.model.entries import COMPONENTS
-from dis_framework.model.quantity import standard_quantity
 from dis_framework.model.randomness import normal
+from dis_framework.physics import detector_changes as changes
 
-from .followers import may_be_an_energy, unless_read
 from .sizes import TwoSided, check_fraction
 
 Quantities = Mapping[str, Quantity]
 
 
-def _described(events: Events, quantities: Quantities) -> dict[str, Quantity]:
-    return {name: quantities.get(name) or standard_quantity(name) for name in events.measured}
-
-
 def scaled(events: Events, scale: str, quantities: Quantities, factor: Floats | float) -> Events:
     """Every column that follows an energy scale, times a factor."""
-    measured, known = events.measured, _described(events, quantities)
-    changed: dict[str, Any] = {n: measured[n] * factor for n, q in known.items() if q.scales_with == scale}
-    reason = (
-        "nothing says whether the column {0} follows the energy scales. Under [quantities], write "
-        '{0} = {{ like = "hfs_pt" }} (or "lepton_energy") if it does, '
-        'and else {0} = {{ scales_with = "nothing" }}'
-    )
-    changed |= unless_read(measured, {n: reason.format(n) for n, q in known.items() if may_be_an_energy(q)})
-    if scale != "hadron_energy" or (hadrons := measured.hadrons) is None:
-        return events.with_columns(**changed)
-    factor = hadrons.spread(factor) if np.ndim(factor) else factor
-    particles = hadrons.with_columns(**{name: hadrons[name] * factor for name in COMPONENTS})
-    return events.with_columns(**changed, particles=particles)
+    change = changes.with_lepton_energy if scale == "lepton_energy" else changes.with_hadron_energy
+    return changes.without_unknown_scales(change(events, quantities, factor), quantities, events.measured)
 
 
 @dataclass(frozen=True)
@@ -61,12 +42,8 @@ class LeptonTheta(TwoSided):
     """The lepton's polar angle, up and down by some radians."""
 
     def variations(self, quantities: Quantities) -> list[Variation]:
-        return [Variation(partial(self._turned, quantities=quantities, step=step)) for step in self.steps]
-
-    @staticmethod
-    def _turned(events: Events, quantities: Quantities, step: float) -> Events:
-        angles = [n for n, q in _described(events, quantities).items() if q.scales_with == "lepton_theta"]
-        return events.with_columns(**{name: events.measured[name] + step for name in angles})
+        turned = partial(changes.with_lepton_theta, known=quantities)
+        return [Variation(partial(turned, step=step)) for step in self.steps]
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from dis_framework import Events, InputError, Quantity, Variation
-from dis_framework.model.randomness import mix, uniform
+from dis_framework.model.randomness import uniform
+from dis_framework.physics import laboratory
+from dis_framework.physics.detector_changes import particle_keys, with_particles
 
-from ..observables import laboratory
 from ..observables.boson import hadrons_of
-from .followers import unless_read
 from .sizes import check_fraction
 
 STREAM = 7003
@@ -45,17 +43,7 @@ class TrackingEfficiency:
 
     def _thinned(self, events: Events, quantities: Mapping[str, Quantity]) -> Events:
         hadrons = hadrons_of(events.measured, "charge")
-        place = np.arange(hadrons.offsets[-1]) - hadrons.spread(hadrons.offsets[:-1])
-        lost = (uniform(mix(hadrons.spread(events.key), place), STREAM) < self.size) & (
-            hadrons["charge"] != 0
-        )
+        lost = (uniform(particle_keys(events, hadrons), STREAM) < self.size) & (hadrons["charge"] != 0)
         lab = laboratory.in_laboratory(hadrons.select(lost), events.beams)
         lost[lost] = (lab["lab_pt"] < self.pt_max) & laboratory.within(lab, self.eta)
-        summed = (
-            n for n, q in quantities.items() if q.scales_with == "hadron_energy" and n in events.measured
-        )
-        reasons = {
-            n: f"the column {n} cannot follow lost tracks; make it an observable of the particles"
-            for n in summed
-        }
-        return events.with_columns(particles=hadrons.select(~lost), **unless_read(events.measured, reasons))
+        return with_particles(events, quantities, hadrons.select(~lost))

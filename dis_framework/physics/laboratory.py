@@ -4,10 +4,13 @@ from types import MappingProxyType
 
 import numpy as np
 
-from dis_framework import Beams, InputError, Mask, Quantity
-from dis_framework.model.entries import COMPONENTS, Entries
-from dis_framework.model.frame import to_laboratory
-from dis_framework.model.hadron_sums import directions
+from ..model.arrays import Mask
+from ..model.beams import Beams
+from ..model.entries import COMPONENTS, Entries
+from ..model.errors import InputError
+from ..model.frame import to_laboratory
+from ..model.hadron_sums import directions
+from ..model.quantity import Quantity
 
 QUANTITIES = MappingProxyType(
     {

@@ -1,0 +1,170 @@
+"""Where a batch's events lie in the tables by which data and simulation are compared."""
+
+from collections.abc import Mapping
+from functools import cache
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..measure.agreement.cells import ANGLE_EDGES, BALANCES, DELTA_EDGES, PLANE, PT_BALANCE_EDGES, on_plane
+from ..model.arrays import Floats, Integers, Mask
+from ..model.events import Events
+from ..model.kinematics import Kinematics
+from ..model.side import Side
+from ..physics.balances import MEASUREMENTS, TINY
+from .axes import counting_axis
+from .batch import Batch
+from .kernels import append_axis
+from .output import Key
+from .sums import Sums, filled
+
+RADIATED = 0.02  # of the lepton beam's energy, from which an event counts as radiative
+# As η rises θ falls, so −θ has rising edges. So has T/Σ.
+MINUS_THETA_EDGES = -2 * np.arctan(np.exp(-ANGLE_EDGES["lepton_eta"]))
+HADRON_SLOPE_EDGES = np.exp(ANGLE_EDGES["hadron_eta"])
+
+
+def compares(batch: Batch) -> bool:
+    """Whether these events are part of a comparison with data."""
+    return bool(batch.plan.analysis.named("data")) and batch.plan.slice.role != "born"
+
+
+def selected_rows(batch: Batch) -> Integers:
+    """The events that any method selects."""
+    labels = batch.plan.analysis.labels
+    return batch.once("selected rows", lambda: np.flatnonzero(np.any([*map(batch.selected, labels)], axis=0)))
+
+
+def places(edges: Floats, values: Floats) -> Integers:
+    """The number of edges at or below each value, and one more than all for NaN."""
+    cell = np.zeros(len(values), np.int64)
+    append_axis(cell, edges, np.asarray(values, dtype=np.float64))
+    return cell
+
+
+class Balanced(NamedTuple):
+    """Some events' places along the four axes of the table of balances."""
+
+    lepton_eta: Integers
+    hadron_eta: Integers
+    pt_balance: Integers
+    delta: Integers
+
+    @classmethod
+    def of(cls, side: Side, rows: Integers | slice = slice(None)) -> "Balanced":
+        energy, theta, sigma, pt = (side[name][rows] for name in MEASUREMENTS)
+        angle = theta.astype(np.float32)  # plenty here, and its sine is vectorised
+        with np.errstate(all="ignore"):
+            return cls(
+                places(MINUS_THETA_EDGES, -theta),
+                places(HADRON_SLOPE_EDGES, pt / np.maximum(sigma, TINY)),
+                places(PT_BALANCE_EDGES, pt / (energy * np.sin(angle))),
+                places(DELTA_EDGES, (sigma + energy * (1 - np.cos(angle))) / (2 * side.beams.e0)),
+            )
+
+    @property
+    def cell(self) -> Integers:
+        """The flat index, and −1 for an event that lacks the lepton or the hadrons."""
+        cell = self.lepton_eta
+        for place, size in zip(self[1:], BALANCES[1:], strict=True):
+            cell = cell * size + place
+        cell[(self.delta == BALANCES[3] - 1) | (self.pt_balance == BALANCES[2] - 1)] = -1
+        return cell
+
+
+def has_balances(side: Side) -> bool:
+    return all(name in side for name in MEASUREMENTS)
+
+
+def balanced(batch: Batch) -> Balanced:
+    """Of the `selected_rows`."""
+    return batch.once("balanced", lambda: Balanced.of(batch.events.measured, selected_rows(batch)))
+
+
+def plane_cell(kinematics: Kinematics, rows: Integers) -> Integers:
+    """The nearest node of the kinematic plane, and −1 for an event with no kinematics."""
+    u, v = (on_plane(kinematics.y[rows], kinematics.q2[rows]) + 0.5).astype(np.int64)
+    return np.where(kinematics.valid[rows], u * PLANE[1] + v, -1)
+
+
+def true_moments(events: Events, rows: Integers) -> dict[str, Floats]:
+    """Each event's true coordinates in the plane, and whether its lepton beam has radiated."""
+    assert events.truth is not None
+    u, v = on_plane(events.truth["y"][rows], events.truth["q2"][rows])
+    photon = events.truth["e_gamma"][rows] if "e_gamma" in events.truth else np.zeros(len(rows))
+    return {"u": u, "v": v, "radiative": (photon > RADIATED * events.beams.e0).astype(np.float32)}
+
+
+_DECADES = np.geomspace(1e-4, 1e6, 101)
+_AZIMUTH = np.linspace(0, 2 * np.pi, 37)
+ANY_EDGES = np.r_[-_DECADES[::-1], 0, _DECADES]
+# The inputs that are always compared. Given x and Q², no model of the hadrons changes them much.
+INPUT_EDGES: Mapping[str, Floats] = MappingProxyType(
+    {
+        "lepton_energy": np.geomspace(0.1, 1e4, 151),
+        "lepton_theta": 2 * np.arctan(np.exp(np.linspace(-3, 5, 101))),
+        "hfs_sigma": np.geomspace(0.1, 1e4, 76),
+        "hfs_pt": np.geomspace(0.1, 1e4, 76),
+        "lepton_phi": _AZIMUTH,
+        "hfs_phi": _AZIMUTH,
+        "pt_balance": PT_BALANCE_EDGES,
+        "delta": DELTA_EDGES,
+    }
+)
+
+
+def input_edges(name: str) -> Floats:
+    return INPUT_EDGES.get(name, ANY_EDGES)
+
+
+def input_places(batch: Batch) -> dict[str, Integers]:
+    """For the `selected_rows`, by each standard input and each further column that a method reads."""
+
+    def compute() -> dict[str, Integers]:
+        side, rows = batch.events.measured, selected_rows(batch)
+        read = sorted({name for method in batch.plan.analysis.labels for name in batch.inputs(method)})
+        by_name = {}
+        for name in dict.fromkeys([*INPUT_EDGES, *read]):
+            if name in side and name not in Balanced._fields:
+                values = side[name][rows]
+                if input_edges(name) is _AZIMUTH:
+                    values += 2 * np.pi * (values < 0)
+                by_name[name] = places(input_edges(name), values)
+        if has_balances(side):
+            by_name |= {"pt_balance": balanced(batch).pt_balance, "delta": balanced(batch).delta}
+        return by_name
+
+    return batch.once("input places", compute)
+
+
+@cache
+def _axes(inner: int, outer: int) -> tuple[Any, Any]:
+    return counting_axis(inner, "inner"), counting_axis(outer, "outer")
+
+
+class Table(NamedTuple):
+    """Some entries of a batch, which are summed in tables that need no declaration."""
+
+    batch: Batch
+    sums: Sums
+    event: Integers
+    weight: Floats
+
+    @classmethod
+    def of(cls, batch: Batch, sums: Sums, event: Integers, factor: Floats | float = 1.0) -> "Table":
+        return cls(batch, sums, event, batch.events.weight[event] * factor)
+
+    def times(self, factor: Floats | Mask) -> "Table":
+        return self._replace(weight=self.weight * factor)
+
+    def add(
+        self, key: Key, inner: Integers, size: int, outer: Integers | int = 0, outer_size: int = 1
+    ) -> None:
+        """Add the entries at their places along two axes. A negative inner place adds nothing."""
+        plan = self.batch.plan
+        if plan.segments * plan.parts > 1:
+            outer = outer + outer_size * self.batch.truth.group[self.event]
+        axes = (*_axes(size, outer_size), *plan.group_axes)
+        outer = np.full(len(inner), outer) if isinstance(outer, int) else outer
+        self.sums.keep(key, filled(axes, inner, outer, self.weight))

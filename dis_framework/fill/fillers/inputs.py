@@ -1,0 +1,75 @@
+"""Each input of the methods, and the bins of the measurements that its events lie in."""
+
+import math
+
+import numpy as np
+
+from ...measure.agreement.cells import PLANE
+from ...model.arrays import Integers
+from ...model.randomness import uniform
+from ..batch import Batch
+from ..binned_entries import entries_at
+from ..comparing import INPUT_EDGES, Table, compares, input_edges, input_places, selected_rows, true_moments
+from ..plan import Plan
+from ..slices import TRUTH
+from ..sums import Declared, Sums
+
+STREAM = 9023
+
+
+class InputsFiller:
+    """Fills each input's "counts". The simulation's have its true node in the plane as a second axis.
+
+    For the simulation it also fills each input against a measurement's measured and true places.
+    """
+
+    varied = False
+
+    def declare(self, plan: Plan) -> Declared:
+        return {}
+
+    def fill(self, batch: Batch, sums: Sums) -> None:
+        if not compares(batch) or batch.plan.slice.role == "alternative":
+            return
+        is_signal, rows = batch.plan.slice.role == "simulation", selected_rows(batch)
+        table, nodes = (
+            Table.of(batch, sums, rows),
+            (_true_node(batch, rows), math.prod(PLANE)) if is_signal else (),
+        )
+        for name, place in input_places(batch).items():
+            table.add((name, "counts"), place, len(input_edges(name)) + 2, *nodes)
+        for measurement in batch.plan.analysis.measurements if is_signal else ():
+            for method in batch.plan.analysis.methods_of(measurement):
+                further = sorted(batch.inputs(method) - INPUT_EDGES.keys())
+                _fill_against(batch, sums, (measurement, method), method, [*INPUT_EDGES, *further])
+                _fill_against(batch, sums, (measurement, method), TRUTH, further)
+
+
+def _true_node(batch: Batch, rows: Integers) -> Integers:
+    """One of the nearest nodes, by chance. On average that interpolates between them."""
+    moments, chance = true_moments(batch.events, rows), uniform(batch.events.key[rows], STREAM)
+    u = (moments["u"] + chance).astype(np.int64)
+    v = (moments["v"] + chance * 1024 % 1).astype(np.int64)
+    return u * PLANE[1] + v
+
+
+def _fill_against(batch: Batch, sums: Sums, level: tuple[str, str], side: str, inputs: list[str]) -> None:
+    """The entries of a method's selected events, as it measures them or at the level TRUTH."""
+    if not inputs:
+        return
+    name, method = level
+    entries, bins = entries_at(batch, name, side), batch.plan.bins[name]
+    count = len(bins.truth if side == TRUTH else bins.reco)
+    own = np.flatnonzero(entries.counted & batch.selected(method, name)[entries.event])
+    event, place = entries.event[own], entries.places(count)[own]
+    table = Table.of(batch, sums, event, 1.0 if entries.weight is None else abs(entries.weight[own]))
+    among_selected = np.zeros(len(batch.events), np.int64)
+    among_selected[selected_rows(batch)] = np.arange(len(selected_rows(batch)))
+    rows, size = among_selected[event], batch.plan.analysis.measurements[name].signs * (count + 3)
+    for each, values in input_places(batch).items():
+        if each in inputs:
+            key = each, "true" if side == TRUTH else "measured", name, method
+            table.add(key, values[rows], len(input_edges(each)) + 2, place, size)
+
+
+FILLER = InputsFiller()

@@ -1,0 +1,1 @@
+"""Data against simulation: their physics, the balances, and single inputs."""

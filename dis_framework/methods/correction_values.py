@@ -1,0 +1,106 @@
+"""A correction's value for each event or particle, from a number, a formula, a table, a curve or a file."""
+
+import gzip
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..config.corrections import Curve, Published, Table, Value
+from ..model.arrays import Floats
+from ..model.errors import InputError, about, require
+from ..model.formula import Formula
+from ..support.files import with_home
+
+MAX_FILE_BYTES = 200_000_000
+Lookup = Callable[[str], Floats]  # the values of a name
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A correctionlib file with its text, which travels to the workers and keys the checkpoints."""
+
+    settings: Published
+    text: str
+
+    @property
+    def correction(self) -> Any:
+        corrections = _parsed(self.text)
+        require("correction", self.settings.name, [*corrections, *corrections.compound])
+        return {**corrections, **corrections.compound}[self.settings.name]
+
+
+@lru_cache(maxsize=8)
+def _parsed(text: str) -> Any:
+    from correctionlib import CorrectionSet
+
+    try:
+        return CorrectionSet.from_string(text)
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"is no correctionlib file ({str(error).strip():.200})") from None
+
+
+def loaded(value: Value) -> Value | Loaded:
+    """The value, with its file read and checked if it has one."""
+    if not isinstance(value, Published):
+        return value
+    with about(value.path):
+        opener = gzip.open if value.path.endswith(".gz") else open
+        try:
+            with opener(Path(with_home(value.path)), "rt", encoding="utf-8-sig") as file:
+                text = file.read(MAX_FILE_BYTES + 1)
+        except (OSError, EOFError) as error:
+            raise InputError(getattr(error, "strerror", None) or str(error)) from None
+        except UnicodeDecodeError:
+            raise InputError("is not UTF-8 text; save it as UTF-8") from None
+        if len(text) > MAX_FILE_BYTES:
+            raise InputError("a correctionlib file may hold 200 MB at most")
+        inputs = {each.name: each.type for each in Loaded(value, text).correction.inputs}
+        for name in value.inputs:
+            require("input", name, inputs)
+        for name in (n for n, kind in inputs.items() if kind == "string" and n not in value.inputs):
+            raise InputError(
+                f'its input {name} is a label; choose one, as in inputs = {{ {name} = "nominal" }}'
+            )
+    return Loaded(value, text)
+
+
+def evaluated(value: Value | Loaded, lookup: Lookup, count: int) -> Floats:
+    """`count` values, which are NaN where an input is absent."""
+
+    def read(text: str) -> Floats:
+        return Formula(text)(lookup, count)
+
+    match value:
+        case str():
+            return read(value)
+        case Table():
+            index = value.bins.index(*map(read, value.bins.names), nearest=True)
+            return np.where(index < 0, np.nan, np.take(value.values, index.clip(1, len(value.bins)) - 1))
+        case Curve():
+            return np.interp(read(value.along), value.at, value.values)
+        case Loaded():
+            with about(value.settings.path):
+                return _from_file(value, read, count)
+    return np.full(count, value)
+
+
+def _from_file(value: Loaded, read: Lookup, count: int) -> Floats:
+    correction, arguments, is_known = value.correction, list[Any](), np.ones(count, dtype=bool)
+    for each in correction.inputs:
+        text = value.settings.inputs.get(each.name, each.name)
+        arguments.append(text if each.type == "string" else read(text))
+        if each.type != "string":
+            is_known &= np.isfinite(arguments[-1])
+    for place, each in enumerate(correction.inputs):
+        if each.type != "string":
+            arguments[place] = arguments[place][is_known].astype(int if each.type == "int" else float)
+    values = np.full(count, np.nan)
+    try:
+        values[is_known] = correction.evaluate(*arguments)
+    except (RuntimeError, ValueError, IndexError) as error:
+        raise InputError(f"{value.settings.name} cannot be evaluated: {error}") from None
+    return values
