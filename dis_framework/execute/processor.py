@@ -1,8 +1,10 @@
 """The coffea processor."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from ..config.analysis import Analysis, Fileset
 from ..config.sample import RESPONDING
+from ..fill.filling import Filling
 from ..fill.output import Output, leaves, packed
 from ..fill.plan import Plan
 from ..inputs.plausibility import check_truth
@@ -26,11 +29,13 @@ from ..plugin.protocols import Source
 from ..results.checks.finding import findings_of
 from ..results.checks.generator_cut import check_bins
 from ..results.checks.registry import CHECKS
+from ..results.checks.verdict import verdict
 from ..results.result import Result
 from ..results.sums import control_regions, further
 from ..results.sums.run import with_named_sources, without_sketches
 from ..support.files import PathLike, local
-from . import chunks
+from . import CHUNK_SIZE, chunks
+from .calibration import calibrate
 from .executors import Dispatch, Execution
 from .fingerprint import versions
 from .preparation import Plugins
@@ -82,15 +87,22 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         plugins = Plugins(analysis)
         dispatch = dispatch or Execution.here()
         self.catalogue = catalogue = open_samples(analysis, dispatch)
-        self.beams, self.variations = catalogue.beams(analysis.beams), plugins.variations
+        self.beams = catalogue.beams(analysis.beams)
         lows, highs = zip(
             *(s.q2_range for s in catalogue.slices.values() if s.role == "simulation"), strict=True
         )
         check_bins(analysis, (min(lows), max(highs)))
+        self._openers = {name: Opener.of(analysis, name) for name in analysis.samples}
+        self.calibration = None
+        if analysis.calibrate:
+            with about("calibrate"):
+                fill = partial(self._filled, dispatch=dispatch)
+                analysis, self.calibration = calibrate(plugins, catalogue, self.beams, fill)
+            self.analysis, plugins = analysis, Plugins(analysis)
+        self.variations = plugins.variations
         untrained = plugins.fillings(list(catalogue.slices.values()), self.beams)
         folder = None if models is None else Path(models)
         self.fillings = with_trained_methods(analysis, catalogue, untrained, folder, dispatch.shows_progress)
-        self._openers = {name: Opener.of(analysis, name) for name in analysis.samples}
         self._files = {  # by sample and real path: the slice, and the path as listed
             (catalogue.slices[name].sample, _identity(listed.name, Path.cwd())): (name, listed.name)
             for name, sources in catalogue.sources.items()
@@ -98,6 +110,13 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
             if listed.is_file
         }
         self._open_ended = {name for name, sources in catalogue.sources.items() if not sources}
+
+    def _filled(self, fillings: Mapping[str, Filling], dispatch: Dispatch) -> Output:
+        """The output of a pass with other fillings than the analysis's own."""
+        other = copy(self)
+        other.fillings = dict(fillings)
+        items = [item for name in fillings for item in self.catalogue.items(name, CHUNK_SIZE)]
+        return dispatch("Calibration", "chunks", other.process_item, items, Output())
 
     @property
     def plans(self) -> dict[str, Plan]:
@@ -243,7 +262,9 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         result = replace(result, findings=findings_of(result.weighting, CHECKS), **without_sketches(result))
         for fitted in () if result.is_refused else (control_regions.systematics, further.systematics):
             result = replace(result, variations={**result.variations, **fitted(result.weighting)})
-        return result
+        if result.is_refused:
+            return result
+        return replace(result, calibration=self.calibration).judged_by(verdict)
 
 
 def _table(array: Any, source: Source, opener: Opener, start: int) -> Events | None:

@@ -1,10 +1,10 @@
 """A run's sums with all that follows from them, worked out when it is first asked for."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import hist
 import numpy as np
@@ -20,9 +20,10 @@ from .evaluation import Outcomes, Task, evaluate
 from .outcome import BEST, Best, Outcome
 from .steps.inputs import set_up
 from .sums import distributions
+from .sums.agreement import without_tables_of_verdict
 from .sums.controls import Control, controls
 from .sums.products import Products, products_of
-from .sums.run import RunRecord
+from .sums.run import Finding, RunRecord, Test
 from .sums.signs import unfolded_bins
 from .sums.storage import Arrays
 from .sums.weighting import Weighting
@@ -31,6 +32,8 @@ from .tasks import task_of
 if TYPE_CHECKING:  # these load numba, which a result with only bins does without
     from ..measure.unbinned.errors import Map
     from .unbinned import UnbinnedOutcome
+
+EVALUATED = {"_bins", "_products", "_tasks", "_outcomes"}  # what a run remembers of its evaluation
 
 
 class FailedCheck(InputError):
@@ -82,6 +85,16 @@ class EvaluatedRun(RunRecord):
             error = FailedCheck("\n".join(lines))
         error.result = self
         raise error
+
+    def judged_by(self, verdict: Callable[[Self], tuple[list[Test], list[Finding]]]) -> Self:
+        """The run with a verdict, which needs the outcomes whatever was found before. Its tables then go."""
+        unchecked = replace(self, findings=())
+        tests, findings = verdict(unchecked)
+        sums = without_tables_of_verdict(self)
+        judged = replace(self, sums=sums, verdict=tests, findings=[*self.findings, *findings])
+        if not judged.findings:  # otherwise the spectra have to say what was accepted
+            vars(judged).update({name: vars(unchecked)[name] for name in vars(unchecked).keys() & EVALUATED})
+        return judged
 
     @cached_property
     def _bins(self) -> dict[str, Bins]:

@@ -106,6 +106,10 @@ class Balances:
     def ndf(self) -> int:
         return int(np.count_nonzero(self.whitening.any(axis=2)))
 
+    @property
+    def _scales(self) -> Floats:
+        return np.asarray(self.totals / np.where(self.simulated > 0, self.simulated, np.inf))
+
     def _whitened(self, changes: Floats) -> Floats:
         """From the shape (regions, cells, columns) to (numbers, columns)."""
         return np.asarray(self.whitening @ changes).reshape(len(self.residuals), -1)
@@ -120,13 +124,16 @@ class Balances:
         """The numbers of some events that are added to the prediction."""
         return self._whitened(self.regions.summed(tally)[0][:, :, None])[:, 0]
 
+    def of_signal(self, tally: Tally) -> Floats:
+        """The numbers of simulated events, scaled as ours are. Only differences of these have a meaning."""
+        return self._whitened((self._scales[:, None] * self.regions.summed(tally)[0])[:, :, None])[:, 0]
+
     def of_slopes(self, slopes: Matrix) -> Floats:
         """The numbers of each column of a sparse matrix, whose rows are changes of the simulation's cells."""
         slopes = slopes.tocoo()
         shape = len(self.regions) * BINS**2, slopes.shape[1]
         summed = csr_array((slopes.data, (self.regions.places(slopes.row), slopes.col)), shape).toarray()
-        scales = self.totals / np.where(self.simulated > 0, self.simulated, np.inf)
-        return self._whitened(scales[:, None, None] * summed.reshape(len(self.regions), BINS**2, -1))
+        return self._whitened(self._scales[:, None, None] * summed.reshape(len(self.regions), BINS**2, -1))
 
 
 def _shapes(contents: Floats) -> Floats:

@@ -143,7 +143,11 @@ class Fit(NamedTuple):
 
 
 def least_squares(
-    residuals: Floats, design: Floats, prior: Floats, low: Floats | float = -np.inf, high: float = np.inf
+    residuals: Floats,
+    design: Floats,
+    prior: Floats,
+    low: Floats | float = -np.inf,
+    high: Floats | float = np.inf,
 ) -> Fit:
     """The parameters that explain whitened residuals best, under a Gaussian prior about zero and bounds."""
     if not len(prior):

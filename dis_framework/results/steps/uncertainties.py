@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from ...config.corrections import CALIBRATION
 from ...fill.slices import TRUTH
 from ...measure.binned.unfolded import Unfolded
 from ...measure.spectra.covariances import Covariances, ErrorSource, diagonal, picking
@@ -31,6 +32,7 @@ def error_sources(setup: Setup, data: Data, estimate: Estimate) -> list[ErrorSou
         _of_response(setup, estimate),
         *_of_backgrounds(setup, estimate),
         *_of_regularisation(setup, estimate),
+        *_of_calibration(setup, estimate),
     ]
 
 
@@ -125,6 +127,20 @@ def _of_regularisation(setup: Setup, estimate: Estimate) -> list[EntrySource]:
     key = setup.sums.products.simulation.key, setup.sums.level[0]  # the run and the measurement
     biases = propagation.possible_biases()
     return [EntrySource.of_nuisances("regularisation", key, picking(places, count), biases)]
+
+
+def _of_calibration(setup: Setup, estimate: Estimate) -> list[EntrySource]:
+    """Each mode of the fitted curves changes the response by some ΔA, and moves the result by −J ΔA x."""
+    if (slopes := setup.sums.slopes) is None or slopes.modes is None:
+        return []
+    problem, cells = estimate.unfolded.problem, setup.layout.response_cells(slopes.cells)
+    ratios = np.zeros(len(problem.truth) + 2)
+    ratios[problem.columns] = problem.pilot / setup.simulated.normalisation[problem.columns]
+    is_seen, shape = cells.row >= 0, (len(cells.reco) + 2, len(slopes.modes))
+    folded = (cells.sums[0] * ratios[cells.column])[is_seen]
+    changes = csr_array((folded, (cells.row[is_seen], slopes.parameter[is_seen])), shape)[problem.rows]
+    key = setup.sums.products.simulation.key
+    return [EntrySource.of_nuisances(CALIBRATION, key, -(changes @ slopes.modes), estimate.jacobian)]
 
 
 def counts_with_errors(

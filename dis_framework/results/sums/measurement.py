@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...config.corrections import modes_of
 from ...config.measurement import Bins
 from ...fill.output import lookup
 from ...fill.slices import NOMINAL, TRUTH, Level, generators
@@ -18,6 +19,7 @@ from ...model.arrays import Floats
 from ...model.matrices import Matrix
 from ...plugin.systematic import Variation, side_labels
 from ...support.on_demand import OnDemand
+from .agreement import Slopes, response_slopes
 from .products import Products
 from .signs import flat_indices
 from .weighting import Weighting
@@ -48,6 +50,7 @@ class MethodSums:
         true_data: The signal of simulated data, if their truth is the simulation's kind.
         is_absolute: Whether the simulation predicts the number of data events.
         has_slices: Whether the data come in slices of Q², and so with different weights.
+        slopes: How the response follows the detector, if that is calibrated.
     """
 
     level: Level
@@ -62,6 +65,7 @@ class MethodSums:
     true_data: Cells | None = None
     is_absolute: bool = True
     has_slices: bool = False
+    slopes: Slopes | None = None
 
 
 def cells_of(sums: SparseHist | None, bins: Bins) -> Cells:
@@ -127,6 +131,7 @@ def method_sums(
         alternative=simulated(NOMINAL, Variation(response=others[0])) if others else None,
         true_data=cells_of(weighting.observed(*key, signal_only=True), bins) if has_truth else None,
         is_absolute=weighting.is_absolute,
+        slopes=response_slopes(weighting, level, bins) if modes_of(analysis.corrections) else None,
         has_slices=len({record.slice.q2_range for record in run.observed_records}) > 1,
     )
 

@@ -17,6 +17,7 @@ from ...model.beams import Beams
 from ...model.errors import InputError, about
 from ...model.origin import Origin
 from ...model.quantity import Quantity
+from ..calibration import Calibration
 
 CROSS_SECTION_SPREAD = 0.25
 HARD_SHARE = 0.02  # of events with a hard photon off the beam; nature has over twice as many
@@ -27,6 +28,18 @@ class Finding(NamedTuple):
 
     name: str  # the check's
     message: str  # the cause and the remedy
+
+
+class Test(NamedTuple):
+    """One test of the data against the simulation. Its effect is worked out only if it is significant."""
+
+    check: str  # "balances", "inputs" or "methods"
+    subject: str
+    p_value: float  # with the trials of its check
+    effect: float = 0.0  # the largest move of a reported bin, in errors
+    where: str = ""  # that bin
+    stops: bool = False
+    detail: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +184,8 @@ class RunRecord:
     resumed: int = 0  # chunks that came from an interrupted run
     fingerprint: str = ""  # of the measured values of the data
     findings: Sequence[Finding] = ()
+    verdict: Sequence[Test] = ()
+    calibration: Calibration | None = None
     identity: str = field(default_factory=lambda: uuid.uuid4().hex)  # of this pass over the events
 
     @property

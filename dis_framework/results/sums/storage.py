@@ -19,8 +19,9 @@ from ...model.quantity import Quantity
 from ...plugin.systematic import Variation
 from ...support.files import PathLike, atomic
 from ...support.settings import Unstored
+from ..calibration import Calibration
 from .format2 import with_cell_steps, with_detector_bins, with_overlaps_by_level
-from .run import Finding, RunRecord
+from .run import Finding, RunRecord, Test
 
 RESULT_FORMAT = 3
 
@@ -40,7 +41,10 @@ def write_run(path: PathLike, run: RunRecord, fits: Mapping[str, Arrays]) -> Non
         },
         "quantities": {name: asdict(quantity) for name, quantity in run.quantities.items()},
         **{key: dict(getattr(run, key)) for key in ("versions", "histories", "skipped")},
-        **{key: getattr(run, key) for key in ("resumed", "fingerprint", "findings", "identity")},
+        **{
+            key: getattr(run, key)
+            for key in ("resumed", "fingerprint", "findings", "identity", "verdict", "calibration")
+        },
     }
     text = np.frombuffer(json.dumps(description).encode(), np.uint8)
     arrays = to_arrays(run.sums)
@@ -105,4 +109,6 @@ def _fields(stored: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
     return fields | {
         "findings": [Finding(*each) for each in stored["findings"]],
         "identity": stored["identity"],
+        "verdict": [Test(*each) for each in stored["verdict"]],
+        "calibration": stored["calibration"] and Calibration(*stored["calibration"]),
     }

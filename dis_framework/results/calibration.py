@@ -1,0 +1,112 @@
+"""What a calibration found: its corrections, how well it fits, and what its plots need."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..config.analysis import Analysis
+from ..config.corrections import CALIBRATION, KINDS, Correction, Curve
+from ..measure.agreement.cells import (
+    ANGLE_EDGES,
+    BALANCES,
+    DELTA_EDGES,
+    PT_BALANCE_EDGES,
+    Tally,
+    angle_centres,
+)
+from ..measure.agreement.curves import FREEDOMS, Curves
+from ..model.arrays import Floats
+
+DIGITS = 6  # so that the order of a sum, and with it the executor, has no say
+BALANCE_EDGES = {"pt_balance": PT_BALANCE_EDGES, "delta": DELTA_EDGES}
+# The kinds of systematic and of correction whose errors a calibration replaces.
+REPLACED = (*FREEDOMS, "hadron_energy", "hadron_resolution")
+
+
+class Calibration(NamedTuple):
+    """How a calibration went. Its curves are among the analysis's `corrections`.
+
+    Attributes:
+        before: The χ² of the balances with no calibration.
+        after: And with it.
+        ndf: Their number of bins.
+        replaced: The declared systematics whose place its errors take.
+        common_scale: The error in the lepton's angle, in radians, that stands for a common scale of both p_T.
+        profiles: By balance, angle and "data", "before" or "after": lists of η, the mean and its error.
+    """
+
+    before: float
+    after: float
+    ndf: int
+    replaced: list[str]
+    common_scale: float
+    profiles: Mapping[str, Mapping[str, Mapping[str, list[list[float]]]]]
+
+
+def replaced_errors(analysis: Analysis) -> list[str]:
+    """The systematics and corrections whose errors the data will tell."""
+    corrections = {n: c for n, c in analysis.corrections.items() if c.has_error and c.per == "event"}
+    return [name for name, each in {**analysis.systematics, **corrections}.items() if each.kind in REPLACED]  # type: ignore[attr-defined]
+
+
+def declared_angle_error(analysis: Analysis) -> float:
+    sizes = [
+        max(each.options.get(key) or 0.0 for key in ("size", "up", "down"))
+        for each in analysis.systematics.values()
+        if each.kind == "lepton_theta"
+    ]
+    of_corrections = (each.error for each in analysis.corrections.values() if each.kind == "lepton_theta")
+    return float(np.linalg.norm([*sizes, *(error for error in of_corrections if isinstance(error, float))]))
+
+
+def values_of(kind: str, parameters: Floats) -> Floats:
+    """A curve's values as a correction takes them."""
+    return np.sqrt(parameters.clip(0)) if kind.endswith("resolution") else KINDS[kind].neutral + parameters
+
+
+def as_corrections(curves: Curves, parameters: Floats, covariance: Floats) -> dict[str, Correction]:
+    """The fitted curves. Their modes are the columns of a Cholesky factor of the covariance."""
+    widths = np.sqrt(covariance.diagonal())
+    modes = widths * np.linalg.cholesky(covariance / np.outer(widths, widths) + 1e-9 * np.eye(len(widths))).T
+    corrections = {}
+    for kind, freedom in FREEDOMS.items():
+        own = curves.own(kind)
+        curve = Curve(
+            along=freedom.angle,
+            at=curves.knots[freedom.angle].tolist(),
+            values=values_of(kind, parameters[own]).round(DIGITS).tolist(),
+            modes=(modes[:, own].round(DIGITS + 1) + 0.0).tolist(),
+        )
+        corrections[f"{CALIBRATION} of {kind}"] = Correction(kind=kind, value=curve)
+    return corrections
+
+
+def calibrated(analysis: Analysis, corrections: Mapping[str, Correction]) -> Analysis:
+    """The analysis with these corrections, and without the errors that they replace."""
+    replaced, exact = replaced_errors(analysis), dict.fromkeys(("error", "up", "down"))
+    own = {n: c.model_copy(update=exact) if n in replaced else c for n, c in analysis.corrections.items()}
+    systematics = {name: each for name, each in analysis.systematics.items() if name not in replaced}
+    return analysis.replace(calibrate=None, corrections=own | dict(corrections), systematics=systematics)
+
+
+def profiles_of(tallies: Mapping[str, Tally]) -> dict[str, Any]:
+    """Each balance's geometric mean along each angle. Its two outermost places on each side are left out."""
+    profiles: dict[str, Any] = {balance: {angle: {} for angle in ANGLE_EDGES} for balance in BALANCE_EDGES}
+    for label, tally in tallies.items():
+        places = np.unravel_index(tally.cell, BALANCES)
+        for (balance, edges), place in zip(BALANCE_EDGES.items(), places[2:], strict=True):
+            centres = np.pad(np.log(edges[1:] * edges[:-1])[1:-1] / 2, (2, 3), constant_values=np.nan)[place]
+            is_inside, values = np.isfinite(centres), np.nan_to_num(centres)
+            for angle, along in zip(ANGLE_EDGES, places, strict=False):
+                weights, squares = (row * is_inside for row in tally[1:])
+                total, first, second, spread = (
+                    np.bincount(along, row)
+                    for row in (weights, weights * values, weights * values**2, squares)
+                )
+                shown = np.flatnonzero((total > 0) & (total**2 > 50 * spread))
+                mean = first[shown] / total[shown]
+                error = np.sqrt(abs(second[shown] / total[shown] - mean**2) * spread[shown]) / total[shown]
+                rows = [angle_centres(angle)[shown], np.exp(mean), error]
+                profiles[balance][angle][label] = np.round(rows, DIGITS).tolist()
+    return profiles

@@ -1,0 +1,115 @@
+"""How far a change of the simulation would move the reported bins, in units of their errors."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...fill.slices import Level
+from ...measure.agreement.cells import ANGLE_PLACES
+from ...measure.agreement.curves import FREEDOMS
+from ...measure.spectra.covariances import dense, picking
+from ...model.arrays import Floats
+from ...model.binning import Binning
+from ...model.errors import InputError
+from ...model.matrices import Matrix
+from ..evaluated import EvaluatedRun
+from ..outcome import Outcome
+from ..steps.inputs import Setup, set_up
+from ..steps.signs import signed_sum
+from ..sums.agreement import matrix_of, of_signal, response_slopes
+from ..sums.signs import flat_indices
+
+EMPTIED = 3  # a bin that the data lack has a huge relative error; it counts with this many expected ones
+
+
+class Effect(NamedTuple):
+    """The largest move of any reported bin."""
+
+    errors: float = 0.0
+    where: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Sensitivity:
+    """One measurement by one method. It takes changes in the simulation's own normalisation."""
+
+    result: EvaluatedRun
+    level: Level
+    outcome: Outcome
+
+    @cached_property
+    def _setup(self) -> Setup:
+        return set_up(self.result.task(self.level[0]).sums[self.level[1]])
+
+    @cached_property
+    def _in_errors(self) -> Callable[[Floats], Floats]:
+        """From changes of the regular unknowns to those of the reported bins, over their errors."""
+        events, matrix = self.outcome.events, signed_sum(self._setup).matrix[self.outcome.reported]
+        sizes = abs(matrix) @ self._setup.simulated.normalisation[1:-1]
+        observed_sizes = abs(matrix) @ abs(self.outcome.unfolded.values)
+        relative = np.fmin(events.errors / (observed_sizes + 1e-100), EMPTIED * self.outcome.expected_errors)
+        return lambda changes: np.asarray(matrix @ changes / (sizes * relative)[:, None])
+
+    def _of_rows(self, changes: Matrix) -> Floats:
+        """The moves for some columns of changes to the detector-level bins."""
+        unfolded = self.outcome.unfolded
+        rows = dense(self._setup.layout.row_map[unfolded.problem.rows] @ changes)
+        return self._in_errors(-(unfolded.propagation.jacobian @ rows)[unfolded.problem.regular])
+
+    @cached_property
+    def of_parameters(self) -> Floats:
+        """The moves for each parameter of the probes."""
+        slopes = response_slopes(self.result.weighting, self.level, self._setup.sums.bins)
+        assert slopes is not None
+        shape = len(self._setup.layout.reco) + 3, len(FREEDOMS) * ANGLE_PLACES
+        return self._of_rows(csr_array((slopes.cells.sums[0], (slopes.cells.row, slopes.parameter)), shape))
+
+    def of_input(self, name: str, excess: Floats) -> Floats:
+        """The moves if each selected event counted 1 + `excess` times, by its place in an input.
+
+        For the standard inputs that is a loss or a gain. For a method's further ones the truth follows.
+        """
+
+        def change(side: str, binning: Binning) -> Floats | None:
+            if (sums := of_signal(self.result.weighting, "inputs", name, side, *self.level)) is None:
+                return None
+            by_place = excess @ matrix_of(sums)
+            flat = flat_indices(binning, np.arange(len(by_place)))
+            return np.bincount(flat, by_place, len(binning) + 3)[:, None]
+
+        setup, (reco, truth) = self._setup, self._setup.sums.bins
+        if (measured := change("measured", reco)) is None:  # the method does not read it
+            return np.zeros(len(self.outcome.expected_errors))
+        moves = self._of_rows(measured)
+        if (true := change("true", truth)) is not None:
+            cells = setup.simulated
+            selected = np.bincount(cells.column, cells.sums[0] * ((cells.row >= 0) & ~cells.fake))
+            per_selected = cells.normalisation / np.where(selected > 0, selected, np.inf)
+            regular = picking(slice(1, -1), len(selected))
+            moves += self._in_errors(regular @ (per_selected[:, None] * (setup.layout.column_map @ true)))
+        return moves[:, 0]
+
+    def largest(self, moves: Floats) -> Effect:
+        worst, (name, method) = int(abs(moves).argmax()), self.level
+        where = self.outcome.events.binning.describe(worst + 1, labelled=True)
+        return Effect(float(abs(moves[worst])), f"{name} by {method} at {where}")
+
+
+def outcomes_of(result: EvaluatedRun) -> Iterator[tuple[str, dict[str, Outcome]]]:
+    """By measurement and method. One that cannot be unfolded says so when it is asked for."""
+    for name in result.analysis.measurements:
+        with suppress(InputError):
+            yield name, result.outcomes(name)
+
+
+def sensitivities(result: EvaluatedRun) -> list[Sensitivity]:
+    return [
+        Sensitivity(result, (name, method), outcome)
+        for name, outcomes in outcomes_of(result)
+        for method, outcome in outcomes.items()
+    ]

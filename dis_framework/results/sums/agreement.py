@@ -1,0 +1,122 @@
+"""The sums by which data and simulation are compared, as plain records."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...config.corrections import modes_of
+from ...config.measurement import Bins
+from ...fill.output import Output, lookup
+from ...fill.slices import NOMINAL, Level
+from ...fill.sparse import SparseHist
+from ...measure.agreement.cells import ANGLE_PLACES, PLANE, Placed, Tally
+from ...measure.agreement.comparison import Observed, Simulated
+from ...measure.agreement.curves import FREEDOMS, at_places
+from ...measure.binned.layout import Cells
+from ...model.arrays import Floats, Integers
+from ...model.matrices import Matrix
+from ...plugin.systematic import Variation
+from .run import RunRecord
+from .signs import flat_indices
+from .weighting import Weighting
+
+NOTHING = Tally(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
+
+
+def tally_of(sums: SparseHist | None) -> Tally:
+    return NOTHING if sums is None else Tally(sums.cells, sums.sums[0], sums.sums[1])
+
+
+def matrix_of(sums: SparseHist) -> Matrix:
+    """The sums of weights of a table with two axes."""
+    return csr_array((sums.sums[0], (sums.index("inner"), sums.index("outer"))), sums.shape)
+
+
+def of_signal(weighting: Weighting, *key: str, variation: str = NOMINAL) -> SparseHist | None:
+    return weighting.summed(weighting.analysis.named("simulation"), *key, variation=variation)
+
+
+def of_backgrounds(
+    weighting: Weighting, *key: str, label: str = NOMINAL, side: Variation | None = None
+) -> Tally:
+    """The sum of all, nominal or under a variation."""
+    names = weighting.analysis.named("background")
+    parts = [tally_of(weighting.summed([name], *key, variation=label)) for name in names]
+    scales = [weighting.background_scale(name, side or Variation()) for name in names]
+    return Tally.joined([NOTHING, *parts], [1.0, *scales])
+
+
+def observed_tables(weighting: Weighting) -> tuple[Observed, Observed]:
+    """Those of the data, and of all backgrounds together."""
+    keys = [("balances", table, "counts") for table in Observed._fields]
+    data = Observed(*(tally_of(weighting.observed(*key)) for key in keys))
+    return data, Observed(*(of_backgrounds(weighting, *key) for key in keys))
+
+
+def simulated_tables(weighting: Weighting, samples: Sequence[str]) -> Simulated:
+    def counts_and_means(table: str) -> tuple[Tally, Floats]:
+        counts = tally_of(weighting.summed(samples, "balances", table, "counts"))
+        moments = (weighting.summed(samples, "balances", table, name) for name in ("u", "v", "radiative"))
+        sums = [np.zeros(len(counts.cell)) if each is None else each.at(counts.cell) for each in moments]
+        return counts, np.array(sums) / np.where(counts.weights != 0, counts.weights, np.inf)
+
+    return simulated_of(counts_and_means("plane"), counts_and_means("balances"))
+
+
+def simulated_of(plane: tuple[Tally, Floats], balances: tuple[Tally, Floats]) -> Simulated:
+    """From each table's counts and its cells' mean `true_moments`, which negative weights can throw far."""
+    last = np.array(PLANE)[:, None] - 1
+    placed = (Placed(counts, means[:2].clip(0, last)) for counts, means in (plane, balances))
+    return Simulated(next(placed), next(placed), balances[1][2].clip(0, 1))
+
+
+def compared_inputs(weighting: Weighting) -> list[str]:
+    """The inputs that every slice of the data and of the simulation has."""
+    records = [*weighting.run.with_role("simulation"), *weighting.run.with_role("data")]
+    filled = [lookup(record.sums, "inputs", NOMINAL) or {} for record in records]
+    return [name for name in filled[0] if all(name in own for own in filled)]
+
+
+def calibration_modes(weighting: Weighting) -> Floats | None:
+    """What each mode of the calibration adds to the parameters of the probes; None if there is none."""
+    corrections = weighting.analysis.corrections
+    if not (curves := modes_of(corrections)):
+        return None
+    modes = np.zeros((len(FREEDOMS), ANGLE_PLACES, len(next(iter(curves.values())).modes)))
+    for name, curve in curves.items():
+        changes = [at_places(curve.along, np.array(curve.at), np.array(mode)) for mode in curve.modes]
+        modes[list(FREEDOMS).index(corrections[name].kind)] += np.transpose(changes)
+    return modes.reshape(-1, modes.shape[-1])
+
+
+def without_tables_of_verdict(run: RunRecord) -> Output:
+    """The sums that a result stores. Only a calibration's error needs the slopes of the measurements."""
+    is_calibrated, kept = bool(modes_of(run.analysis.corrections)), Output()
+    for name, by_filler in run.sums.items():
+        kept[name] = {n: own for n, own in by_filler.items() if n not in ("balances", "inputs", "slopes")}
+        if is_calibrated and (slopes := lookup(by_filler, "slopes", NOMINAL, "measurements")):
+            kept[name]["slopes"] = {NOMINAL: {"measurements": slopes}}
+    return kept
+
+
+class Slopes(NamedTuple):
+    """How the cells of a response follow the parameters of the probes."""
+
+    cells: Cells  # with the slopes as their sums. A cell comes once for each parameter.
+    parameter: Integers
+    modes: Floats | None  # as `calibration_modes` gives them
+
+
+def response_slopes(weighting: Weighting, level: Level, bins: Bins) -> Slopes | None:
+    """None if the events have no balances, or if the run had no use for slopes."""
+    if (sums := of_signal(weighting, "slopes", "measurements", *level)) is None:
+        return None
+    settings = weighting.analysis.measurements[level[0]]
+    sizes = (settings.signs * (len(binning) + 3) for binning in (settings.truth, settings.detector_bins))
+    outside, column, row = np.unravel_index(sums.index("inner"), (2, *sizes))
+    nearest = flat_indices(bins.truth, column, nearest=True)
+    inside = (outside == 0) & (flat_indices(bins.truth, column) == nearest)
+    cells = Cells(flat_indices(bins.reco, row), nearest, inside, sums.sums)
+    return Slopes(cells, sums.index("outer"), calibration_modes(weighting))
