@@ -22,12 +22,13 @@ from ..fill.output import Output, lookup, packed
 from ..fill.plan import Plan
 from ..fill.probes import PARAMETERS, probe
 from ..fill.slices import NOMINAL
+from ..measure.agreement.balances import Regions
 from ..measure.agreement.cells import BALANCES, PLANE, Tally
 from ..measure.agreement.comparison import FEWEST_EVENTS, BalanceComparison, Observed, Simulated
 from ..measure.agreement.curves import FREEDOMS, Curves, Fit, least_squares
 from ..measure.agreement.physics import physics_weights
 from ..methods.corrections import Corrections, with_amounts
-from ..model.arrays import Floats
+from ..model.arrays import Floats, summed
 from ..model.beams import Beams
 from ..model.cut import Cut
 from ..model.errors import InputError
@@ -111,7 +112,9 @@ def _light_fillings(plugins: Plugins, catalogue: Catalogue, beams: Beams) -> tup
             raise InputError(f"sample {one.sample}: it needs the columns {', '.join(balances.MEASUREMENTS)}")
         trials[one.role] = events
     trial = trials["simulation"]
-    bare = Events.from_columns(beams, **{name: trial.measured[name] for name in balances.MEASUREMENTS})
+    bare = Events.from_columns(
+        beams, trial.origin, **{name: trial.measured[name] for name in balances.MEASUREMENTS}
+    )
 
     ready = {n: m for n, m in plugins.methods.items() if not isinstance(m, Learner | Remembering)}
     method = next((each for each in analysis.methods if each.name in ready), Method(method=by_sigma))
@@ -133,8 +136,8 @@ def _light_fillings(plugins: Plugins, catalogue: Catalogue, beams: Beams) -> tup
     moving = [(name, cut) for name, cut in cuts if _is_known(plain, bare, name)]
     drawing = [(name, cut) for name, cut in cuts if (name, cut) not in moving]
     drawing += [(name, Cut((low / LOOSER, high * LOOSER))) for name, (low, high) in moving if name == "q2"]
-    events = CalibrationEvents(drawing, MOST_EVENTS // sum(one.role == "simulation" for one in slices))
-    fillers = {name: plugins.fillers[name] for name in FILLERS} | {"events": events}
+    draw = CalibrationEvents(drawing, MOST_EVENTS // sum(one.role == "simulation" for one in slices))
+    fillers = {name: plugins.fillers[name] for name in FILLERS} | {"events": draw}
     fillings = {}
     for one in slices:
         plan = light(full[one.name].plan, selection)
@@ -205,18 +208,17 @@ class _Drawn:
             for own, cell in zip(cells, both, strict=True):
                 own.append(np.where(is_selected, cell + 1, 0))
 
-        def summed(cell: Any, size: int) -> tuple[Tally, Floats]:
+        def tallied(cell: Any, size: int) -> tuple[Tally, Floats]:
             weight = self.columns["weight"]
-            weights, squares = (np.bincount(cell, each, size + 1)[1:] for each in (weight, weight**2))
+            weights, squares = (summed(cell, each, size + 1)[1:] for each in (weight, weight**2))
             filled = np.flatnonzero(weights)
             moments = [
-                np.bincount(cell, weight * self.columns[n], size + 1)[1 + filled]
-                for n in ("u", "v", "radiative")
+                summed(cell, weight * self.columns[n], size + 1)[1 + filled] for n in ("u", "v", "radiative")
             ]
             return Tally(filled, weights[filled], squares[filled]), moments / weights[filled]
 
         return simulated_of(
-            *(summed(np.concatenate(own), size) for own, size in zip(cells, sizes, strict=True))
+            *(tallied(np.concatenate(own), size) for own, size in zip(cells, sizes, strict=True))
         )
 
     def slopes(self, curves: Curves, parameters: Floats) -> Matrix:
@@ -241,11 +243,9 @@ def _fitted(
 ) -> tuple[Curves, Fit, BalanceComparison, BalanceComparison]:
     """The curves and their fit, with the comparison before and after. Only real data move them."""
 
-    def compared(simulated: Simulated, earlier: BalanceComparison | None = None) -> BalanceComparison:
+    def compared(simulated: Simulated, regions: Regions | None = None) -> BalanceComparison:
         physics = physics_weights(data.plane, background.plane, simulated.plane)
-        comparison = BalanceComparison.of(
-            data, background, simulated, physics, earlier and earlier.balances.regions, drawn.exact
-        )
+        comparison = BalanceComparison.of(data, background, simulated, physics, regions, drawn.exact)
         if comparison is None:
             raise InputError(
                 f"it needs {FEWEST_EVENTS} selected events or more with both a lepton and hadrons"
@@ -270,7 +270,7 @@ def _fitted(
         if not is_real or (stride * gain < AT_REST):
             break
         trial = parameters + stride * (fit.parameters - parameters)
-        comparison = compared(drawn.tables(curves, trial), first)
+        comparison = compared(drawn.tables(curves, trial), first.balances.regions)
         if cost(comparison, trial) < cost(last, parameters) + 10 * AT_REST:
             parameters, last = trial, comparison
         else:

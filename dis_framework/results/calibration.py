@@ -16,7 +16,7 @@ from ..measure.agreement.cells import (
     angle_centres,
 )
 from ..measure.agreement.curves import FREEDOMS, Curves
-from ..model.arrays import Floats
+from ..model.arrays import Floats, summed
 
 DIGITS = 6  # so that the order of a sum, and with it the executor, has no say
 BALANCE_EDGES = {"pt_balance": PT_BALANCE_EDGES, "delta": DELTA_EDGES}
@@ -101,8 +101,7 @@ def profiles_of(tallies: Mapping[str, Tally]) -> dict[str, Any]:
             for angle, along in zip(ANGLE_EDGES, places, strict=False):
                 weights, squares = (row * is_inside for row in tally[1:])
                 total, first, second, spread = (
-                    np.bincount(along, row)
-                    for row in (weights, weights * values, weights * values**2, squares)
+                    summed(along, row) for row in (weights, weights * values, weights * values**2, squares)
                 )
                 shown = np.flatnonzero((total > 0) & (total**2 > 50 * spread))
                 mean = first[shown] / total[shown]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -44,5 +45,8 @@ class CalibrationEvents:
             name: values.astype(np.float32)
             for name, values in (columns | {"weight": events.weight[rows]}).items()
         }
-        labels = {"hash": hashes[is_kept], "segment": batch.truth.group[rows].astype(np.int16)}
+        labels: dict[str, Any] = {
+            "hash": hashes[is_kept],
+            "segment": batch.truth.group[rows].astype(np.int16),
+        }
         sums.keep(("events",), Rows(single | labels, seen, self.limit))

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...model.arrays import Floats, Integers, effective_events
+from ...model.arrays import Floats, Integers, effective_events, summed
 from ...model.matrices import Matrix
 from .cells import BALANCES, Tally, consecutive_groups, weight_per_event
 
@@ -33,7 +33,7 @@ class Regions:
         """For so many effective events, spread as the simulation's are."""
         angles, *balances = np.unravel_index(expected.cell, (BALANCES[0] * BALANCES[1], *BALANCES[2:]))
         weights = expected.weights * (events / expected.weights.sum())
-        plane = np.bincount(angles, weights, BALANCES[0] * BALANCES[1]).reshape(BALANCES[:2])
+        plane = summed(angles, weights, BALANCES[0] * BALANCES[1]).reshape(BALANCES[:2])
         rows = int(np.clip(np.sqrt(events / REGION_EVENTS), 1, MOST_REGIONS))
         row_of = consecutive_groups(plane.sum(axis=1), REGION_EVENTS, rows)
         of_angles, count = np.zeros(BALANCES[:2], np.int64), 0
@@ -43,7 +43,7 @@ class Regions:
             count += columns[-1] + 1
 
         def bins(place: Integers, size: int) -> Integers:
-            counts = np.bincount(of_angles.ravel()[angles] * size + place, weights, count * size)
+            counts = summed(of_angles.ravel()[angles] * size + place, weights, count * size)
             return np.array(
                 [consecutive_groups(own, BIN_EVENTS, BINS) for own in counts.reshape(count, size)]
             )

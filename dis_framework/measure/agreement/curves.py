@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import lsq_linear
 
-from ...model.arrays import Floats
+from ...model.arrays import Floats, summed
 from .cells import ANGLE_EDGES, ANGLE_PLACES, BALANCES, Tally, angle_centres
 
 
@@ -67,7 +67,7 @@ class Curves:
         """Knots that span the events, and lie closer where there are many."""
         knots, shares = {}, {}
         for angle, place in zip(ANGLE_EDGES, np.unravel_index(expected.cell, BALANCES), strict=False):
-            events = np.bincount(place, expected.weights, ANGLE_PLACES).clip(0)
+            events = summed(place, expected.weights, ANGLE_PLACES).clip(0)
             density = np.sqrt(events * (events > 1e-3 * events.max()))
             passed = (np.cumsum(density) - density / 2)[density > 0]
             centres = angle_centres(angle)[density > 0]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from ...model.arrays import Floats, Integers
+from ...model.arrays import Floats, Integers, summed
 from .cells import consecutive_groups, weight_per_event
 
 BIN_EVENTS = 30  # the fewest that are expected in a bin
@@ -31,7 +31,7 @@ def difference(data: Floats, background: Floats, expected: Floats, tolerance: fl
     contents = np.maximum(expected[0] + background[0], data[0] / 3)  # so that no excess hides in a wide bin
     groups = consecutive_groups(contents / worth, BIN_EVENTS, 1_000_000)
     observed, subtracted, signal = (
-        np.array([np.bincount(groups, row) for row in sums]) for sums in (data, background, expected)
+        np.array([summed(groups, row) for row in sums]) for sums in (data, background, expected)
     )
     is_simulated = signal[0] > 0
     ratios = (observed[0] - subtracted[0]) / np.where(is_simulated, signal[0], np.inf)

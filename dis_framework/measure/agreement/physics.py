@@ -37,7 +37,7 @@ def physics_weights(data: Tally, background: Tally, simulated: Placed) -> Floats
     """The weight at each node of the plane. All three are tallied by their measured place in it."""
     size = math.prod(PLANE)
     is_filled = simulated.tally.weights > 0
-    cell, expected, squares = (column[is_filled] for column in simulated.tally)
+    cell, (expected, squares) = simulated.tally.cell[is_filled], np.array(simulated.tally[1:])[:, is_filled]
     observed, subtracted = data.dense(size)[:, cell], background.dense(size)[:, cell]
     signal, event_weight = observed[0] - subtracted[0], weight_per_event(observed)
     if not len(cell) or signal.sum() <= 0:

@@ -13,7 +13,7 @@ from ...fill.slices import Level
 from ...measure.agreement.cells import ANGLE_PLACES
 from ...measure.agreement.curves import FREEDOMS
 from ...measure.spectra.covariances import dense, picking
-from ...model.arrays import Floats
+from ...model.arrays import Floats, summed
 from ...model.binning import Binning
 from ...model.errors import InputError
 from ...model.matrices import Matrix
@@ -80,7 +80,7 @@ class Sensitivity:
                 return None
             by_place = excess @ matrix_of(sums)
             flat = flat_indices(binning, np.arange(len(by_place)))
-            return np.bincount(flat, by_place, len(binning) + 3)[:, None]
+            return summed(flat, by_place, len(binning) + 3)[:, None]
 
         setup, (reco, truth) = self._setup, self._setup.sums.bins
         if (measured := change("measured", reco)) is None:  # the method does not read it
@@ -88,7 +88,7 @@ class Sensitivity:
         moves = self._of_rows(measured)
         if (true := change("true", truth)) is not None:
             cells = setup.simulated
-            selected = np.bincount(cells.column, cells.sums[0] * ((cells.row >= 0) & ~cells.fake))
+            selected = summed(cells.column, cells.sums[0] * ((cells.row >= 0) & ~cells.fake))
             per_selected = cells.normalisation / np.where(selected > 0, selected, np.inf)
             regular = picking(slice(1, -1), len(selected))
             moves += self._in_errors(regular @ (per_selected[:, None] * (setup.layout.column_map @ true)))

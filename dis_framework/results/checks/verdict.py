@@ -13,7 +13,7 @@ from scipy.linalg import block_diag
 from scipy.special import chdtrc, ndtr
 
 from ...fill.comparing import input_edges
-from ...measure.agreement.comparison import FEWEST_EVENTS, BalanceComparison, Observed
+from ...measure.agreement.comparison import FEWEST_EVENTS, BalanceComparison, Observed, Simulated
 from ...measure.agreement.curves import FREEDOMS, Curves, Fit, least_squares
 from ...measure.agreement.inputs import difference
 from ...measure.agreement.physics import physics_weights, with_physics
@@ -66,7 +66,7 @@ class _Tables:
         return sums.observed_tables(self.result.weighting)
 
     @cached_property
-    def simulated(self) -> sums.Simulated:
+    def simulated(self) -> Simulated:
         return sums.simulated_tables(self.result.weighting, self.result.analysis.named("simulation"))
 
     @cached_property
@@ -97,7 +97,9 @@ class _Tables:
     @cached_property
     def fit(self) -> Fit | None:
         """The detector that the balances ask for."""
-        return self.comparison and least_squares(self.comparison.residuals, self.design, self.curves.prior)
+        if self.comparison is None:
+            return None
+        return least_squares(self.comparison.residuals, self.design, self.curves.prior)
 
     @cached_property
     def sensitivities(self) -> list[Sensitivity]:
@@ -252,7 +254,7 @@ def _of_methods(result: EvaluatedRun) -> Iterator[Test]:
     for name, *methods in pairs:
         one, other = (result[name, method].events for method in methods)
         bins = [result.task(name).conversion.rows(each.binning) for each in (one, other)]
-        _, first, second = np.intersect1d(*bins, return_indices=True)
+        _, first, second = np.intersect1d(bins[0], bins[1], return_indices=True)
         if not len(first):
             continue
         one, other = one.select(first), other.select(second)
