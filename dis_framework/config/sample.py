@@ -10,6 +10,7 @@ from ..model.errors import InputError
 from ..model.event_file import ReadOptions
 from ..model.events import Events
 from ..support.settings import Limits, Positive, Seed, Settings, Unstored
+from .cuts import Cuts
 from .plugged import Plugged
 
 RESPONDING = ("simulation", "alternative")  # the roles that fill a response
@@ -50,11 +51,15 @@ def _stored(given: Any) -> Any:
     return {"events": given} if isinstance(given, Events) else {"files": given}
 
 
+def _period(given: Any) -> Any:
+    return str(given) if type(given) is int else given  # a year needs no quotes
+
+
 class Sample(Stored):
     role: Literal["simulation", "data", "background", "alternative", "born"] = "simulation"
     simulate: Simulate | None = None
     detector: Any = None
-    period: Annotated[str, Field(min_length=1)] | None = None
+    period: Annotated[str, Field(min_length=1), BeforeValidator(_period)] | None = None
     seed: Seed | None = None
     luminosity: Positive | None = None  # pb⁻¹
     cross_section: Positive | None = None  # pb
@@ -67,27 +72,47 @@ class Sample(Stored):
     lost: Annotated[Stored, BeforeValidator(_stored)] | None = None  # the truth of what a skim removed
     generated: Annotated[int, Field(gt=0)] | None = None
     without_truth: Literal["fakes", "drop"] | None = None
+    selection: Cuts = {}  # of a background from data, in the place of the analysis's cuts on these quantities
+    scale: Positive | None = None  # a known factor on a background
+    normalise: Cuts = {}  # a background's control region
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if bool(self.files) + (self.simulate is not None) + (self.events is not None) > 1:
             raise InputError("give either files or simulate (or, in Python, events)")
-        if self.luminosity is not None and self.role != "data":
+        if self.luminosity is not None and not self.is_recorded:
             raise InputError('only data have a luminosity; set role = "data", or give a cross_section')
+        if self.role == "background" and self.luminosity and self.cross_section:
+            raise InputError("a background from data has a luminosity, and a simulated one a cross_section")
+        for key in ("scale", "normalise") if self.role != "background" else ():
+            if getattr(self, key):
+                raise InputError(f'{key} belongs to a sample with role = "background"')
+        if self.selection and not (self.role == "background" and self.is_recorded):
+            raise InputError(
+                'only a background from data, with role = "background" and a luminosity, has a selection '
+                "of its own; other cuts go under [selection]"
+            )
         if self.lost is not None and not self.lost.files and self.lost.events is None:
             raise InputError("lost needs files, or in Python events")
-        if self.lost is not None and (self.role == "data" or self.simulate is not None):
+        if self.lost is not None and (self.is_recorded or self.simulate is not None):
             raise InputError("lost belongs to simulated events that were stored after a selection")
         return self
 
     @property
     def is_recorded(self) -> bool:
         """Whether the events count as recorded ones, which no correction or systematic may change."""
-        return self.role == "data"
+        return self.role == "data" or (self.role == "background" and self.luminosity is not None)
 
     def acting_on_events(self) -> "Sample":
         """Only the settings that the fillers need, for the workers and the key of the checkpoints."""
-        return Sample(role=self.role, period=self.period)
+        luminosity = self.luminosity if self.role == "background" else None  # it says that they are recorded
+        return Sample(
+            role=self.role,
+            period=self.period,
+            luminosity=luminosity,
+            selection=self.selection,
+            normalise=self.normalise,
+        )
 
     def read_options(self, beams: Beams | None) -> ReadOptions:
         keys = ReadOptions.__dataclass_fields__.keys() & type(self).model_fields.keys()

@@ -3,12 +3,15 @@
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ..config.analysis import Analysis
+from ..config.backgrounds import check_backgrounds, counted_together
+from ..config.periods import check_periods
 from ..config.sample import Sample, Stored
 from ..fill.slices import Slice
 from ..inputs.simulation import simulated_source
@@ -93,7 +96,7 @@ def first_events(source: Source) -> Events | None:
 def may_skip(analysis: Analysis, name: str) -> bool:
     """Simulation is normalised by the weights that were read. Data would lose luminosity unnoticed."""
     sample = analysis.samples[name]
-    return analysis.skip_unreadable_files and sample.role != "data" and sample.lost is None
+    return analysis.skip_unreadable_files and not sample.is_recorded and sample.lost is None
 
 
 @dataclass(frozen=True)
@@ -135,6 +138,8 @@ class Opener:
 
 def open_samples(analysis: Analysis, dispatch: Dispatch) -> Catalogue:
     """A sample that lists nothing gets a slice with no sources, for a coffea Runner to fill."""
+    check_periods(analysis)
+    check_backgrounds(analysis)
     files, lost = {}, {}
     for name, sample in analysis.samples.items():
         with about(f"sample {name}"):
@@ -142,7 +147,8 @@ def open_samples(analysis: Analysis, dispatch: Dispatch) -> Catalogue:
             lost[name] = expand(sample.lost.files) if sample.lost and sample.lost.files else []
     # The lost events may be another tree of the same files.
     for paths in (files, lost) if "copies" not in analysis.accept else ():
-        refuse_duplicates([path for some in paths.values() for path in some])
+        for names in counted_together(analysis):
+            refuse_duplicates([path for name in names for path in paths[name]])
     catalogue = Catalogue()
     for name, sample in analysis.samples.items():
         with about(f"sample {name}"):
@@ -155,7 +161,24 @@ def open_samples(analysis: Analysis, dispatch: Dispatch) -> Catalogue:
             label = name if len(by_range) == 1 else f"{name} (Q² from {low:g} to {high:g})"
             catalogue.slices[label] = Slice(label, name, sample.role, (max(low, 0.0), high))
             catalogue.sources[label] = sources
+    _refuse_unstated_periods(analysis, catalogue)
     return catalogue
+
+
+def _refuse_unstated_periods(analysis: Analysis, catalogue: Catalogue) -> None:
+    """Simulations of one range in Q² are mixed by their sizes, which is wrong if their detectors differ."""
+    data = analysis.named("data")
+    if len(data) < 2 or analysis.samples[data[0]].period is not None:
+        return
+    simulated = [one for one in catalogue.slices.values() if one.role == "simulation"]
+    for one, other in combinations(simulated, 2):
+        if one.q2_range == other.q2_range:
+            raise InputError(
+                f"there are several data samples, and the simulations {one.sample} and {other.sample} cover "
+                "the same Q², so they would be mixed by their sizes and not by the data's luminosities. Give "
+                'each data sample and simulation its period, as period = "2006", or one and the same period '
+                "to all if they share a detector"
+            )
 
 
 def _sources(

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..config.analysis import Analysis
+from ..config.periods import by_period, check_stands_for_all
 from ..model.errors import InputError
 from ..plugin.systematic import Variation
 
@@ -33,10 +34,12 @@ def generators(analysis: Analysis, variations: Variations) -> list[list[str]]:
 
 
 def processes(analysis: Analysis, variations: Variations) -> list[list[str]]:
-    """Every set of samples whose slices are stitched into one."""
-    backgrounds = ([name] for name in analysis.named("background"))
-    sets = [*generators(analysis, variations), analysis.named("data"), analysis.named("born"), *backgrounds]
-    return [names for names in sets if names]
+    """Every set of samples whose slices are stitched into one. Each period has its own."""
+    whole = [*generators(analysis, variations), analysis.named("data"), analysis.named("born")]
+    for names in whole:
+        check_stands_for_all(analysis, names)
+    sets = [*whole, *([name] for name in analysis.named("background"))]
+    return [own for names in sets for own in by_period(analysis, names).values()]
 
 
 def segmented(slices: Sequence[Slice], sets: Sequence[Sequence[str]]) -> list[Slice]:

@@ -15,6 +15,7 @@ from ..plugin.registry import create, name_of
 from ..support.printing import aligned, column_widths, html_rows, tagged
 from .evaluated import EvaluatedRun
 from .outcome import BEST, MAX_MATRIX_BINS, Outcome
+from .scale_summary import scale_statements
 from .sums.distributions import data_over_simulation
 from .unbinned_summary import unbinned_cautions, unbinned_table
 
@@ -73,6 +74,7 @@ def statements(result: EvaluatedRun) -> list[str]:
         lines.append("The luminosity is not known, so results are numbers of events and not cross sections.")
     else:
         lines.append(f"Luminosity: {result.luminosity:.5g} pb⁻¹.")
+    lines += scale_statements(result.weighting)
     for name, record in result.records.items():
         lines += [f"Sample {name}: {note.removesuffix('.')}." for note in record.origin.notes[:5]]
     return lines

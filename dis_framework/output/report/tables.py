@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...config.backgrounds import as_seen_by
 from ...measure.spectra.marginals import continuous_means
 from ...model.arrays import Floats
 from ...results.result import Result
@@ -133,10 +134,11 @@ def _number(value: float, style: str) -> str:
 def samples(result: Result) -> Iterator[Table]:
     rows = []
     for name, record in result.records.items():
-        cross_section = None if record.slice.role == "data" else record.cross_section
+        cross_section = None if record.settings.is_recorded else record.cross_section
         counts = [f"{record.totals['read']:,.0f}", f"{record.totals['weight']:,.7g}"]
         counts.append("–" if cross_section is None else f"{cross_section:,.6g}")
-        rows.append([name, record.slice.role, *counts, "; ".join(record.descriptions[:3])])
+        role = record.slice.role + (f", period {record.settings.period}" if record.settings.period else "")
+        rows.append([name, role, *counts, "; ".join(record.descriptions[:3])])
     yield Table("Samples", ["sample", "role", "events", "sum of weights", "σ [pb]", "origin"], rows)
     if result.skipped:
         yield Table("Skipped files", ["reason"], [[reason] for reason in result.skipped.values()])
@@ -144,7 +146,7 @@ def samples(result: Result) -> Iterator[Table]:
 
 def cut_flow(result: Result, sample: str) -> Table:
     """A column for each method. After the common cuts come each measurement's own."""
-    analysis, left = result.analysis, dict[str, dict[str, int]]()
+    analysis, left = as_seen_by(result.analysis, sample), dict[str, dict[str, int]]()
 
     def add(method: str, measurement: str | None) -> None:
         steps, cuts = result.cut_flow(sample, method, measurement), analysis.cuts(method, measurement)

@@ -9,7 +9,7 @@ GIVE_LOST = 'give the truth of those that were removed, as lost = "FILES" in the
 
 def check(weighting: Weighting) -> None:
     for name, settings in weighting.analysis.samples.items():
-        if settings.role != "data" and weighting.analysis.all_measurements:
+        if not settings.is_recorded and weighting.analysis.all_measurements:
             _check_sample(weighting.run, name)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import pdtrc
 
+from ...config.backgrounds import counted_together
 from ...fill.fillers.sketches import AZIMUTH, EXTRA, VALUE, source_code
 from ...fill.rows import Rows
 from ...model.arrays import Floats, Integers
@@ -33,8 +34,9 @@ def check(weighting: Weighting) -> None:
     run = weighting.run
     data, simulation = run.with_role("data"), run.with_role("simulation")
     others = [[r] for role in ("alternative", "born") for r in run.with_role(role)]
-    together = data + simulation + run.with_role("background")
-    for records in (data, *([together] if len(together) > len(data) else []), *others):
+    counted = data + simulation + run.with_role("background")
+    sets = ([r for r in counted if r.slice.sample in names] for names in counted_together(run.analysis))
+    for records in (data, *(together for together in sets if together != data), *others):
         for kind in ("measured", "runs"):
             _check(records, kind)
     for records in (simulation, *others, *([record] for record in run.with_role("background"))):

@@ -1,16 +1,18 @@
 """Statistical: neither the bins nor the selected data reach beyond the generator's cut in Q²."""
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 
 from ...config.analysis import Analysis
+from ...config.periods import Period, in_period, periods
 from ...measure.q2_reach import missing_share
 from ...measure.spectra.cross_section import intersection
 from ...model.arrays import effective_events
-from ...model.errors import InputError
+from ...model.errors import InputError, about
 from ..sums.distributions import generated_against_measured_q2, share_below
-from ..sums.reach import q2_reach
+from ..sums.reach import q2_reach, q2_reaches
 from ..sums.weighting import Weighting
 
 INFERRED_CUT_TOLERANCE = 0.03
@@ -21,8 +23,10 @@ UPPER_MARGIN = 1.2
 def check(weighting: Weighting) -> None:
     analysis = weighting.analysis
     check_bins(analysis, q2_reach(weighting.run), INFERRED_CUT_TOLERANCE)
-    if analysis.named("data"):
-        _check_selection(weighting)
+    _check_common_reach(weighting)
+    for period in periods(analysis) if analysis.named("data") else ():
+        with nullcontext() if period is None else about(f"period {period}"):
+            _check_selection(weighting, period)
 
 
 def check_bins(analysis: Analysis, reach: tuple[float, float], tolerance: float = 1e-9) -> None:
@@ -48,15 +52,31 @@ def _q2_extent(analysis: Analysis, name: str, reach: tuple[float, float]) -> tup
     return max(floor, edges[0]), min(ceiling, edges[-1])
 
 
-def _check_selection(weighting: Weighting) -> None:
+def _check_common_reach(weighting: Weighting) -> None:
+    """Where a measurement leaves its range in Q² to the generator, all periods must have the same."""
+    analysis, reaches = weighting.analysis, q2_reaches(weighting.run).values()
+    for name in analysis.all_measurements:
+        extents = np.array([_q2_extent(analysis, name, reach) for reach in reaches])
+        if not np.allclose(extents, extents[0], rtol=INFERRED_CUT_TOLERANCE):
+            low, high = q2_reach(weighting.run)
+            raise InputError(
+                f"measurement {name}: the periods are simulated in different ranges of Q²; under "
+                f"[phase_space], keep q2 to what they share, from {low:g} to {high:g} GeV²"
+            )
+
+
+def _check_selection(weighting: Weighting, period: Period) -> None:
     """Refuse a selection that lets in data from where the simulation has no events."""
     run = weighting.run
-    analysis, (low, high), (start, stop) = run.analysis, q2_reach(run), q2_reach(run, "data")
-    escape = (
-        f". If the sample {analysis.named('data')[0]} was generated with the same cut, state its q2_range"
+    analysis, (low, high), (start, stop) = (
+        run.analysis,
+        q2_reaches(run)[period],
+        q2_reaches(run, "data")[period],
     )
+    data = in_period(analysis, "data", period)[0]
+    escape = f". If the sample {data} was generated with the same cut, state its q2_range"
     # A background that takes over below the simulation, as photoproduction does, accounts for those data.
-    below = [r.reach for r in run.with_role("background")]
+    below = [r.reach for r in run.records_of(in_period(analysis, "background", period))]
     covered = any(ends[0] < low / 10 and low * 0.9 <= ends[1] < math.inf for ends in below)
     for name in analysis.all_measurements:
         first, last = _q2_extent(analysis, name, (low, high))
@@ -75,8 +95,8 @@ def _check_selection(weighting: Weighting) -> None:
                 )
             if covered or start >= low * (1 - INFERRED_CUT_TOLERANCE):
                 continue
-            _check_training_reach(weighting, method, low)
-            migration = generated_against_measured_q2(weighting, method)
+            _check_training_reach(weighting, method, low, period)
+            migration = generated_against_measured_q2(weighting, method, period)
             share = missing_share(migration, low, selected[0])
             # About a third of the events take part in the estimate.
             events = effective_events(np.array([migration.values().sum(), migration.variances().sum()])) / 3
@@ -89,9 +109,11 @@ def _check_selection(weighting: Weighting) -> None:
                 )
 
 
-def _check_training_reach(weighting: Weighting, method: str, low: float) -> None:
+def _check_training_reach(weighting: Weighting, method: str, low: float, period: Period) -> None:
     """Refuse data from far below the cut, which a trained method has never seen and may put anywhere."""
-    data, simulation = (share_below(weighting, role, method, low / 1.5) for role in ("data", "simulation"))
+    data, simulation = (
+        share_below(weighting, role, method, low / 1.5, period) for role in ("data", "simulation")
+    )
     if data is not None and simulation is not None and (excess := data - simulation) > MAX_MISSING_SHARE:
         raise InputError(
             f"{excess:.0%} of the data that {method} selects lie below Q² = {low:g} GeV², where its training "

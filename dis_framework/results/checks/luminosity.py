@@ -2,6 +2,7 @@
 
 import math
 
+from ...config.periods import periods
 from ...fill.slices import MAIN
 from ...model.errors import InputError
 from ..sums.distributions import data_over_simulation
@@ -11,7 +12,7 @@ WRONG_UNITS = 100  # a factor between data and simulation that no model is off b
 
 
 def check(weighting: Weighting) -> None:
-    for record in weighting.run.with_role("data"):
+    for record in weighting.run.records.values():
         stated, totals = record.settings.luminosity, record.totals
         if stated is not None and record.cross_section is not None:
             # Weights may be a tilt that the stated cross section does not know of.
@@ -23,8 +24,11 @@ def check(weighting: Weighting) -> None:
                     f"sample {record.slice.name}: these simulated events amount to {own:.4g} pb⁻¹, not "
                     f"{stated:g}; leave out the luminosity, or use a projection"
                 )
-    if (ratio := data_over_simulation(weighting)) is not None and not 1 / WRONG_UNITS < ratio < WRONG_UNITS:
-        raise InputError(
-            f"the data are {ratio:.3g} times the simulation; "
-            "give the luminosity in pb⁻¹ and the cross_section in pb"
-        )
+    for period in periods(weighting.analysis):
+        ratio = data_over_simulation(weighting, period)
+        if ratio is not None and not 1 / WRONG_UNITS < ratio < WRONG_UNITS:
+            whose = "" if period is None else f" of period {period}"
+            raise InputError(
+                f"the data{whose} are {ratio:.3g} times the simulation; "
+                "give the luminosity in pb⁻¹ and the cross_section in pb"
+            )

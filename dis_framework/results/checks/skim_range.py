@@ -29,7 +29,8 @@ def _check_skim(run: RunRecord, skim: SliceRecord) -> None:
         return
     simulated = _cut_quantities(run.beams, kept)
     limit = max(MAX_SHARE_BEYOND, MAX_EVENTS_BEYOND / max(len(kept["hash"]), 1))
-    for data in filter(None, map(_sketch, run.with_role("data"))):
+    described = [r for r in run.with_role("data") if skim.settings.period in (None, r.settings.period)]
+    for data in filter(None, map(_sketch, described)):
         selected = data.get(f"{EXTRA}selected", np.zeros(len(data["hash"]))) > 0
         for name, values in _cut_quantities(run.beams, data).items():
             usable = simulated[name][simulated[name] > 0]

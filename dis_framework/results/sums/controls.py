@@ -1,6 +1,5 @@
 """Control distributions: the data against the simulation and the backgrounds."""
 
-from collections.abc import Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -43,16 +42,16 @@ def controls(weighting: Weighting, method: str, without: str | None) -> dict[str
         standard = {name: ("resolution", method, name, "migration") for name in KINEMATIC}
         standard |= {name: ("controls", method, "standard", name) for name in sorted(filled or ())}
         keys |= {name: key for name, key in standard.items() if name not in keys}
-    failed = 0 if without is None else 1 + cuts.index(without)
-    every = {name: _control(weighting, name, key, failed) for name, key in keys.items()}
+    every = {name: _control(weighting, name, key, without) for name, key in keys.items()}
     return {name: control for name, control in every.items() if control is not None}
 
 
-def _control(weighting: Weighting, name: str, key: tuple[str, ...], failed: int) -> Control | None:
-    analysis, named = weighting.analysis, name in weighting.analysis.controls
+def _control(weighting: Weighting, name: str, key: tuple[str, ...], without: str | None) -> Control | None:
+    analysis, named, method = weighting.analysis, name in weighting.analysis.controls, key[1]
+    failed = 0 if without is None else 1 + analysis.cut_names(method).index(without)
     simulation, backgrounds = analysis.named("simulation"), analysis.named("background")
 
-    def along(sums: SparseHist | None) -> Floats | None:
+    def along(sums: SparseHist | None, failed: int = failed) -> Floats | None:
         if sums is not None and named:
             kept = np.isin(sums.index("failed"), (0, failed))
             sums = SparseHist(sums.axes, sums.cells[kept], sums.sums[:, kept])
@@ -64,12 +63,18 @@ def _control(weighting: Weighting, name: str, key: tuple[str, ...], failed: int)
 
     def predicted(label: str, variation: Variation) -> list[Floats] | None:
         """The signal, and then each background."""
-        sets: list[Sequence[str]] = [variation.response or simulation, *([sample] for sample in backgrounds)]
-        parts = [along(weighting.summed(samples, *key, variation=label)) for samples in sets]
+        signal = variation.response or simulation
+        parts = [along(weighting.summed(signal, *key, variation=label))]
+        for sample in backgrounds:
+            # Without its reversed cut, a background from data would be all the data.
+            keeps_cut = without in analysis.samples[sample].selection
+            parts.append(along(weighting.summed([sample], *key, variation=label), 0 if keeps_cut else failed))
         if len(layers := [part for part in parts if part is not None]) < len(parts):
             return None
-        scales = variation.luminosity * np.array([1, *(variation.scales.get(b, 1.0) for b in backgrounds)])
-        absolute = weighting.is_absolute and weighting.run.records_of(sets[0])[0].cross_section is not None
+        scales = np.array(
+            [variation.luminosity, *(weighting.background_scale(b, variation) for b in backgrounds)]
+        )
+        absolute = weighting.is_absolute and weighting.run.records_of(signal)[0].cross_section is not None
         if not absolute and (total := layers[0][0].sum()):
             scales[0] = (data[0].sum() - scales[1:] @ [layer[0].sum() for layer in layers[1:]]) / total
         return [layer * [[scale], [scale**2]] for layer, scale in zip(layers, scales, strict=True)]

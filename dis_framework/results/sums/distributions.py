@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import hist
 import numpy as np
 
+from ...config.backgrounds import as_seen_by
+from ...config.periods import Period, by_period, in_period
 from ...fill.output import leaves, lookup
 from ...fill.slices import COMMON_CUTS, NOMINAL
 from ...measure.resolution import Resolution
@@ -46,7 +48,7 @@ def histogram(
 
 def cut_flow(run: RunRecord, sample: str, method: str, measurement: str | None) -> list[Step]:
     """See `Result.cut_flow`."""
-    cuts = run.analysis.cuts(method, measurement)
+    cuts = as_seen_by(run.analysis, sample).cuts(method, measurement)
     table = np.zeros((2, 3 + len(cuts)))
     for record in run.records_of([sample]):
         flows = lookup(record.sums, "cut_flow", NOMINAL, method)
@@ -75,19 +77,24 @@ def resolution(weighting: Weighting, method: str, name: str) -> Resolution:
     return Resolution(ratio.project("true", "ratio"), migration.project("true", "measured"))
 
 
-def data_over_simulation(weighting: Weighting) -> float | None:
+def data_over_simulation(weighting: Weighting, period: Period = None) -> float | None:
     """The ratio of the selected events by the first method; None if the simulation predicts no number."""
     analysis = weighting.analysis
     if not analysis.named("data") or not weighting.is_absolute:
         return None
-    sets = [
-        analysis.named("data"),
-        analysis.named("simulation"),
-        *([n] for n in analysis.named("background")),
-    ]
-    key = ("resolution", analysis.labels[0], "q2", "migration")
-    data, *predicted = (sums.sums[0].sum() if (sums := weighting.summed(s, *key)) else 0.0 for s in sets)
-    return float(data / sum(predicted)) if data > 0 and sum(predicted) > 0 else None
+
+    def selected(samples: list[str]) -> float:
+        total = 0.0
+        for own, names in by_period(analysis, samples).items():
+            sums = weighting.summed(names, "resolution", analysis.labels[0], "q2", "migration")
+            total += weighting.share_in(period, own) * (sums.sums[0].sum() if sums else 0.0)
+        return total
+
+    data = selected(analysis.named("data"))
+    predicted = selected(analysis.named("simulation")) + sum(
+        selected([n]) for n in analysis.named("background")
+    )
+    return float(data / predicted) if data > 0 and predicted > 0 else None
 
 
 def without_truth_by_region(record: SliceRecord, bins_per_region: int) -> list[tuple[Floats, Floats]]:
@@ -104,14 +111,17 @@ def without_truth_by_region(record: SliceRecord, bins_per_region: int) -> list[t
     return tables
 
 
-def generated_against_measured_q2(weighting: Weighting, method: str) -> hist.Hist[Any]:
+def generated_against_measured_q2(weighting: Weighting, method: str, period: Period) -> hist.Hist[Any]:
     """The selected events of the simulation, by the Q² that the generator cut on and the method's."""
-    return histogram(weighting, "reach", method, "generated").project("true", "measured")
+    sums = weighting.summed(in_period(weighting.analysis, "simulation", period), "reach", method, "generated")
+    assert sums is not None
+    return sums.to_hist().project("true", "measured")
 
 
-def share_below(weighting: Weighting, role: str, method: str, q2: float) -> float | None:
+def share_below(weighting: Weighting, role: str, method: str, q2: float, period: Period) -> float | None:
     """The share of a trained method's selected events below a classical Q². None for other methods."""
-    if (rough := weighting.summed(weighting.analysis.named(role), "reach", method, "rough")) is None:
+    samples = in_period(weighting.analysis, role, period)
+    if (rough := weighting.summed(samples, "reach", method, "rough")) is None:
         return None
     weights = rough.along("q2")[0]
     return float(weights[: np.searchsorted(rough.axes[0].edges, q2)].sum() / max(weights.sum(), 1e-300))

@@ -1,7 +1,7 @@
 """From the tables of an unbinned measurement to the problem that is unfolded, with its variations."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from ...fill.output import lookup
 from ...fill.slices import MAIN, NOMINAL, PSEUDO_DATA
 from ...measure.unbinned.inputs import event_problem, other_simulation
+from ...model.arrays import Floats
 from ...model.errors import InputError
 from ...model.event_limits import MAX_EVENTS
 from ...model.event_problem import BackgroundEvents, EventProblem, ShiftedEvents
@@ -78,7 +79,7 @@ class EventTables:
         events = {}
         for name, table in self._backgrounds.items():
             reco, selected, weights = _measured(table, label)
-            scale = variation.luminosity * variation.scales.get(name, 1.0)
+            scale = self.weighting.background_scale(name, variation)
             events[name] = BackgroundEvents(reco[selected], scale * weights[selected])
         return events
 
@@ -101,13 +102,32 @@ class EventTables:
         reco, truth, selected, fiducial, own = self._arrays(self._simulation)
         return event_problem(data, reco, truth, selected, fiducial, own, weights, backgrounds, seed)
 
+    def weights_alone(self, label: str) -> tuple[Floats, Floats] | None:
+        """The simulation's own weights before and after a variation, if it changes nothing measured."""
+        before, after = [], []
+        for record in self.weighting.run.with_role("simulation"):
+            table = self._rows(record.sums, MAIN).columns
+            nominal, varied = _measured(table, NOMINAL), _measured(table, label)
+            if not all(np.array_equal(nominal[n], varied[n], equal_nan=True) for n in (0, 1)):
+                return None
+            before.append(nominal[2])
+            after.append(varied[2])
+        return np.concatenate(before), np.concatenate(after)
+
     def shifted(self, label: str, variation: Variation) -> ShiftedEvents:
         reco, selected, weights = _measured(self._simulation, label)
         return ShiftedEvents(reco, selected, weights, self.backgrounds(label, variation))
 
     def alternative(self, samples: Sequence[str]) -> EventProblem:
         """The same data with another generator's simulation."""
-        return other_simulation(self.problem, *self._arrays(self.table(samples)))
+        variation = Variation(response=samples)
+        backgrounds = {
+            name: events._replace(weights=events.weights * self.weighting.background_scale(name, variation))
+            for name, events in self.problem.backgrounds.items()
+        }
+        return other_simulation(
+            replace(self.problem, backgrounds=backgrounds), *self._arrays(self.table(samples))
+        )
 
 
 def _measured(table: Table, label: str) -> tuple[Any, ...]:

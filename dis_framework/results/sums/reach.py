@@ -2,13 +2,24 @@
 
 import math
 
+from ...config.periods import Period, by_period
 from ...measure.spectra.cross_section import Region, intersection
 from .run import RunRecord
 
 
+def q2_reaches(run: RunRecord, role: str = "simulation") -> dict[Period, tuple[float, float]]:
+    """The range in Q² of a role's samples in each period."""
+    reaches = {}
+    for period, samples in by_period(run.analysis, run.analysis.named(role)).items():
+        lows, highs = zip(*(record.reach for record in run.records_of(samples)), strict=True)
+        reaches[period] = min(lows), max(highs)
+    return reaches
+
+
 def q2_reach(run: RunRecord, role: str = "simulation") -> tuple[float, float]:
-    lows, highs = zip(*(record.reach for record in run.with_role(role)), strict=True)
-    return min(lows), max(highs)
+    """The range in Q² that a role's samples cover in every period."""
+    lows, highs = zip(*q2_reaches(run, role).values(), strict=True)
+    return max(lows), min(highs)
 
 
 def stated_phase_space(run: RunRecord, measurement: str) -> Region:
