@@ -5,6 +5,7 @@ from typing import Any
 
 from ..config import measurement, unbinned
 from ..config.analysis import Analysis
+from ..config.backgrounds import as_seen_by
 from ..config.declared import formulas_of
 from ..fill.filling import Filling, built_in_fillers
 from ..fill.plan import Plan, SampleSplit
@@ -85,7 +86,7 @@ class Plugins:
             }
             splits = analysis.has_pseudo_data and one.role in ("simulation", "background")
             plan = Plan(
-                analysis=acting,
+                analysis=as_seen_by(acting, one.sample),
                 slice=one,
                 beams=beams,
                 methods=self.methods,

@@ -149,7 +149,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
                 f"{path}: sample {sample} does not list it; pass the fileset to DISProcessor too"
             )
         name, path = self._files.get((sample, path), (sample, path))
-        if sample in self._open_ended and self.analysis.samples[sample].role == "data":
+        if sample in self._open_ended and self.analysis.samples[sample].is_recorded:
             raise InputError(
                 f"sample {sample}: list its files, or pass the fileset to DISProcessor too, "
                 "or a missing file would lower the cross section unnoticed"

@@ -27,6 +27,7 @@ def named_quantities(analysis: Analysis) -> list[str]:
     """All that the analysis cuts on, bins or draws, and all that its formulas read."""
     names = [*analysis.selection, *analysis.phase_space, *analysis.controls]
     names += [name for method in analysis.methods for name in method.selection]
+    names += [name for sample in analysis.samples.values() for name in sample.normalise]
     for measurement in analysis.all_measurements.values():
         names += measurement.named_quantities()
     names += _read_in_place(analysis, names)

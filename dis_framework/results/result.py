@@ -12,6 +12,7 @@ from .checks import unsimulated_bins
 from .checks.finding import findings_of
 from .evaluated import EvaluatedRun
 from .summary import as_html, as_text, summary
+from .sums import control_regions
 from .sums.storage import read_run, write_run
 
 RESULT_FILE = "result.npz"
@@ -77,7 +78,13 @@ class Result(EvaluatedRun):
         fits = {
             name: fit for name, fit in self._fits.items() if "unfolding" not in without_bins.get(name, {})
         }
-        return replace(self, analysis=analysis, stored_fits=fits)
+        result = replace(self, analysis=analysis, stored_fits=fits)
+        if analysis.projection == self.analysis.projection or self.is_refused:
+            return result
+        # The errors of fitted backgrounds follow the luminosity.
+        return replace(
+            result, variations={**self.variations, **control_regions.systematics(result.weighting)}
+        )
 
     def save(self, path: PathLike) -> None:
         """Write one NumPy archive, which `load_result` reads."""

@@ -94,7 +94,7 @@ class Shown:
         return [
             name
             for name, (up, down) in self.spectrum.sides.items()
-            if given[name].options.get("up") != given[name].options.get("down")
+            if (name in given and given[name].options.get("up") != given[name].options.get("down"))
             or np.mean(abs(up + down) > UNEQUAL * errors) > 0.5
         ]
 

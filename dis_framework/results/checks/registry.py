@@ -4,6 +4,7 @@ from types import MappingProxyType
 
 from . import (
     completeness,
+    control_regions,
     copies,
     currents,
     files,
@@ -25,6 +26,7 @@ CHECKS = MappingProxyType(
         "stitching": stitching.check,
         "variations": variations.check,
         "completeness": completeness.check,
+        "control_regions": control_regions.check,
         "q2_range": q2_range.check,
         "copies": copies.check,
         "skim_range": skim_range.check,

@@ -98,7 +98,7 @@ def simulation_of(
     backgrounds = {}
     for name in analysis.named("background"):
         cells = cells_of(summed([name], "counts"), bins)
-        scale = variation.luminosity * variation.scales.get(name, 1.0)
+        scale = weighting.background_scale(name, variation)
         backgrounds[name] = cells._replace(sums=cells.sums * [[scale], [scale**2]])
     return Simulation(cells_of(signal, bins), positions, backgrounds)
 
