@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from run import entry_products, recorded, resampled
+from run import entry_products, moments, recorded, resampled
 from scipy.sparse import csr_array
 
 import dis_framework as disfw
 from dis_framework.fill.binned_entries import migrations
 from dis_framework.fill.entries import true_entries
+from dis_framework.fill.features import feature_names, true_features
 from dis_framework.fill.rows import Rows
 from dis_framework.fill.slices import TRUTH
 from dis_framework.measure.binned.layout import Cells
@@ -36,6 +37,8 @@ class MigrationRecorder:
         return {}
 
     def fill(self, batch, sums):
+        if batch.plan.slice.role == "data":
+            return
         hadrons = true_entries(batch.truth, "hadron")
         cosines = np.where(hadrons["z"] > 0.05, np.cos(hadrons["phi"]), 0)
         sums.keep(("events",), Rows({"key": batch.events.key, "cosines": hadrons.entries.sum(cosines)}))
@@ -51,6 +54,8 @@ class MigrationRecorder:
                 }
                 for axis in truth.continuous:
                     columns[truth.names[axis]] = position(truth, axis, moves.true_values[axis])
+                for number, feature in enumerate(true_features(batch.truth, feature_names(batch.plan, name))):
+                    columns[f"feature {number:02}"] = feature[moves.event]
                 sums.keep(("moves", name, method), Rows(columns))
 
 
@@ -66,14 +71,18 @@ class Response:
         self.cells, cell = np.unique([row, column, inside], axis=1, return_inverse=True)
         places, shape = (cell, np.searchsorted(keys, moves["key"])), (self.cells.shape[1], len(keys))
         size, axes = moves["size"], [bins.truth.names[axis] for axis in bins.truth.continuous]
-        terms = [size, size**2, *(size * moves[axis] for axis in axes)]
+        features = sorted(name for name in moves if name.startswith("feature"))
+        terms = [size, size**2, *(size * moves[name] for name in [*axes, *features])]
+        self.axis_count = len(axes)
         self.matrices = [csr_array((term, places), shape) for term in terms]
 
     def simulation(self, copies):
+        """The simulation, and the mean true features of its cells."""
         sums = np.array([matrix @ copies for matrix in self.matrices])
         filled = sums[0] != 0
         (row, column, inside), sums = self.cells[:, filled], sums[:, filled]
-        return Simulation(Cells(row, column, inside > 0, sums[:2]), list(sums[2:] / sums[0]), {})
+        positions, features = np.split(sums[2:] / sums[0], [self.axis_count])
+        return Simulation(Cells(row, column, inside > 0, sums[:2]), list(positions), {}), features
 
 
 class Pool:
@@ -81,8 +90,8 @@ class Pool:
 
     def __init__(self, analysis):
         with_recorder = analysis.replace(fillers={"migrations kept": MigrationRecorder()})
-        self.result, self.matrices, tilts = recorded(with_recorder)
-        (sums,) = (own["migrations kept"]["nominal"] for own in self.result.sums.values())
+        self.result, self.matrices, self.vectors, tilts = recorded(with_recorder)
+        sums = self.result.sums["simulation"]["migrations kept"]["nominal"]
         events, self.responses = sums["events"].columns, {}
         order = np.argsort(events["key"])
         for name, by_method in sums["moves"].items():
@@ -100,15 +109,18 @@ class Pool:
         def with_simulation(sums):
             true = means @ self.matrices[sums.level[0], TRUTH]
             columns = np.arange(len(true))
+            response, features = self.responses[sums.level].simulation(simulation)
+            selected = moments(self.vectors[sums.level], simulation)
             return replace(
                 sums,
-                simulation=self.responses[sums.level].simulation(simulation),
+                simulation=response,
+                further=sums.further._replace(simulation=selected, cells=features),
                 products=sums.products._replace(simulation=products, expected=products),
                 expected_products=products.block(sums.level, sums.level),
                 true_data=Cells(0 * columns, columns, columns >= 0, np.array([true, true])),
             )
 
-        for name, task in resampled(self.result, self.matrices, data).items():
+        for name, task in resampled(self.result, self.matrices, self.vectors, data).items():
             sums = OnDemand(list(task.sums), lambda method, task=task: with_simulation(task.sums[method]))
             for method, outcome in evaluate(replace(task, sums=sums), list(sums), {}).items():
                 spectra[name, method] = outcome.events
@@ -131,6 +143,7 @@ def derived(spectra):
 class Verdict(NamedTuple):
     ratios: np.ndarray  # each bin's scatter over its stated error
     pulls: np.ndarray  # each bin's mean distance from the truth, in that error
+    shifts: np.ndarray  # each bin's mean shift that takes the reweighting back, in that error
     chi2: float  # per bin, about the mean of the experiments
 
 
@@ -142,6 +155,7 @@ def verdict(spectra, sources):
     return Verdict(
         values.std(axis=0, ddof=1) / errors,
         (values.mean(axis=0) - spectra[0].truth) / errors,
+        np.mean([spectrum.shifts["reweighting"] for spectrum in spectra], axis=0) / errors,
         chi2.sum() / (len(values) - 1) / values.shape[1],
     )
 
@@ -167,13 +181,14 @@ def chi2_between_methods(differences):
 
 
 def report(pool, count):
-    print("| Drawn | Spectrum | Bins | Scatter/error | Range | χ²/bin | Mean pull: median, worst |")
+    print("| Drawn | Spectrum | Bins | Scatter/error | Range | χ²/bin | Mean pull | Without |")
     for drawn in (["data"], ["simulation"], ["data", "simulation"]):
         every = experiments(pool, drawn, count)
         for name, spectra in every.items():
-            ratios, pulls, chi2 = verdict(spectra, [SOURCES[each] for each in drawn])
+            ratios, pulls, shifts, chi2 = verdict(spectra, [SOURCES[each] for each in drawn])
             scatter = f"{np.median(ratios):.2f} | {ratios.min():.2f} to {ratios.max():.2f} | {chi2:.2f}"
-            bias = f"{np.median(pulls):+.2f}, {pulls[abs(pulls).argmax()]:+.2f}" if "data" in drawn else ""
+            biases = [f"{np.median(p):+.2f}, {p[abs(p).argmax()]:+.2f}" for p in (pulls, pulls + shifts)]
+            bias = " | ".join(biases if "data" in drawn else ["", ""])
             print(f"| {' and '.join(drawn)} | {name} | {len(ratios)} | {scatter} | {bias} |", flush=True)
     chi2 = chi2_between_methods(every["el − isigma"])
     print(f"χ²/bin between the methods: {chi2.mean():.3f} ± {chi2.std() / np.sqrt(count):.3f}")

@@ -31,7 +31,7 @@ from ..results.checks.generator_cut import check_bins
 from ..results.checks.registry import CHECKS
 from ..results.checks.verdict import verdict
 from ..results.result import Result
-from ..results.sums import control_regions, further
+from ..results.sums import control_regions
 from ..results.sums.run import with_named_sources, without_sketches
 from ..support.files import PathLike, local
 from . import CHUNK_SIZE, chunks
@@ -260,11 +260,10 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
             resumed,
         )
         result = replace(result, findings=findings_of(result.weighting, CHECKS), **without_sketches(result))
-        for fitted in () if result.is_refused else (control_regions.systematics, further.systematics):
-            result = replace(result, variations={**result.variations, **fitted(result.weighting)})
         if result.is_refused:
             return result
-        return replace(result, calibration=self.calibration).judged_by(verdict)
+        variations = {**result.variations, **control_regions.systematics(result.weighting)}
+        return replace(result, variations=variations, calibration=self.calibration).judged_by(verdict)
 
 
 def _table(array: Any, source: Source, opener: Opener, start: int) -> Events | None:

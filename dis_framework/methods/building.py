@@ -26,6 +26,7 @@ RESERVED_LABELS = ("best", "truth")
 def named_quantities(analysis: Analysis) -> list[str]:
     """All that the analysis cuts on, bins or draws, and all that its formulas read."""
     names = [*analysis.selection, *analysis.phase_space, *analysis.controls]
+    names += analysis.further_quantities or []
     names += [name for method in analysis.methods for name in method.selection]
     names += [name for sample in analysis.samples.values() for name in sample.normalise]
     for measurement in analysis.all_measurements.values():

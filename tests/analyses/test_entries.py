@@ -37,7 +37,7 @@ def test_the_file_closes_and_its_pulls_are_normal(repository, name):
 
     study = runpy.run_path(repository / "analyses/entry_pulls/run.py")
     *sums, tilts = study["recorded"](analysis)
-    pulls = study["pulls"](*sums, tilts["kinematic"], ["isigma"], experiments=200, share=1)[key]
+    pulls = study["experiments"](*sums, tilts["hadronic"], ["isigma"], count=200, share=1)[key].pulls
     assert pulls.values.shape == (200, len(spectrum.values))
     assert abs(pulls.values.mean()) < 0.2
     assert pulls.values.std() == pytest.approx(1, abs=0.15)

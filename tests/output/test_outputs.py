@@ -106,9 +106,9 @@ def test_the_hepdata_submission_is_valid_and_complete(result, folder, tmp_path):
         )
     rows = table["dependent_variables"][0]["values"]
     np.testing.assert_allclose([row["value"] for row in rows], reduced.values, rtol=1e-8)
-    np.testing.assert_allclose(
-        [row["errors"][-1]["asymerror"]["plus"] for row in rows], reduced.sides[SOURCE][0], rtol=1e-8
-    )
+    given, reweighting = zip(*(row["errors"][-2:] for row in rows), strict=True)
+    np.testing.assert_allclose([e["asymerror"]["plus"] for e in given], reduced.sides[SOURCE][0], rtol=1e-8)
+    np.testing.assert_allclose([e["symerror"] for e in reweighting], reduced.shifts["reweighting"], rtol=1e-8)
     covariance = [row["value"] for row in matrix["dependent_variables"][0]["values"]]
     np.testing.assert_allclose(covariance, reduced.covariance.ravel(), rtol=1e-8)
 

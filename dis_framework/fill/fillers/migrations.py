@@ -13,6 +13,8 @@ from ..axes import counting_axis, flat_axis
 from ..batch import Batch, Truth
 from ..binned_entries import entries_at, migrations
 from ..entries import true_entries
+from ..features import feature_names, true_features
+from ..kernels import Singles
 from ..plan import Plan
 from ..slices import NOMINAL, TRUTH
 from ..sums import Declared, Sums
@@ -42,6 +44,10 @@ def _moments(plan: Plan, measurement: str) -> tuple[str, ...]:
     return tuple(_continuous(plan.bins[measurement].truth)) if plan.slice.role in RESPONDING else ()
 
 
+def _features(plan: Plan, measurement: str) -> tuple[str, ...]:
+    return feature_names(plan, measurement) if plan.slice.role == "simulation" else ()
+
+
 def _averaged(plan: Plan, measurement: str) -> list[str]:
     """The true quantities whose mean in each bin is wanted."""
     names = ["x", "q2", *_continuous(plan.bins[measurement].truth)]
@@ -51,7 +57,8 @@ def _averaged(plan: Plan, measurement: str) -> list[str]:
 class MigrationsFiller:
     """Fills the weights under "counts", and under "position" the weights times the true place on each axis.
 
-    Under "mean" it fills each true bin's weights times x, Q² and the values along its axes.
+    Under "mean" it fills each true bin's weights times x, Q² and the values along its axes. Under "feature"
+    it fills the nominal weights times each true feature of the event, by its number.
     """
 
     varied = True
@@ -63,6 +70,9 @@ class MigrationsFiller:
             for method in _methods(plan, name):
                 declared[name, method, "counts"] = axes
                 declared |= {(name, method, "position", moment): axes for moment in _moments(plan, name)}
+                declared |= {
+                    (name, method, "feature", str(n)): axes for n in range(len(_features(plan, name)))
+                }
             true_axis = flat_axis(bins.truth, "truth", "no truth")
             declared |= {(name, TRUTH, "mean", quantity): [true_axis] for quantity in _averaged(plan, name)}
         return declared
@@ -93,6 +103,10 @@ def _fill_entries(name: str, batch: Batch, sums: Sums, with_positions: bool) -> 
                 axis = binning.names.index(moment)
                 along = position(binning, axis, entries.true_values[axis])
             sums.add((name, method, "position", moment), entries.row, outer, weight * along)
+        for number, feature in enumerate(_true_features(batch, name)):
+            sums.add(
+                (name, method, "feature", str(number)), entries.row, outer, weight * feature[entries.event]
+            )
 
 
 def _fill_events(name: str, batch: Batch, sums: Sums, with_positions: bool) -> None:
@@ -109,6 +123,7 @@ def _fill_events(name: str, batch: Batch, sums: Sums, with_positions: bool) -> N
         moments = truth.once(("moments", name), weighted_positions)
     else:
         moments = weighted_positions()
+    features = [weight * feature for feature in _true_features(batch, name)]
     for method in _methods(batch.plan, name):
         if method == TRUTH:
             rows = np.full(len(weight), len(batch.plan.bins[name].reco) + 2)
@@ -117,6 +132,13 @@ def _fill_events(name: str, batch: Batch, sums: Sums, with_positions: bool) -> N
         sums.add((name, method, "counts"), rows, outer)
         for moment, weighted in moments.items():
             sums.add((name, method, "position", moment), rows, outer, weighted)
+        for number, weighted in enumerate(features):
+            sums.add((name, method, "feature", str(number)), rows, outer, weighted)
+
+
+def _true_features(batch: Batch, name: str) -> list[Singles]:
+    names = _features(batch.plan, name)
+    return list(true_features(batch.truth, names)) if names and batch.variation == NOMINAL else []
 
 
 def _fill_means(name: str, batch: Batch, sums: Sums) -> None:

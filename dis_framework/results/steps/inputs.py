@@ -114,7 +114,13 @@ def data_covariance(setup: Setup, data: Data, variances: Floats) -> Matrix | Non
 
 
 def inputs_of(
-    layout: Layout, data: Data, simulation: Simulation, *, reweight: bool, exact_backgrounds: bool = False
+    layout: Layout,
+    data: Data,
+    simulation: Simulation,
+    *,
+    reweight: bool,
+    exact_backgrounds: bool = False,
+    factors: Floats | None = None,
 ) -> Inputs:
     """The inputs for one simulation, nominal or varied.
 
@@ -124,8 +130,11 @@ def inputs_of(
         simulation: The signal and the backgrounds.
         reweight: Whether the signal gets the data's slopes inside each bin.
         exact_backgrounds: Whether their statistics have no say in the weights of the fit.
+        factors: On the cells of the signal, before it gets the slopes.
     """
     signal, feedback = layout.response_cells(simulation.signal), None
+    if factors is not None:
+        signal = signal.times(factors).with_spectrum_of(signal)
     # A variation may empty a sparse row, which can then no longer be compared with data.
     filled = signal.spectrum().values != 0
     measured = Counts(data.counts.values * filled, data.counts.variances * filled)

@@ -12,6 +12,7 @@ from ...measure.binned.unfolding import unfold
 from ...measure.spectra.covariances import Jacobian, SparsePlusThin
 from ...model.arrays import Floats
 from ...model.errors import InputError, about
+from ..sums.further import FurtherSums
 from ..sums.measurement import Simulation
 from .inputs import Data, Inputs, Setup, background_of, data_covariance, inputs_of
 
@@ -45,7 +46,12 @@ def estimate_of(setup: Setup, data: Data, options: Options) -> Estimate:
     """Unfold the data with the nominal simulation, and then with each varied one."""
     # A projection's data are the nominal simulation, whose statistics are to have no say in its errors.
     reweight, exact = options.reweight and not options.is_projection, options.is_projection
-    inputs = inputs_of(setup.layout, data, setup.sums.simulation, reweight=reweight, exact_backgrounds=exact)
+    # Expected errors must not follow the data, so they leave out the reweighting in further quantities.
+    further = setup.sums.further if reweight and not data.is_expected else None
+    factors = None if further is None else further.factors
+    inputs = inputs_of(
+        setup.layout, data, setup.sums.simulation, reweight=reweight, exact_backgrounds=exact, factors=factors
+    )
     covariance = data_covariance(setup, data, inputs.measured.variances)
     unfolded = unfold(
         inputs.measured,
@@ -57,9 +63,9 @@ def estimate_of(setup: Setup, data: Data, options: Options) -> Estimate:
     )
     jacobian = _with_feedback(unfolded, inputs)
     if options.refit_variations:
-        varied = _refitted(setup, data, options, unfolded)
+        varied = _refitted(setup, data, options, unfolded, further)
     else:
-        varied = _to_first_order(setup, unfolded, jacobian)
+        varied = _to_first_order(setup, unfolded, jacobian, further)
     return Estimate(inputs, unfolded, jacobian, varied)
 
 
@@ -81,24 +87,32 @@ def _require_filled(setup: Setup, is_empty: Floats) -> None:
         raise InputError(f"its simulation has no events in {setup.simulated.truth.listing(lost + 1)}")
 
 
-def _refitted(setup: Setup, data: Data, options: Options, unfolded: Unfolded) -> dict[str, Floats]:
+def _refitted(
+    setup: Setup, data: Data, options: Options, unfolded: Unfolded, further: FurtherSums | None
+) -> dict[str, Floats]:
     """The unfolding repeated with each variation's inputs, with its regularisation held fixed."""
-    varied = {}
+
+    def repeated(simulation: Simulation) -> Floats:
+        inputs = inputs_of(
+            setup.layout, data, simulation, reweight=options.reweight, exact_backgrounds=options.is_projection
+        )
+        values = unfolded.repeat(inputs.measured, inputs.response, inputs.subtracted)
+        _require_filled(setup, np.isnan(values))
+        return values
+
+    varied, reweighting = {}, np.zeros(len(unfolded.values))
+    if further is not None:  # only the nominal cells know their features, so all others take their change
+        varied[further.label] = repeated(setup.sums.simulation)
+        reweighting = unfolded.values - varied[further.label]
     for label, simulation in setup.sums.varied.items():
         with about(_systematic(label)):
-            inputs = inputs_of(
-                setup.layout,
-                data,
-                simulation,
-                reweight=options.reweight,
-                exact_backgrounds=options.is_projection,
-            )
-            varied[label] = unfolded.repeat(inputs.measured, inputs.response, inputs.subtracted)
-            _require_filled(setup, np.isnan(varied[label]))
+            varied[label] = repeated(simulation) + reweighting
     return varied
 
 
-def _to_first_order(setup: Setup, unfolded: Unfolded, jacobian: Jacobian) -> dict[str, Floats]:
+def _to_first_order(
+    setup: Setup, unfolded: Unfolded, jacobian: Jacobian, further: FurtherSums | None
+) -> dict[str, Floats]:
     """x − J (A′x + b′ − A x − b), as in S. Schmitt, JINST 7 (2012) T10003, without the fit's residuals."""
     problem = unfolded.problem
     truth = np.zeros(len(problem.truth) + 2)
@@ -109,11 +123,14 @@ def _to_first_order(setup: Setup, unfolded: Unfolded, jacobian: Jacobian) -> dic
         _require_filled(setup, signal.normalisation[1:-1] == 0)
         return np.asarray(signal.fold(truth) + background_of(setup.layout, simulation))[problem.rows]
 
-    if not setup.sums.varied:
+    if not setup.sums.varied and further is None:
         return {}
-    nominal, changes = folded(setup.sums.simulation), []
+    nominal, changes = folded(setup.sums.simulation), {}
     for label, simulation in setup.sums.varied.items():
         with about(_systematic(label)):
-            changes.append(folded(simulation) - nominal)
-    shifts = (jacobian @ np.transpose(changes))[problem.regular].T
-    return dict(zip(setup.sums.varied, unfolded.values - shifts, strict=True))
+            changes[label] = folded(simulation) - nominal
+    if further is not None:
+        plain = setup.simulated
+        changes[further.label] = (plain.fold(truth) - plain.times(further.factors).fold(truth))[problem.rows]
+    shifts = (jacobian @ np.transpose(list(changes.values())))[problem.regular].T
+    return dict(zip(changes, unfolded.values - shifts, strict=True))

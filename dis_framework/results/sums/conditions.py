@@ -11,6 +11,7 @@ from ...measure.spectra.spectrum import Spectrum
 from ...model.beams import Beams
 from ...physics.structure import Current
 from ...plugin.systematic import Variation
+from .further import systematic_of
 from .reach import phase_space
 from .run import RunRecord
 from .weighting import Weighting
@@ -61,15 +62,18 @@ class Conditions:
 def conditions_of(weighting: Weighting, name: str) -> Conditions:
     """The conditions of a binned or unbinned measurement."""
     run = weighting.run
+    systematics = {
+        systematic: [replace(side, change=None) for side in sides]
+        for systematic, sides in run.variations.items()
+    }
+    if (reweighting := systematic_of(run, name)) is not None:
+        systematics[reweighting] = [Variation()]
     return Conditions(
         beams=run.beams,
         luminosity=weighting.luminosity,
         phase_space=phase_space(run, name),
         current=_current(run, name),
-        systematics={
-            systematic: [replace(side, change=None) for side in sides]
-            for systematic, sides in run.variations.items()
-        },
+        systematics=systematics,
         is_projection=run.analysis.projection is not None,
         data_set=data_set(run),
         accepted=frozenset(finding.name for finding in run.accepted),

@@ -20,6 +20,7 @@ from ...model.matrices import Matrix
 from ...plugin.systematic import Variation, side_labels
 from ...support.on_demand import OnDemand
 from .agreement import Slopes, response_slopes
+from .further import FurtherSums, further_sums
 from .products import Products
 from .signs import flat_indices
 from .weighting import Weighting
@@ -51,6 +52,7 @@ class MethodSums:
         is_absolute: Whether the simulation predicts the number of data events.
         has_slices: Whether the data come in slices of Q², and so with different weights.
         slopes: How the response follows the detector, if that is calibrated.
+        further: For the reweighting in quantities that are not unfolded, if there is one.
     """
 
     level: Level
@@ -66,6 +68,7 @@ class MethodSums:
     is_absolute: bool = True
     has_slices: bool = False
     slopes: Slopes | None = None
+    further: FurtherSums | None = None
 
 
 def cells_of(sums: SparseHist | None, bins: Bins) -> Cells:
@@ -133,6 +136,7 @@ def method_sums(
         is_absolute=weighting.is_absolute,
         slopes=response_slopes(weighting, level, bins) if modes_of(analysis.corrections) else None,
         has_slices=len({record.slice.q2_range for record in run.observed_records}) > 1,
+        further=further_sums(weighting, level),
     )
 
 
