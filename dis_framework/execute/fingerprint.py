@@ -7,7 +7,7 @@ import sysconfig
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from functools import cache, cached_property
 from importlib.metadata import entry_points, version
 from pathlib import Path
@@ -174,6 +174,7 @@ class _Walk:
             return kind, *thing
         if is_dataclass(kind) and hasattr(thing, "__dict__") and kind.__reduce__ is object.__reduce__:
             cached = {name for name in vars(thing) if isinstance(getattr(kind, name, None), cached_property)}
+            cached |= {each.name for each in fields(kind) if each.metadata.get("is_derived")}
             return kind, {name: value for name, value in vars(thing).items() if name not in cached}
         try:
             reduced = thing.__reduce_ex__(4)

@@ -51,7 +51,7 @@ class Plugins:
         check_formulas(analysis)
         self.methods, self.observables = build_methods(analysis), build_observables(analysis)
         self.collections, own = build_listed(analysis, "collection"), build_listed(analysis, "filler")
-        for name in own.keys() & built_in_fillers().keys():
+        for name in own.keys() & {*built_in_fillers(), "influence"}:
             raise InputError(f"fillers: {name} is a built-in one; choose another name")
         self.fillers = built_in_fillers() | own
         self.quantities = describe_quantities(analysis, self.observables, self.methods | self.collections)

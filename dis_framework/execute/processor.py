@@ -97,8 +97,9 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         if analysis.calibrate:
             with about("calibrate"):
                 fill = partial(self._filled, dispatch=dispatch)
-                analysis, self.calibration = calibrate(plugins, catalogue, self.beams, fill)
+                analysis, self.calibration, influence = calibrate(plugins, catalogue, self.beams, fill)
             self.analysis, plugins = analysis, Plugins(analysis)
+            plugins.fillers["influence"] = influence
         self.variations = plugins.variations
         untrained = plugins.fillings(list(catalogue.slices.values()), self.beams)
         folder = None if models is None else Path(models)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..model.arrays import Floats, Integers, Mask
 from ..model.binning import Binning
-from .kernels import Singles, append_axis, even_bins, look_up
+from .kernels import Singles, append_axis, even_bins, look_up, places_from
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,30 @@ class EvenAxis:
         if self.log:
             return hist.axis.Variable(self.edges, name=name)
         return hist.axis.Regular(self.bins, self.low, self.high, name=name)
+
+
+@dataclass(frozen=True, eq=False)
+class FineAxis:
+    """Many bins of any widths. Its places are the underflow, the bins, the overflow and one for NaN."""
+
+    edges: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.edges) + 2
+
+    @cached_property
+    def _starts(self) -> Any:
+        """For the first 16 bits of a number in single precision, the lowest place that it can have."""
+        first = np.arange(2**16, dtype=np.uint32) << 16
+        with np.errstate(all="ignore"):
+            lowest = np.fmin(first.view(np.float32), (first | 0xFFFF).view(np.float32))
+            lowest = np.nextafter(lowest, -np.inf)  # a value may have been rounded up
+        return np.where(np.isnan(lowest), 0, np.searchsorted(self.edges, lowest)).astype(np.int16)
+
+    def places(self, values: Floats) -> Integers:
+        values = np.asarray(values, dtype=np.float64)
+        return np.asarray(places_from(self._starts, np.append(self.edges, np.nan), values))
 
 
 def counting_axis(size: int, name: str, label: str = "") -> Any:

@@ -13,16 +13,16 @@ from ..model.events import Events
 from ..model.kinematics import Kinematics
 from ..model.side import Side
 from ..physics.balances import MEASUREMENTS, TINY
-from .axes import counting_axis
+from .axes import FineAxis, counting_axis
 from .batch import Batch
-from .kernels import append_axis
 from .output import Key
 from .sums import Sums, filled
 
 RADIATED = 0.02  # of the lepton beam's energy, from which an event counts as radiative
 # As η rises θ falls, so −θ has rising edges. So has T/Σ.
-MINUS_THETA_EDGES = -2 * np.arctan(np.exp(-ANGLE_EDGES["lepton_eta"]))
-HADRON_SLOPE_EDGES = np.exp(ANGLE_EDGES["hadron_eta"])
+MINUS_THETA = FineAxis(-2 * np.arctan(np.exp(-ANGLE_EDGES["lepton_eta"])))
+HADRON_SLOPE = FineAxis(np.exp(ANGLE_EDGES["hadron_eta"]))
+PT_BALANCE, DELTA = FineAxis(PT_BALANCE_EDGES), FineAxis(DELTA_EDGES)
 
 
 def compares(batch: Batch) -> bool:
@@ -36,11 +36,10 @@ def selected_rows(batch: Batch) -> Integers:
     return batch.once("selected rows", lambda: np.flatnonzero(np.any([*map(batch.selected, labels)], axis=0)))
 
 
-def places(edges: Floats, values: Floats) -> Integers:
-    """The number of edges at or below each value, and one more than all for NaN."""
-    cell = np.zeros(len(values), np.int64)
-    append_axis(cell, edges, np.asarray(values, dtype=np.float64))
-    return cell
+def angle_places(side: Side | Mapping[str, Floats]) -> tuple[Integers, Integers]:
+    """Each event's places along the lepton's and the hadrons' pseudorapidity."""
+    slope = side["hfs_pt"] / np.maximum(side["hfs_sigma"], TINY)
+    return MINUS_THETA.places(-side["lepton_theta"]), HADRON_SLOPE.places(slope)
 
 
 class Balanced(NamedTuple):
@@ -53,14 +52,14 @@ class Balanced(NamedTuple):
 
     @classmethod
     def of(cls, side: Side, rows: Integers | slice = slice(None)) -> "Balanced":
-        energy, theta, sigma, pt = (side[name][rows] for name in MEASUREMENTS)
+        own = {name: side[name][rows] for name in MEASUREMENTS}
+        energy, theta, sigma, pt = own.values()
         angle = theta.astype(np.float32)  # plenty here, and its sine is vectorised
         with np.errstate(all="ignore"):
             return cls(
-                places(MINUS_THETA_EDGES, -theta),
-                places(HADRON_SLOPE_EDGES, pt / np.maximum(sigma, TINY)),
-                places(PT_BALANCE_EDGES, pt / (energy * np.sin(angle))),
-                places(DELTA_EDGES, (sigma + energy * (1 - np.cos(angle))) / (2 * side.beams.e0)),
+                *angle_places(own),
+                PT_BALANCE.places(pt / (energy * np.sin(angle))),
+                DELTA.places((sigma + energy * (1 - np.cos(angle))) / (2 * side.beams.e0)),
             )
 
     @property
@@ -97,25 +96,25 @@ def true_moments(events: Events, rows: Integers) -> dict[str, Floats]:
 
 
 _DECADES = np.geomspace(1e-4, 1e6, 101)
-_AZIMUTH = np.linspace(0, 2 * np.pi, 37)
-ANY_EDGES = np.r_[-_DECADES[::-1], 0, _DECADES]
+_AZIMUTH = FineAxis(np.linspace(0, 2 * np.pi, 37))
+_ANY_VALUE = FineAxis(np.r_[-_DECADES[::-1], 0, _DECADES])
 # The inputs that are always compared. Given x and Q², no model of the hadrons changes them much.
-INPUT_EDGES: Mapping[str, Floats] = MappingProxyType(
+INPUT_AXES: Mapping[str, FineAxis] = MappingProxyType(
     {
-        "lepton_energy": np.geomspace(0.1, 1e4, 151),
-        "lepton_theta": 2 * np.arctan(np.exp(np.linspace(-3, 5, 101))),
-        "hfs_sigma": np.geomspace(0.1, 1e4, 76),
-        "hfs_pt": np.geomspace(0.1, 1e4, 76),
+        "lepton_energy": FineAxis(np.geomspace(0.1, 1e4, 151)),
+        "lepton_theta": FineAxis(2 * np.arctan(np.exp(np.linspace(-3, 5, 101)))),
+        "hfs_sigma": FineAxis(np.geomspace(0.1, 1e4, 76)),
+        "hfs_pt": FineAxis(np.geomspace(0.1, 1e4, 76)),
         "lepton_phi": _AZIMUTH,
         "hfs_phi": _AZIMUTH,
-        "pt_balance": PT_BALANCE_EDGES,
-        "delta": DELTA_EDGES,
+        "pt_balance": PT_BALANCE,
+        "delta": DELTA,
     }
 )
 
 
-def input_edges(name: str) -> Floats:
-    return INPUT_EDGES.get(name, ANY_EDGES)
+def input_axis(name: str) -> FineAxis:
+    return INPUT_AXES.get(name, _ANY_VALUE)
 
 
 def input_places(batch: Batch) -> dict[str, Integers]:
@@ -125,12 +124,12 @@ def input_places(batch: Batch) -> dict[str, Integers]:
         side, rows = batch.events.measured, selected_rows(batch)
         read = sorted({name for method in batch.plan.analysis.labels for name in batch.inputs(method)})
         by_name = {}
-        for name in dict.fromkeys([*INPUT_EDGES, *read]):
+        for name in dict.fromkeys([*INPUT_AXES, *read]):
             if name in side and name not in Balanced._fields:
                 values = side[name][rows]
-                if input_edges(name) is _AZIMUTH:
+                if input_axis(name) is _AZIMUTH:
                     values += 2 * np.pi * (values < 0)
-                by_name[name] = places(input_edges(name), values)
+                by_name[name] = input_axis(name).places(values)
         if has_balances(side):
             by_name |= {"pt_balance": balanced(batch).pt_balance, "delta": balanced(batch).delta}
         return by_name

@@ -77,6 +77,19 @@ def append_axis(cell: Integers, edges: Floats, values: Floats) -> None:
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
+def places_from(starts: NDArray[np.int16], edges: Floats, values: Floats) -> Integers:
+    """As `append_axis`, but searching from where a value's first 16 bits say. The edges end with a NaN."""
+    places = np.empty(len(values), np.int64)
+    for i in range(len(values)):
+        place = np.uint64(starts[np.float32(values[i]).view(np.uint32) >> 16])
+        place += np.uint64(edges[place] <= values[i])
+        while edges[place] <= values[i]:
+            place += np.uint64(1)
+        places[i] = place if values[i] == values[i] else np.uint64(len(edges))
+    return places
+
+
+@njit(cache=True)  # type: ignore[untyped-decorator]
 def look_up(cell: Integers, table: Integers, keep: Mask, otherwise: int) -> None:
     """Replace each index by the table's entry, or by `otherwise` where not kept."""
     for i in range(len(cell)):

@@ -1,9 +1,11 @@
 """Small changes of the simulated detector, which show how any table follows each kind of correction.
 
-In one probe every event gets one kind, so a single further reconstruction gives the slopes for all kinds and
-all angles. Seven probes give every event every kind.
+In one probe every event has one of its four measurements stepped up or down, so a single further
+reconstruction gives the slopes for all kinds and all angles. The part of the change that follows the step's
+sign is the slope for a scale. The rest, of second order, is that for a smearing.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,46 +17,60 @@ from ..model.arrays import Floats, Integers
 from ..model.events import Events
 from ..model.randomness import mix
 from ..physics.detector_changes import Known
-from .comparing import Balanced
+from .comparing import angle_places
 
 STREAM = 9022
 PARAMETERS = len(FREEDOMS) * ANGLE_PLACES  # by kind, and place along its angle
-# Large enough to move many events, and within a resolution. The angle's is in units of sin θ.
-STEPS = {
-    "lepton_energy": 0.015,
-    "lepton_theta": 0.02,
-    "hadron_sigma": 0.04,
-    "hadron_pt": 0.04,
-    "lepton_resolution": 0.025,
-    "sigma_resolution": 0.1,
-    "pt_resolution": 0.1,
-}
+
+
+class Step(NamedTuple):
+    kind: str
+    size: float  # enough to move many events, and within a resolution. The angle's is in units of sin θ.
+    smearing: str | None = None
+
+
+STEPS = (
+    Step("lepton_energy", 0.02, "lepton_resolution"),
+    Step("lepton_theta", 0.02),
+    Step("hadron_sigma", 0.07, "sigma_resolution"),
+    Step("hadron_pt", 0.07, "pt_resolution"),
+)
+_FIRST_PARAMETER = {kind: number * ANGLE_PLACES for number, kind in enumerate(FREEDOMS)}
+_OF_SCALE = np.array([_FIRST_PARAMETER[step.kind] for step in STEPS])
+_OF_SMEARING = np.array([_FIRST_PARAMETER.get(step.smearing or "", -1) for step in STEPS])
+_IS_OF_LEPTON = np.array([FREEDOMS[step.kind].angle == "lepton_eta" for step in STEPS])
 
 
 class Probe(NamedTuple):
-    """Changed events. A table's slope is Σ w `factor` (n′ − n) over the events of one `parameter`."""
+    """Some events, each with one step."""
 
     events: Events
-    parameter: Integers
-    factor: Floats
+    which: Integers  # of the STEPS
+    size: Floats  # with its sign
+    place: Integers  # along the angle of its kind
+    share: float  # how often an event gets each of the STEPS, in all probes together
+
+    def slopes(self, event: Integers, place: Integers, weight: Floats) -> tuple[Integers, ...]:
+        """From entries that come, or go with a negative weight: their events, places, parameters and slopes."""
+        which, size, along = self.which[event], self.size[event], self.place[event]
+        of_scale = event, place, _OF_SCALE[which] + along, weight / (self.share * size)
+        of_smearing = event, place, _OF_SMEARING[which] + along, weight / (self.share * size**2)
+        rows = np.flatnonzero(_OF_SMEARING[which] >= 0)
+        return tuple(np.concatenate([a, b[rows]]) for a, b in zip(of_scale, of_smearing, strict=True))
 
 
-def probe(events: Events, known: Known, places: Balanced, number: int, count: int) -> Probe:
-    """One of `count` probes. The steps have random signs, so that their second order cancels."""
-    bits = mix(events.key, STREAM)
-    kind = ((bits >> np.uint64(40)).view(np.int64) + number) % len(FREEDOMS)
-    sign = (bits & np.uint64(2)).view(np.int64) - 1.0
-    amounts, size, place = {}, np.ones(len(events)), np.zeros(len(events), np.int64)
-    for own, (name, freedom) in enumerate(FREEDOMS.items()):
-        rows, is_smearing = np.flatnonzero(kind == own), name.endswith("resolution")
-        step = STEPS[name] * (1.0 if is_smearing else sign[rows])
-        if name == "lepton_theta":
-            step = step * np.fmax(np.sin(events.measured[name][rows]), 1e-3)
-        values = np.zeros(len(events))
-        values[rows] = step
-        amounts[f"probe {name}"] = name, values if is_smearing or name == "lepton_theta" else 1 + values
-        size[rows] = step**2 if is_smearing else step
-        place[rows] = getattr(places, freedom.angle)[rows]
-    return Probe(
-        with_amounts(events, known, amounts), kind * ANGLE_PLACES + place, len(FREEDOMS) / count / size
-    )
+def probes(events: Events, known: Known, count: int) -> Iterator[Probe]:
+    """So many probes. With one for each of the STEPS, every event gets them all."""
+    bits = (mix(events.key, STREAM) >> np.uint64(40)).view(np.int64)
+    lepton_place, hadron_place = angle_places(events.measured)
+    sine = np.fmax(np.sin(events.measured["lepton_theta"].astype(np.float32)), 1e-3)
+    for number in range(count):
+        which, sign = (bits + number) % len(STEPS), (bits >> (8 + number) & 1) * 2.0 - 1
+        amounts, size = {}, np.zeros(len(events))
+        for own, step in enumerate(STEPS):
+            is_angle = step.kind == "lepton_theta"
+            values = (which == own) * sign * (step.size * sine if is_angle else step.size)
+            amounts[step.kind] = step.kind, values if is_angle else 1 + values
+            size += values
+        place = np.where(_IS_OF_LEPTON[which], lepton_place, hadron_place)
+        yield Probe(with_amounts(events, known, amounts), which, size, place, count / len(STEPS))

@@ -21,7 +21,6 @@ class Variation:
         response: The `alternative` samples that give the response in place of the simulation.
         correlated: Whether all bins move together.
         steps: By how many of its errors each of the analysis's corrections moves, by name.
-        reweighting: The coefficients of a reweighting of the signal in further true quantities, by name.
 
     Example:
         >>> def brighter(events):
@@ -38,7 +37,6 @@ class Variation:
     response: Sequence[str] = ()
     correlated: bool = True
     steps: Mapping[str, float] = field(default_factory=dict)
-    reweighting: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def changes_events(self) -> bool:

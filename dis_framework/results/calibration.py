@@ -65,10 +65,15 @@ def values_of(kind: str, parameters: Floats) -> Floats:
     return np.sqrt(parameters.clip(0)) if kind.endswith("resolution") else KINDS[kind].neutral + parameters
 
 
-def as_corrections(curves: Curves, parameters: Floats, covariance: Floats) -> dict[str, Correction]:
-    """The fitted curves. Their modes are the columns of a Cholesky factor of the covariance."""
+def modes_of_covariance(covariance: Floats) -> Floats:
+    """Independent changes of one standard deviation, as rows. They are the columns of Cholesky's root."""
     widths = np.sqrt(covariance.diagonal())
-    modes = widths * np.linalg.cholesky(covariance / np.outer(widths, widths) + 1e-9 * np.eye(len(widths))).T
+    correlations = covariance / np.outer(widths, widths) + 1e-9 * np.eye(len(widths))
+    return np.asarray(widths * np.linalg.cholesky(correlations).T)
+
+
+def as_corrections(curves: Curves, parameters: Floats, modes: Floats) -> dict[str, Correction]:
+    """The fitted curves, with their errors."""
     corrections = {}
     for kind, freedom in FREEDOMS.items():
         own = curves.own(kind)

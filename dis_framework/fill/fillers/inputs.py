@@ -9,7 +9,7 @@ from ...model.arrays import Integers
 from ...model.randomness import uniform
 from ..batch import Batch
 from ..binned_entries import entries_at
-from ..comparing import INPUT_EDGES, Table, compares, input_edges, input_places, selected_rows, true_moments
+from ..comparing import INPUT_AXES, Table, compares, input_axis, input_places, selected_rows, true_moments
 from ..plan import Plan
 from ..slices import TRUTH
 from ..sums import Declared, Sums
@@ -37,11 +37,11 @@ class InputsFiller:
             (_true_node(batch, rows), math.prod(PLANE)) if is_signal else (),
         )
         for name, place in input_places(batch).items():
-            table.add((name, "counts"), place, len(input_edges(name)) + 2, *nodes)
+            table.add((name, "counts"), place, input_axis(name).size, *nodes)
         for measurement in batch.plan.analysis.measurements if is_signal else ():
             for method in batch.plan.analysis.methods_of(measurement):
-                further = sorted(batch.inputs(method) - INPUT_EDGES.keys())
-                _fill_against(batch, sums, (measurement, method), method, [*INPUT_EDGES, *further])
+                further = sorted(batch.inputs(method) - INPUT_AXES.keys())
+                _fill_against(batch, sums, (measurement, method), method, [*INPUT_AXES, *further])
                 _fill_against(batch, sums, (measurement, method), TRUTH, further)
 
 
@@ -69,7 +69,7 @@ def _fill_against(batch: Batch, sums: Sums, level: tuple[str, str], side: str, i
     for each, values in input_places(batch).items():
         if each in inputs:
             key = each, "true" if side == TRUTH else "measured", name, method
-            table.add(key, values[rows], len(input_edges(each)) + 2, place, size)
+            table.add(key, values[rows], input_axis(each).size, place, size)
 
 
 FILLER = InputsFiller()

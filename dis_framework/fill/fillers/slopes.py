@@ -1,39 +1,28 @@
 """How the simulation's tables follow each kind of correction at each angle."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from ...config.corrections import modes_of
 from ...measure.agreement.cells import BALANCES
-from ...measure.agreement.curves import FREEDOMS
 from ...model.arrays import Floats, Integers
 from ...plugin.systematic import Variation
 from ..batch import Batch
 from ..binned_entries import migrations
-from ..comparing import (
-    Balanced,
-    Table,
-    balanced,
-    compares,
-    has_balances,
-    input_edges,
-    input_places,
-    selected_rows,
-)
+from ..comparing import Table, balanced, compares, has_balances, input_axis, input_places, selected_rows
 from ..output import Key
 from ..plan import Plan
-from ..probes import PARAMETERS, probe
+from ..probes import PARAMETERS, STEPS, probes
 from ..sums import Declared, Sums
 
-Placed = tuple[Integers, Integers, Floats | None]  # each entry's event, its place or −1, and its own weight
+Entries = tuple[Integers, Integers, Floats]  # each one's event, its place or −1, and its weight
 
 
 class SlopesFiller:
     """Fills the change of each table's places against the parameters of the probes.
 
-    A measurement's place runs over its detector-level places, the true ones and "outside", as its migrations do.
+    A measurement's place runs over its detector-level places, the true ones and "outside", as migrations do.
     """
 
     varied = False
@@ -46,56 +35,80 @@ class SlopesFiller:
         is_wanted = plan.slice.role == "simulation" and (compares(batch) or is_calibrated)
         if not is_wanted or not has_balances(batch.events.measured):
             return
-        count = len(FREEDOMS) if is_calibrated else 1  # an error needs quieter slopes than a verdict
-        angles, nominal = Balanced.of(batch.events.measured), dict(_tables(batch))
-        for number in range(count):
-            events, parameter, factor = probe(batch.detected, plan.corrections.known, angles, number, count)
-            probed = batch.varied("probe", Variation(lambda _: events))  # noqa: B023
-            for key, (size, placed) in _tables(probed):
-                event, place, weight = _change(batch, nominal[key][1], probed, placed)
-                table = Table(batch, sums, event, weight * factor[event])
-                table.add(key, place, size, parameter[event], PARAMETERS)
+        count = len(STEPS) if is_calibrated else 1  # an error needs quieter slopes than a verdict
+        for number, probe in enumerate(probes(batch.detected, plan.corrections.known, count)):
+            probed = batch.varied("probe", Variation(lambda _: probe.events))  # noqa: B023
+            pair = _Pair(batch, probed)
+            tables = [(pair.of_measurements(), probe)]
+            if number == 0 and compares(batch):
+                tables.append((pair.of_verdict(), probe._replace(share=1 / len(STEPS))))
+            for changes, own in tables:
+                for key, (size, entries) in changes.items():
+                    event, place, parameter, slope = own.slopes(*entries)
+                    Table(batch, sums, event, slope).add(key, place, size, parameter, PARAMETERS)
 
 
-def _tables(batch: Batch) -> Iterator[tuple[Key, tuple[int, Placed]]]:
-    """The size of each table, and the batch's entries in it."""
-    every = np.arange(len(batch.events))
+class _Pair:
+    """A batch before and after a probe. For each table it gives the size, and the entries that change."""
 
-    def of_selected(place: Integers) -> Placed:
-        spread = np.full(len(every), -1)
-        spread[selected_rows(batch)] = place
-        return every, spread, None
+    def __init__(self, before: Batch, after: Batch) -> None:
+        self.sides = before, after
+        is_selected = np.zeros(len(before.events), dtype=bool)
+        for side in self.sides:
+            is_selected[selected_rows(side)] = True
+        self.rows = np.flatnonzero(is_selected)  # no other event is in any table
+        self.weights = [side.events.weight[self.rows] for side in self.sides]
+        self.is_reweighted = self.weights[0] != self.weights[1]
 
-    if compares(batch):
-        yield ("balances",), (math.prod(BALANCES), of_selected(balanced(batch).cell))
-        for name, place in input_places(batch).items():
-            yield ("inputs", name), (len(input_edges(name)) + 2, of_selected(place))
-    for name, settings in batch.plan.analysis.measurements.items():
-        reco, truth = batch.plan.bins[name]
-        rows, columns = settings.signs * (len(reco) + 3), settings.signs * (len(truth) + 3)
-        for method in batch.plan.analysis.methods_of(name):
-            if settings.counts_events:
-                event, row, weight = every, batch.rows(method, name), None
-                column, inside = batch.truth.bins(name)
-            else:
-                event, row, column, inside, _, weight = migrations(batch, name, method)
-            place = np.where(row == len(reco) + 2, -1, (~inside * columns + column) * rows + row)
-            yield ("measurements", name, method), (2 * columns * rows, (event, place, weight))
+    def _change(self, old: Integers, new: Integers) -> Entries:
+        """For one entry to each of the `rows`. Most stay where they are, and are left out."""
+        moved = np.flatnonzero((old != new) | self.is_reweighted)
+        weight = np.concatenate([-self.weights[0][moved], self.weights[1][moved]])
+        return np.tile(self.rows[moved], 2), np.concatenate([old[moved], new[moved]]), weight
 
+    def of_verdict(self) -> dict[Key, tuple[int, Entries]]:
+        among_selected = []
+        for side in self.sides:
+            number = np.full(len(side.events), -1)
+            number[selected_rows(side)] = np.arange(len(selected_rows(side)))
+            among_selected.append(number[self.rows])
 
-def _change(
-    nominal: Batch, before: Placed, probed: Batch, after: Placed
-) -> tuple[Integers, Integers, Floats]:
-    """The entries that come and, with negative weights, those that go. Most stay, and are left out."""
-    sides = [
-        (event, place, batch.events.weight[event] * (1.0 if own is None else own))
-        for batch, (event, place, own) in ((nominal, before), (probed, after))
-    ]
-    if np.array_equal(before[0], after[0]):
-        moved = np.flatnonzero((sides[0][1] != sides[1][1]) | (sides[0][2] != sides[1][2]))
-        sides = [(event[moved], place[moved], weight[moved]) for event, place, weight in sides]
-    (old_event, old_place, old_weight), (event, place, weight) = sides
-    return np.r_[old_event, event], np.r_[old_place, place], np.r_[-old_weight, weight]
+        def change(*places: Integers) -> Entries:
+            return self._change(*(np.append(p, -1)[n] for p, n in zip(places, among_selected, strict=True)))
+
+        before, after = self.sides
+        tables: dict[Key, tuple[int, Entries]] = {
+            ("balances",): (math.prod(BALANCES), change(balanced(before).cell, balanced(after).cell))
+        }
+        for name, place in input_places(before).items():
+            tables["inputs", name] = input_axis(name).size, change(place, input_places(after)[name])
+        return tables
+
+    def of_measurements(self) -> dict[Key, tuple[int, Entries]]:
+        plan, tables = self.sides[0].plan, dict[Key, tuple[int, Entries]]()
+        for name, settings in plan.analysis.measurements.items():
+            reco, truth = plan.bins[name]
+            rows, columns = settings.signs * (len(reco) + 3), settings.signs * (len(truth) + 3)
+            for method in plan.analysis.methods_of(name):
+                if settings.counts_events:
+                    event, row, weight = self._change(
+                        *(side.rows(method, name)[self.rows] for side in self.sides)
+                    )
+                    column, inside = (values[event] for values in self.sides[0].truth.bins(name))
+                else:
+                    event, row, column, inside, weight = self._migrations(name, method)
+                place = np.where(row == len(reco) + 2, -1, (~inside * columns + column) * rows + row)
+                tables["measurements", name, method] = 2 * columns * rows, (event, place, weight)
+        return tables
+
+    def _migrations(self, name: str, method: str) -> list[Integers]:
+        """All those before, with negative weights, and all those after."""
+        parts = []
+        for sign, side in zip((-1, 1), self.sides, strict=True):
+            event, row, column, inside, _, size = migrations(side, name, method)
+            weight = sign * side.events.weight[event] * (1.0 if size is None else size)
+            parts.append((event, row, column, inside, weight))
+        return [np.concatenate(both) for both in zip(*parts, strict=True)]
 
 
 FILLER = SlopesFiller()

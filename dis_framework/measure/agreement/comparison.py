@@ -74,3 +74,13 @@ class BalanceComparison:
     @property
     def residuals(self) -> Floats:
         return self.beside_radiation(self.balances.residuals)
+
+    @property
+    def chi2(self) -> float:
+        return float(self.residuals @ self.residuals)
+
+    def by_cell(self, gain: Floats) -> Floats:
+        """From some numbers' slopes by the residuals, to their slopes by the data in the regions' cells."""
+        whitening = self.balances.whitening
+        by_number = self.beside_radiation(gain.T).reshape(*whitening.shape[:2], -1)
+        return np.asarray(np.einsum("rnp,rnc->prc", by_number, whitening)).reshape(len(gain), -1)

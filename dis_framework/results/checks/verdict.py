@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import chdtrc, ndtr
 
-from ...fill.comparing import input_edges
+from ...fill.comparing import input_axis
 from ...measure.agreement.comparison import FEWEST_EVENTS, BalanceComparison, Observed, Simulated
 from ...measure.agreement.curves import FREEDOMS, Curves, Fit, least_squares
 from ...measure.agreement.inputs import difference
@@ -204,7 +204,7 @@ def _of_inputs(tables: _Tables) -> Iterator[Test]:
     """Is any input's distribution different, beyond physics and beyond the curves that the balances ask for?"""
     weighting, names = tables.result.weighting, sums.compared_inputs(tables.result.weighting)
     for name in names:
-        size, key = len(input_edges(name)) + 2, ("inputs", name, "counts")
+        size, key = input_axis(name).size, ("inputs", name, "counts")
         data, by_node = (
             sums.tally_of(weighting.observed(*key)).dense(size),
             sums.tally_of(sums.of_signal(weighting, *key)),
@@ -231,7 +231,7 @@ def _of_inputs(tables: _Tables) -> Iterator[Test]:
 
 
 def _range(name: str, places: Integers, e0: float) -> str:
-    edges = np.r_[-np.inf, input_edges(name), np.inf] * (2 * e0 if name == "delta" else 1)
+    edges = np.r_[-np.inf, input_axis(name).edges, np.inf] * (2 * e0 if name == "delta" else 1)
     if places[0] == len(edges) - 1:
         return "in the events that lack it"
     low, high = edges[places[0]], edges[min(places[-1] + 1, len(edges) - 1)]

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ...measure.binned.layout import Layout, ResponseCells
 from ...measure.binned.reweighting import reweighted
 from ...measure.spectra.covariances import diagonal
 from ...measure.spectra.entry_covariance import EntryProducts
-from ...model.arrays import Floats
+from ...model.arrays import Floats, Integers, summed
 from ...model.matrices import Matrix
 from ...model.problem import Background
 from ...model.response import Counts, Response
@@ -39,6 +40,7 @@ class Data(NamedTuple):
     counts: Counts
     products: EntryProducts  # which give the correlations between its bins, and with other levels
     is_expected: bool = False  # whether it is the simulation's expectation, with no fluctuation
+    products_scale: float = 1.0  # from the products to those of these counts
 
 
 class Inputs(NamedTuple):
@@ -70,15 +72,25 @@ def background_of(layout: Layout, simulation: Simulation) -> Floats:
     return np.asarray(sum(rows, np.zeros(layout.row_map.shape[0])))
 
 
-def in_rows(layout: Layout, products: Matrix) -> Matrix:
-    """Products of entries in the rows of the response."""
-    return layout.row_map @ products @ layout.row_map.T
+def _in_rows(layout: Layout, products: Matrix) -> tuple[Integers, Integers, Floats]:
+    """The two rows of the response that each product of entries lies in, and its value."""
+    products = products.tocsr()
+    first = layout.row_places[np.repeat(np.arange(products.shape[0]), np.diff(products.indptr))]
+    second = layout.row_places[products.indices]
+    is_used = (first >= 0) & (second >= 0)
+    return first[is_used], second[is_used], products.data[is_used]
+
+
+def squares_in_rows(layout: Layout, products: Matrix) -> Floats:
+    """The products of the entries of each row of the response with themselves."""
+    first, second, values = _in_rows(layout, products)
+    return summed(first, values * (first == second), layout.row_map.shape[0])
 
 
 def observed_data(setup: Setup) -> Data:
     """The data as they were counted, with the variances Σ w² n²."""
     layout, sums = setup.layout, setup.sums
-    counts = Counts(layout.spectrum(sums.data).values, in_rows(layout, sums.data_products).diagonal())
+    counts = Counts(layout.spectrum(sums.data).values, squares_in_rows(layout, sums.data_products))
     return Data(counts, sums.products.data)
 
 
@@ -92,7 +104,7 @@ def expected_data(setup: Setup) -> Data:
     values = setup.scale * signal + background
     # The variance over the content, which is 1 unless an event has several entries or they have weights.
     total = signal + background
-    dispersion = abs(in_rows(layout, sums.expected_products).diagonal() / np.where(total != 0, total, np.inf))
+    dispersion = abs(squares_in_rows(layout, sums.expected_products) / np.where(total != 0, total, np.inf))
 
     observed = observed_data(setup).counts
     unweighted = observed.values * dispersion
@@ -100,15 +112,17 @@ def expected_data(setup: Setup) -> Data:
     event_weights = np.full(len(values), event_weight)
     if sums.has_slices:
         np.divide(observed.variances, unweighted, out=event_weights, where=unweighted > 0)
-    return Data(Counts(values, event_weights * dispersion * abs(values)), sums.products.expected, True)
+    counts = Counts(values, event_weights * dispersion * abs(values))
+    return Data(counts, sums.products.expected, True, setup.scale * event_weight)
 
 
 def data_covariance(setup: Setup, data: Data, variances: Floats) -> Matrix | None:
     """The data's covariance for these variances, or None if no event has entries in two rows."""
-    products = in_rows(setup.layout, data.products.block(setup.sums.level, setup.sums.level))
-    own = products.diagonal()
-    if products.count_nonzero() == np.count_nonzero(own):
+    first, second, values = _in_rows(setup.layout, data.products.block(setup.sums.level, setup.sums.level))
+    if not values[first != second].any():
         return None
+    products = csr_array((values, (first, second)), (len(variances), len(variances)))
+    own = products.diagonal()
     scaling = diagonal(np.sqrt(variances / np.where(own > 0, own, np.inf)))
     return scaling @ products @ scaling + diagonal(variances * (own <= 0))
 

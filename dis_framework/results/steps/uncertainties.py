@@ -11,15 +11,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...config.corrections import CALIBRATION
-from ...fill.slices import TRUTH
+from ...fill.slices import MODES, TRUTH
 from ...measure.binned.unfolded import Unfolded
-from ...measure.spectra.covariances import Covariances, ErrorSource, diagonal, picking
+from ...measure.spectra.covariances import Covariances, ErrorSource, dense, diagonal, picking
 from ...measure.spectra.entry_covariance import EntrySource, Term
 from ...measure.spectra.spectrum import Spectrum
 from ...measure.spectra.variations import normalised_as, shifts_and_sides
 from ...model.arrays import Floats, Integers
 from ...plugin.systematic import Variation, side_labels
-from .inputs import Data, Setup, in_rows
+from .inputs import Data, Setup, squares_in_rows
 from .unfolding import Estimate
 
 OF_SIMULATION = ("response", "background")  # the sources that a projection shows apart from its total
@@ -27,26 +27,30 @@ OF_SIMULATION = ("response", "background")  # the sources that a projection show
 
 def error_sources(setup: Setup, data: Data, estimate: Estimate) -> list[ErrorSource]:
     """What makes the unknowns fluctuate. Sources of one name are reported as one."""
+    by_modes = _slopes_by_modes(setup, estimate)
     return [
-        *_of_data(setup, data, estimate),
+        *_of_data(setup, data, estimate, by_modes),
         _of_response(setup, estimate),
         *_of_backgrounds(setup, estimate),
         *_of_regularisation(setup, estimate),
-        *_of_calibration(setup, estimate),
+        *_of_calibration(setup, data, by_modes),
     ]
 
 
-def _of_data(setup: Setup, data: Data, estimate: Estimate) -> list[EntrySource]:
+def _of_data(setup: Setup, data: Data, estimate: Estimate, by_modes: Floats | None) -> list[EntrySource]:
     """J V Jᵀ, where V has the correlations of the data's entries and the variances that the unfolder expects.
 
-    Expected variances keep a bin that fluctuates low from getting a small error too.
+    Expected variances keep a bin that fluctuates low from getting a small error too. If the run has fitted a
+    calibration, each event also moves the result through that.
     """
     level, rows = setup.sums.level, estimate.unfolded.problem.rows
-    counted = in_rows(setup.layout, data.products.block(level, level)).diagonal()[rows]
+    counted = squares_in_rows(setup.layout, data.products.block(level, level))[rows]
     expected = estimate.unfolded.propagation.data_covariance.variances
     scaling = diagonal(np.sqrt(expected / np.where(counted > 0, counted, np.inf)))
-    term = Term(level, scaling @ setup.layout.row_map[rows], estimate.jacobian)
-    sources = [EntrySource("data", data.products, [term])]
+    terms = [Term(level, scaling @ setup.layout.row_map[rows], estimate.jacobian)]
+    if by_modes is not None and data.products.has(MODES, MODES):
+        terms.append(Term(MODES, diagonal(np.full(by_modes.shape[1], data.products_scale**0.5)), by_modes))
+    sources = [EntrySource("data", data.products, terms)]
     if len(empty := np.flatnonzero((counted <= 0) & (expected > 0))):  # no event ties these to anything
         errors = diagonal(np.sqrt(expected[empty])) @ picking(rows[empty], len(setup.layout.reco) + 2)
         changes = picking(empty, len(rows)).T @ errors
@@ -129,18 +133,30 @@ def _of_regularisation(setup: Setup, estimate: Estimate) -> list[EntrySource]:
     return [EntrySource.of_nuisances("regularisation", key, picking(places, count), biases)]
 
 
-def _of_calibration(setup: Setup, estimate: Estimate) -> list[EntrySource]:
-    """Each mode of the fitted curves changes the response by some ΔA, and moves the result by −J ΔA x."""
+def _slopes_by_modes(setup: Setup, estimate: Estimate) -> Floats | None:
+    """Each mode of a calibration changes the response by some ΔA, and moves the result by −J ΔA x."""
     if (slopes := setup.sums.slopes) is None or slopes.modes is None:
-        return []
+        return None
     problem, cells = estimate.unfolded.problem, setup.layout.response_cells(slopes.cells)
     ratios = np.zeros(len(problem.truth) + 2)
     ratios[problem.columns] = problem.pilot / setup.simulated.normalisation[problem.columns]
     is_seen, shape = cells.row >= 0, (len(cells.reco) + 2, len(slopes.modes))
     folded = (cells.sums[0] * ratios[cells.column])[is_seen]
     changes = csr_array((folded, (cells.row[is_seen], slopes.parameter[is_seen])), shape)[problem.rows]
-    key = setup.sums.products.simulation.key
-    return [EntrySource.of_nuisances(CALIBRATION, key, -(changes @ slopes.modes), estimate.jacobian)]
+    return dense(estimate.jacobian @ -(changes @ slopes.modes))
+
+
+def _of_calibration(setup: Setup, data: Data, by_modes: Floats | None) -> list[EntrySource]:
+    """The modes have unit variance. The share of it that this run's data cause is in their own source."""
+    if by_modes is None:
+        return []
+    left = np.eye(by_modes.shape[1])
+    if data.products.has(MODES, MODES):
+        variances, axes = np.linalg.eigh(
+            left - data.products_scale * dense(data.products.block(MODES, MODES))
+        )
+        left = (axes * np.sqrt(variances.clip(0))) @ axes.T
+    return [EntrySource.of_nuisances(CALIBRATION, setup.sums.products.simulation.key, left, by_modes)]
 
 
 def counts_with_errors(

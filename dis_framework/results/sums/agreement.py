@@ -22,6 +22,7 @@ from .run import RunRecord
 from .signs import flat_indices
 from .weighting import Weighting
 
+MOMENTS = ("u", "v", "radiative")  # as `true_moments` names them
 NOTHING = Tally(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
 
 
@@ -58,7 +59,7 @@ def observed_tables(weighting: Weighting) -> tuple[Observed, Observed]:
 def simulated_tables(weighting: Weighting, samples: Sequence[str]) -> Simulated:
     def counts_and_means(table: str) -> tuple[Tally, Floats]:
         counts = tally_of(weighting.summed(samples, "balances", table, "counts"))
-        moments = (weighting.summed(samples, "balances", table, name) for name in ("u", "v", "radiative"))
+        moments = (weighting.summed(samples, "balances", table, name) for name in MOMENTS)
         sums = [np.zeros(len(counts.cell)) if each is None else each.at(counts.cell) for each in moments]
         return counts, np.array(sums) / np.where(counts.weights != 0, counts.weights, np.inf)
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...config.corrections import modes_of
 from ...config.measurement import Bins
 from ...fill.output import lookup
-from ...fill.slices import NOMINAL, TRUTH, Level, generators
+from ...fill.slices import MODES, NOMINAL, TRUTH, Level, generators
 from ...fill.sparse import SparseHist
 from ...measure.binned.layout import Cells
 from ...measure.spectra.entry_covariance import EntryProducts
@@ -143,7 +143,8 @@ def method_sums(
 def _usable(products: Products, name: str, methods: Sequence[str]) -> Products:
     """The products, with a stand-in for those that cannot serve as correlations."""
     expected = products.expected
-    if any((block.data < 0).any() for block in expected.blocks.values()):  # from negative event weights
+    counted = (block for pair, block in expected.blocks.items() if MODES not in pair)
+    if any((block.data < 0).any() for block in counted):  # from negative event weights
         expected = EntryProducts((*products.simulation.key, "as data"), products.simulation.blocks)  # type: ignore[misc]
     is_projection = products.data is products.expected
     # Format 2 recorded the overlaps of methods for the simulation alone.

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from ...config.measurement import Bins
 from ...fill.output import leaves, lookup
-from ...fill.slices import NOMINAL, TRUTH, Level
+from ...fill.slices import MODES, NOMINAL, TRUTH, Level
 from ...fill.sparse import SparseHist
 from ...measure.spectra.entry_covariance import EntryProducts
 from ...model.matrices import Matrix
@@ -74,6 +74,18 @@ def _blocks(
         pair = (key[0], key[1]), (key[2], key[3])
         if (with_truth or TRUTH not in key[1::2]) and (sums := read("overlaps", *key)) is not None:
             yield pair, block(pair, sums, ("first", "second"))
+
+    # A calibration that the run has fitted is one more level.
+    if (sums := read("influence", *MODES)) is not None:
+        yield (
+            (MODES, MODES),
+            csr_array((sums.sums[power], (sums.index("row"), sums.index("mode"))), sums.shape),
+        )
+        for level in ((n, m) for n in bins for m in weighting.analysis.methods_of(n)):
+            sums, reco = read("influence", *level), bins[level[0]].reco
+            assert sums is not None
+            cells = flat_indices(reco, sums.index("row")), sums.index("mode")
+            yield (level, MODES), csr_array((sums.sums[power], cells), (len(reco) + 3, sums.shape[0]))
 
     # With one entry to an event, its migration says the products within and between its two levels.
     for name, settings in weighting.analysis.measurements.items():
