@@ -1,6 +1,9 @@
 """Control distributions: some for every run with data, and those that the analysis names."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from operator import itemgetter
+from types import MappingProxyType
 
 import hist
 import numpy as np
@@ -10,9 +13,10 @@ from ...model.beams import Beams
 from ...model.binning import Binning
 from ...model.errors import about
 from ...model.side import Side
-from ...physics.balances import e_minus_pz
+from ...physics import balances
 from ..axes import EvenAxis, Locator, counting_axis
 from ..batch import Batch, passes
+from ..comparing import compares, selected_rows
 from ..plan import Plan
 from ..slices import NOMINAL
 from ..sums import Declared, Sums
@@ -20,6 +24,15 @@ from .resolution import KINEMATIC_AXES
 
 DECADES = np.geomspace(1e-4, 1e6, 151)
 ANY_VALUE = np.r_[-DECADES[::-1], 0, DECADES]  # edges for a quantity whose range nobody has given
+# The standard distributions that are no column: what each needs, and its formula.
+DERIVED: Mapping[str, tuple[tuple[str, ...], Callable[[Side], Floats]]] = MappingProxyType(
+    {
+        "delta": (("lepton_energy", "lepton_theta", "hfs_sigma"), balances.delta),
+        "pt_balance": (("lepton_energy", "lepton_theta", "hfs_pt"), balances.pt_balance),
+        "energy_balance": (balances.MEASUREMENTS, balances.energy_balance),
+        "kinematic_peak": (("lepton_energy",), itemgetter("lepton_energy")),
+    }
+)
 
 
 def standard_axes(beams: Beams) -> dict[str, EvenAxis]:
@@ -32,11 +45,22 @@ def standard_axes(beams: Beams) -> dict[str, EvenAxis]:
     }
 
 
+def _balance_axes(beams: Beams) -> dict[str, EvenAxis]:
+    """Over much of the plane the lepton keeps the beam's energy: a peak as narrow as the resolution."""
+    return {
+        "pt_balance": EvenAxis(50, 0, 2),
+        "energy_balance": EvenAxis(60, 0.7, 1.3),
+        "kinematic_peak": EvenAxis(60, 0.7 * round(beams.e0), 1.3 * round(beams.e0)),
+    }
+
+
 def _standard_values(side: Side, name: str) -> Floats | None:
-    needs = ("lepton_energy", "lepton_theta", "hfs_sigma") if name == "delta" else (name,)
+    """None if the events lack a column that it needs."""
+    needs, formula = DERIVED.get(name) or ((name,), itemgetter(name))
     if not all(column in side for column in needs):
         return None
-    return e_minus_pz(*(side[column] for column in needs)) if name == "delta" else side[name]
+    with np.errstate(all="ignore"):
+        return formula(side)
 
 
 def _binning(plan: Plan, name: str) -> Binning:
@@ -63,7 +87,7 @@ class Controls:
 
     def declare(self, plan: Plan) -> Declared:
         analysis, declared = plan.analysis, {}
-        standard = standard_axes(plan.beams) if analysis.named("data") else {}
+        standard = standard_axes(plan.beams) | _balance_axes(plan.beams) if analysis.named("data") else {}
         for method in analysis.labels if plan.slice.role != "born" else ():
             failed = counting_axis(1 + len(analysis.cut_names(method)), "failed")
             for name in analysis.controls:
@@ -83,11 +107,28 @@ class Controls:
                 with about("controls"):
                     inner = locator([batch.measured(method)[name]], failed >= 0)
                 sums.add(key, inner, group * axes[1].extent + failed)
-            elif batch.variation == NOMINAL:
-                values = batch.once(("control", name), lambda: _standard_values(batch.events.measured, name))  # noqa: B023
-                if values is not None:
-                    axis = standard_axes(plan.beams)[name]
-                    sums.add(key, axis.index(values, batch.selected(method)), group)
+        if batch.variation == NOMINAL and compares(batch):
+            _fill_standard(batch, sums)
+
+
+def _fill_standard(batch: Batch, sums: Sums) -> None:
+    """The bins are looked up once for all methods, and only for the events that one of them selects."""
+    rows, measured, beams = selected_rows(batch), batch.events.measured, batch.plan.beams
+    # Single precision is plenty here, and its sines are vectorised.
+    columns = {
+        name: measured[name][rows].astype(np.float32) for name in balances.MEASUREMENTS if name in measured
+    }
+    side, every = Side(measured.beams, len(rows), columns), np.ones(len(rows), dtype=bool)
+    places = {}
+    for name, axis in (standard_axes(beams) | _balance_axes(beams)).items():
+        values = _standard_values(side, name)
+        if values is not None and name not in batch.plan.analysis.controls:
+            places[name] = axis.index(values, every)
+    group, weight = batch.truth.group[rows], batch.events.weight[rows]
+    for method in batch.plan.analysis.labels:
+        own_weight = weight * batch.selected(method)[rows]
+        for name, place in places.items():
+            sums.add((method, "standard", name), place, group, own_weight)
 
 
 def _failed_cut(batch: Batch, method: str) -> Integers:

@@ -12,12 +12,14 @@ from matplotlib.colors import LogNorm
 from ...measure.resolution import Resolution
 from ...model.arrays import Floats
 from ...model.binning import Binning
+from ...results.sums.controls import Control
 from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, axis_label, palette, plain, symbol
 from . import bins
 from .bins import hide_x_labels, legend_above, points, relative, split_for_ratio
 from .cells import plot_cells
 
-SIMULATION_COLOUR, BAND_COLOUR = "#c3cfe0", "#e0b000"
+SIMULATION_COLOUR, BAND_COLOUR, OFF_SCALE_COLOUR = "#c3cfe0", "#e0b000", "#bd1f01"
+RATIO_RANGE = (0.55, 1.45)
 
 
 def _filled(weights: Floats) -> slice:
@@ -93,6 +95,16 @@ def _control_axis(ax: Axes, edges: Floats, weights: Floats) -> None:
     ax.set_xlim(*edges[[0, -1]])
 
 
+def _mark_off_scale(ax: Axes, centres: Floats, data: Floats, predicted: Floats) -> None:
+    """Triangles at the ends of the ratio's scale. Data where nothing is predicted lie above it."""
+    low, high = RATIO_RANGE
+    with np.errstate(all="ignore"):
+        ratios = data / predicted
+    inset = 0.06 * (high - low)
+    for is_off, height, marker in ((ratios > high, high - inset, "^"), (ratios < low, low + inset, "v")):
+        ax.plot(centres[is_off], np.full(is_off.sum(), height), marker, color=OFF_SCALE_COLOUR, ms=4)
+
+
 def plot_control(
     ax: Axes,
     data: hist.Hist[Any],
@@ -102,6 +114,7 @@ def plot_control(
     *,
     label: str = "data",
     cuts: Sequence[float] = (),
+    chi2: bool = True,
 ) -> None:
     """Data against the stacked prediction, with a ratio panel in the place of `ax`.
 
@@ -113,6 +126,7 @@ def plot_control(
         band: The systematic error of the stack.
         label: What to call the data.
         cuts: Values to mark.
+        chi2: Whether to write `Control.chi2` above the plot.
     """
     upper, lower = split_for_ratio(ax)
     layers = [
@@ -144,6 +158,9 @@ def plot_control(
     values, errors = data.values()[shown], np.sqrt(np.asarray(data.variances()))[shown]
     points(upper, centres, np.where(values == 0, np.nan, values), errors, label=label, ms=2.5)
     points(lower, centres, relative(values, predicted), relative(errors, abs(predicted)), ms=2.5)
+    _mark_off_scale(lower, centres, values, predicted)
+    if chi2 and (test := Control(data, simulation, dict(backgrounds)).chi2).bins:
+        ax.set_title(f"χ² = {test.value:,.0f} for {test.bins} bins", loc="right", y=1, fontsize=10)
     seen = np.r_[values, predicted, [layer.values().max() / 5 for layer in backgrounds.values()]]
     seen = seen[seen > 0]
     if len(seen) and seen.max() > 30 * seen.min():
@@ -155,4 +172,4 @@ def plot_control(
     legend_above(upper)
     lower.axhline(1, color=REFERENCE_COLOUR, lw=1)
     title = axis_label(axis.name) if axis.label == axis.name else plain(axis.label)
-    lower.set(ylim=(0.55, 1.45), xlabel=title, ylabel="ratio")
+    lower.set(ylim=RATIO_RANGE, xlabel=title, ylabel="ratio")

@@ -13,6 +13,12 @@ from ..plots import reconstruction
 from ..plots.training import plot_loss
 from .drawing import Panel, ReportFigure
 
+CHI2 = (
+    " Each χ² has the statistical errors of the data, the simulation and the backgrounds, and no"
+    " systematics; its thinly filled bins count as one. It is no verdict, as this simulation need not have"
+    " the data's physics."
+)
+
 
 def method_figures(result: Result, colours: Mapping[str, str]) -> Iterator[ReportFigure]:
     methods = result.analysis.labels
@@ -48,9 +54,9 @@ def control_figures(result: Result, method: str) -> Iterator[tuple[str, ReportFi
         controls = {
             name: control
             for name, control in result.controls(method, without).items()
-            if name in analysis.controls or not result.is_pseudo_data
+            if name in analysis.controls or not (result.is_pseudo_data or control.is_empty)
         }
-        plot = partial(reconstruction.plot_control, label=label)
+        plot = partial(reconstruction.plot_control, label=label, chi2=analysis.projection is None)
         panels: list[Panel] = [
             ("", partial(plot, **control._asdict(), cuts=limits if name == without else ()))
             for name, control in controls.items()
@@ -60,6 +66,9 @@ def control_figures(result: Result, method: str) -> Iterator[tuple[str, ReportFi
         caption += " too." if any(control.band is not None for control in controls.values()) else "."
         caption += " Dashed lines mark the cut." * (without in controls)
         caption += " The simulation is scaled to the data." * (not result.is_absolute)
+        caption += " The simulation is shown with its corrections." * bool(analysis.corrections)
+        caption += " Triangles lie off the scale."
+        caption += CHI2 * (analysis.projection is None)
         if panels:
             name = "control" if without is None else f"control-without-{safe_name(without)}"
             yield heading, ReportFigure(name, caption, panels, height=4)

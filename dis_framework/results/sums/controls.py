@@ -9,6 +9,7 @@ import numpy as np
 from ...fill.output import lookup
 from ...fill.slices import NOMINAL
 from ...fill.sparse import SparseHist, memory_of
+from ...measure.agreement.cells import weight_per_event
 from ...measure.spectra.variations import shifts_and_sides
 from ...methods.quantities import KINEMATIC
 from ...model.arrays import Floats
@@ -17,7 +18,40 @@ from ...model.quantity import Quantity, standard_quantity
 from ...plugin.systematic import Variation, side_labels
 from .weighting import Weighting
 
-OTHER_STANDARD = MappingProxyType({"delta": Quantity("E − pz", unit="GeV")})  # filled, though it is no column
+# What every run with data fills, though it is no column.
+OTHER_STANDARD = MappingProxyType(
+    {
+        "delta": Quantity("E − pz", unit="GeV"),
+        "pt_balance": Quantity("hadronic pT / lepton pT"),
+        "energy_balance": Quantity("lepton energy / that from the two angles"),
+        "kinematic_peak": Quantity("lepton energy at the kinematic peak", unit="GeV"),
+    }
+)
+FEWEST_EXPECTED = 5  # events of either sample, for a bin to stand alone in the χ²
+
+
+class ChiSquare(NamedTuple):
+    value: float
+    bins: int
+
+
+def _chi_square(data: Floats, predicted: Floats) -> ChiSquare:
+    """Pearson's test that two histograms have one expectation. Each has rows of Σw and Σw²."""
+    if min(data[0].sum(), predicted[0].sum()) <= 0:
+        return ChiSquare(0.0, 0)
+    data_weight, predicted_weight = weight_per_event(data), weight_per_event(predicted)
+    both = data_weight + predicted_weight
+    expected = (data[0] * predicted_weight + predicted[0] * data_weight) / both
+    residuals, variances = data[0] - predicted[0], abs(expected) * both
+    is_thin = expected < FEWEST_EXPECTED * np.maximum(data_weight, predicted_weight)
+    residuals = np.append(residuals[~is_thin], residuals[is_thin].sum())
+    variances = np.append(variances[~is_thin], variances[is_thin].sum())
+    is_filled = variances > 0
+    return ChiSquare(float(np.sum(residuals[is_filled] ** 2 / variances[is_filled])), int(is_filled.sum()))
+
+
+def _sums(histogram: hist.Hist[Any]) -> Floats:
+    return np.array([histogram.values(), histogram.variances()], dtype=np.float64)
 
 
 class Control(NamedTuple):
@@ -25,6 +59,17 @@ class Control(NamedTuple):
     simulation: hist.Hist[Any]  # scaled to the data if it has no absolute scale
     backgrounds: dict[str, hist.Hist[Any]]
     band: Floats | None = None  # the systematic error of their sum, for the quantities that an analysis names
+
+    @property
+    def chi2(self) -> ChiSquare:
+        """The data against the whole stack, with statistical errors only. Thin bins count as one."""
+        predicted = np.sum([_sums(layer) for layer in (self.simulation, *self.backgrounds.values())], axis=0)
+        return _chi_square(_sums(self.data), predicted)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no event lies on the axis."""
+        return not (self.data.values().any() or self.simulation.values().any())
 
 
 def controls(weighting: Weighting, method: str, without: str | None) -> dict[str, Control]:
@@ -40,7 +85,9 @@ def controls(weighting: Weighting, method: str, without: str | None) -> dict[str
             weighting.run.with_role("simulation")[0].sums, "controls", NOMINAL, method, "standard"
         )
         standard = {name: ("resolution", method, name, "migration") for name in KINEMATIC}
-        standard |= {name: ("controls", method, "standard", name) for name in sorted(filled or ())}
+        columns = sorted(set(filled or ()) - OTHER_STANDARD.keys())
+        names = [*(name for name in OTHER_STANDARD if name in (filled or ())), *columns]
+        standard |= {name: ("controls", method, "standard", name) for name in names}
         keys |= {name: key for name, key in standard.items() if name not in keys}
     every = {name: _control(weighting, name, key, without) for name, key in keys.items()}
     return {name: control for name, control in every.items() if control is not None}
@@ -92,7 +139,9 @@ def _control(weighting: Weighting, name: str, key: tuple[str, ...], without: str
         }
         shifts, _ = shifts_and_sides(nominal, varied)
         band = np.sqrt(sum(shift**2 for shift in shifts.values()))[1:-1]
-    quantity = {**OTHER_STANDARD, **weighting.run.quantities}.get(name) or standard_quantity(name)
+    quantity = weighting.run.quantities.get(name) or standard_quantity(name)
+    if not named:  # then a user's quantity of that name is not meant
+        quantity = OTHER_STANDARD.get(name, quantity)
     axis = hist.axis.Variable(observed.axes[0].edges, name=name, label=quantity.titled)
 
     def histogram(sums: Floats) -> hist.Hist[Any]:
