@@ -78,6 +78,7 @@ from .plugin.theories import theory as theory
 from .results.outcome import Outcome as Outcome
 from .results.result import Result as Result
 from .results.result import load_result as load_result
+from .workflow import calibrate as calibrate
 from .workflow import run as run
 
 __version__: str

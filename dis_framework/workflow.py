@@ -2,15 +2,18 @@
 
 import shutil
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from .config.analysis import Analysis, Fileset
 from .execute import CHUNK_SIZE
+from .execute.calibration_pass import calibrate_alone
 from .execute.executors import Execution
 from .execute.running import process
+from .results.calibration_summary import Calibrated
 from .results.result import Result
-from .support.files import PathLike
+from .support.files import PathLike, refuse_overwriting
 from .support.lock import locked
 
 CHECKPOINTS = ".disfw-checkpoints"
@@ -82,3 +85,57 @@ def run(
         replace_outputs(_unfolded(result, execution), folder)
         shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
     return result
+
+
+def calibrate(
+    analysis: Analysis | PathLike,
+    output: PathLike | None = None,
+    *,
+    fileset: Fileset | None = None,
+    executor: Any = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    chunk_size: int = CHUNK_SIZE,
+    progress: bool = False,
+) -> Calibrated:
+    """Fit the curves that a run with `calibrate = true` would, but train and unfold nothing.
+
+    Args:
+        analysis: An `Analysis`, or the path of its file. Its `calibrate` may give the floors.
+        output: A folder for calibration.toml, to paste into the analysis file, and calibration.pdf.
+        fileset: As for `run`.
+        executor: As for `run`.
+        workers: As for `run`.
+        scheduler: As for `run`.
+        client: As for `run`.
+        chunk_size: As for `run`.
+        progress: As for `run`.
+
+    Returns:
+        The calibrated `analysis`, which is ready to run, the fitted `corrections`, the record `calibration`
+        with the χ² before and after, and `cautions`, which say if the fit does not describe the data.
+
+    Example:
+        >>> mc = {"simulate": {"events": 20_000, "q2_min": 200}, "detector": "zeus-gaussian"}
+        >>> data = {"role": "data", "events": disfw.simulate(9000, "27.6x920", q2_min=200, seed=7,
+        ...                                                  detector="zeus-gaussian")}
+        >>> analysis = disfw.Analysis(beams="27.6x920", methods=["da"], samples={"mc": mc, "data": data})
+        >>> disfw.calibrate(analysis).corrections["calibration of lepton_energy"].value.along
+        'lepton_eta'
+    """
+    described = analysis if isinstance(analysis, Analysis) else Analysis.from_file(analysis)
+    described = described.with_fileset(fileset)
+    execution = Execution(executor, workers, scheduler, client, progress)
+    if output is None:
+        return calibrate_alone(described, execution, chunk_size)
+    from .output.calibration_files import PLOTS, TABLE, write_calibration
+    from .output.folder import input_files
+
+    folder = Path(output)
+    own_file = [] if isinstance(analysis, Analysis) else [analysis]
+    refuse_overwriting([folder / TABLE, folder / PLOTS], chain(input_files(described), own_file))
+    with locked(folder):
+        calibrated = calibrate_alone(described, execution, chunk_size)
+        write_calibration(calibrated, folder)
+    return calibrated

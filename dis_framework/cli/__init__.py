@@ -9,6 +9,7 @@ import sys
 import typer
 
 from ..model.errors import InputError
+from .calibrate import calibrate
 from .init import init
 from .plugins import plugins
 from .reconstruct import reconstruct
@@ -27,7 +28,7 @@ app = typer.Typer(
 )
 
 
-for command in (init, run, reconstruct, simulate, train, unfold, report, export, propose, plugins):
+for command in (init, run, calibrate, reconstruct, simulate, train, unfold, report, export, propose, plugins):
     app.command()(command)
 
 

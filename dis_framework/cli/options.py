@@ -4,12 +4,18 @@ import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from ..model.errors import InputError
 
+AnalysisFile = Annotated[Path, Argument(metavar="ANALYSIS.toml", help="The analysis file.")]
+ExecutorOption = Annotated[str | None, Option(metavar="iterative|futures|dask", help="Where chunks run.")]
+WorkersOption = Annotated[int | None, Option(metavar="N", help="Local processes; by default one per core.")]
+SchedulerOption = Annotated[str | None, Option(metavar="ADDRESS", help="A running dask scheduler.")]
+ChunkSizeOption = Annotated[int, Option(metavar="N", help="Events per chunk.")]
 Files = Annotated[list[str], Argument(metavar="FILE...", help="Event files, globs or URLs.")]
 BeamsOption = Annotated[
     str | None,
@@ -55,6 +61,11 @@ MethodSettingOption = Annotated[
     list[str] | None,
     Option("--option", metavar="METHOD.KEY=VALUE", help="A method's option, as kf.estimator=mode."),
 ]
+
+
+def beside(analysis: Path, name: str) -> Path:
+    """The default output folder. Analysis files in one folder get one each."""
+    return analysis.with_name(name if analysis.stem == "analysis" else f"{analysis.stem}-{name}")
 
 
 def pairs(flag: str, entries: Iterable[str] | None) -> dict[str, str]:

@@ -24,11 +24,16 @@ def _existing(folder: Path) -> list[Path]:
     return [path for pattern in OUTPUTS for path in folder.glob(pattern)]
 
 
-def spare_inputs(analysis: Analysis, folder: Path, further: Iterable[PathLike] = ()) -> None:
-    """Refuse a folder in which an output would take the place of a file that the analysis reads."""
+def input_files(analysis: Analysis) -> Iterable[str]:
+    """The files that an analysis reads. Its globs are searched only once they are needed."""
     paths = [with_home(local(path)) for path in analysis.paths()]
     matches = (match for path in paths if glob.has_magic(path) for match in glob.iglob(path, recursive=True))  # noqa: PTH207
-    refuse_overwriting(_existing(folder), chain(paths, matches, further))
+    return chain(paths, matches)
+
+
+def spare_inputs(analysis: Analysis, folder: Path, further: Iterable[PathLike] = ()) -> None:
+    """Refuse a folder in which an output would take the place of a file that the analysis reads."""
+    refuse_overwriting(_existing(folder), chain(input_files(analysis), further))
 
 
 def write_outputs(result: Result, folder: PathLike, *, store: bool = True) -> None:

@@ -13,11 +13,13 @@ from ..model.quantity import standard_quantity
 from ..plugin.protocols import Defined
 from ..plugin.registry import create, name_of
 from ..support.printing import aligned, column_widths, html_rows, tagged
+from .calibration_summary import calibration_cautions, calibration_statements
 from .evaluated import EvaluatedRun
 from .outcome import BEST, MAX_MATRIX_BINS, Outcome
 from .scale_summary import scale_statements
 from .sums.distributions import data_over_simulation
 from .unbinned_summary import unbinned_cautions, unbinned_table
+from .verdict_summary import verdict_statements
 
 QUANTITIES = {
     "events": "Unfolded events",
@@ -80,6 +82,11 @@ def statements(result: EvaluatedRun) -> list[str]:
     return lines
 
 
+def checks_of_data(result: EvaluatedRun) -> list[str]:
+    """What the calibration and the verdict made of the data."""
+    return calibration_statements(result.analysis, result.calibration) + verdict_statements(result)
+
+
 def stops(result: EvaluatedRun) -> list[str]:
     """The findings that stop the publication, each with its remedy."""
     return [
@@ -93,6 +100,7 @@ def cautions(result: EvaluatedRun, shown: Iterable[tuple[str, str]] | None = Non
     lines = [
         f'A check failed, and its finding "{name}" was accepted: {text}.' for name, text in result.accepted
     ]
+    lines += calibration_cautions(result.analysis, result.calibration)
     poor = dict[str, list[str]]()
     if result.skipped:
         lines.append(f"Unreadable and skipped, in whole or in part: {', '.join(result.skipped)}.")
@@ -230,11 +238,13 @@ def summary(result: EvaluatedRun) -> Summary:
     if result.is_refused:
         return Summary(result.analysis.title, [f"Refused: {result.findings[-1].message}."], [], [])
     if result.open_findings:
-        lines = [f"Stopped: {line}" for line in stops(result)] + statements(result)
+        lines = [f"Stopped: {line}" for line in stops(result)] + statements(result) + checks_of_data(result)
+        lines += [f"Caution: {line}" for line in calibration_cautions(result.analysis, result.calibration)]
         return Summary(result.analysis.title, lines, [resolution_table(result)], [])
     every = unfolding_table(result), Table(*unbinned_table(result)), resolution_table(result)
     tables = [table for table in every if table.rows]
-    lines = statements(result) + [f"Caution: {caution}" for caution in cautions(result)]
+    lines = statements(result) + checks_of_data(result)
+    lines += [f"Caution: {caution}" for caution in cautions(result)]
     left_out = [
         f"{name} by {_shortened(note)}"
         for name in result.analysis.measurements

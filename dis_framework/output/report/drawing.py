@@ -1,7 +1,8 @@
 """Drawing a figure of the report once: as a PDF, from which the page gets an image of each panel."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
+from ...model.arrays import Floats
 from ..style import house_style, plain
 from ..ticks import frame
 
@@ -27,12 +29,15 @@ class ReportFigure:
     columns: int = 3
     height: float = 3.5  # of a row, in inches
 
-    def draw(self, folder: Path) -> list[bytes]:
-        """Save the PDF, and return a PNG of each panel. On a narrow screen those go below each other."""
+    def _layout(self) -> tuple[Floats, Floats, list[Floats]]:
+        """In inches: the size of a panel's cell, that of the whole, and each cell's top left corner."""
         columns = min(self.columns, len(self.panels))
         cell = np.array([WIDTH / self.columns, self.height])
         whole = cell * [columns, -(-len(self.panels) // columns)]
-        corners = [cell * divmod(place, columns)[::-1] for place in range(len(self.panels))]  # from top left
+        return cell, whole, [cell * divmod(place, columns)[::-1] for place in range(len(self.panels))]
+
+    def pdf(self) -> bytes:
+        cell, whole, corners = self._layout()
         with house_style():
             figure = Figure(figsize=tuple(whole))
             for (left, top), (title, plot) in zip(corners, self.panels, strict=True):
@@ -42,9 +47,25 @@ class ReportFigure:
                 ax.set_title(plain(title), loc="left", y=1)
                 frame(ax)
             figure.savefig(pdf := io.BytesIO(), format="pdf", dpi=DPI, metadata={"CreationDate": None})
-        (folder / f"{self.name}.pdf").write_bytes(pdf.getvalue())
-        page = _rendered(pdf.getvalue())
+        return pdf.getvalue()
+
+    def draw(self, folder: Path) -> list[bytes]:
+        """Save the PDF, and return a PNG of each panel. On a narrow screen those go below each other."""
+        cell, _, corners = self._layout()
+        pdf = self.pdf()
+        (folder / f"{self.name}.pdf").write_bytes(pdf)
+        page = _rendered(pdf)
         return [_png(page.crop(tuple(DPI * np.r_[corner, corner + cell]))) for corner in corners]
+
+
+def as_pages(figures: Iterable[ReportFigure]) -> bytes:
+    """One PDF with a page for each figure."""
+    with closing(pypdfium2.PdfDocument.new()) as document:
+        for figure in figures:
+            with closing(pypdfium2.PdfDocument(figure.pdf())) as page:
+                document.import_pages(page)
+        document.save(pdf := io.BytesIO())
+    return pdf.getvalue()
 
 
 def _rendered(pdf: bytes) -> Image.Image:

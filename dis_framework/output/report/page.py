@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,11 +10,14 @@ from typing import NamedTuple
 import jinja2
 
 from ...results import summary
+from ...results.calibration_summary import calibration_cautions, calibration_statements
 from ...results.result import Result
 from ...results.summary import Table
 from ...results.unbinned_summary import unbinned_table
+from ...results.verdict_summary import HEADER, verdict_rows, verdict_statements
 from ..style import palette
 from . import tables
+from .calibration_figures import calibration_figures
 from .drawing import ReportFigure
 from .event_figures import control_figures, method_figures
 from .figures import Shown
@@ -72,6 +76,12 @@ def _unbinned_section(result: Result, name: str, colours: Mapping[str, str], fol
     return Section(name, description, _drawn(results, folder), notes, folds)
 
 
+def _in_lines(stop: str) -> list[str]:
+    """What disagrees, where, the remedy and how to overrule it, as far as a finding has those parts."""
+    with_remedy = re.sub(r"(That would move .*? errors); ", r"\1. Remedy: ", stop)
+    return re.split(r" (?=That would move |Remedy: |To go on all the same)", with_remedy)
+
+
 def write_report(result: Result, folder: Path) -> None:
     """Write report.html and figures/*.pdf."""
     analysis, colours = result.analysis, palette(result.analysis.labels)
@@ -89,6 +99,7 @@ def write_report(result: Result, folder: Path) -> None:
         _unbinned_section(result, name, colours, figures) for name in analysis.unbinned if not is_stopped
     ]
     controls = control_figures(result, measurements[0].method if measurements else analysis.labels[0])
+    calibration = result.calibration
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -96,8 +107,14 @@ def write_report(result: Result, folder: Path) -> None:
         title=analysis.title,
         projection=analysis.projection,
         statements=summary.statements(result),
-        stops=summary.stops(result),
-        cautions=[] if is_stopped else summary.cautions(result),
+        stops=[_in_lines(stop) for stop in summary.stops(result)],
+        cautions=calibration_cautions(analysis, calibration) if is_stopped else summary.cautions(result),
+        has_data=not result.is_pseudo_data,
+        verdict=verdict_statements(result),
+        tests=Table("", HEADER, verdict_rows(result)),
+        calibration=calibration_statements(analysis, calibration),
+        is_expected=calibration is not None and result.is_pseudo_data,
+        curves=_drawn(calibration_figures(analysis, calibration), figures),
         overview=tables.overview(measurements),
         unbinned=None if is_stopped else Table(*unbinned_table(result)),
         sections=sections,
