@@ -24,7 +24,7 @@ SYSTEMATICS = {
 
 
 def write_samples(folder):
-    """The data's scales are a little off, so that the verdict has effects to work out and the fit has work."""
+    """The data's scales are a little off, so that the verdict and the fit both have work to do."""
     options = {"q2_min": 100, "detector": "zeus-gaussian"}
     disfw.write(folder / "mc.root", disfw.simulate(SIMULATED, BEAMS, seed=1, **options))
     events = disfw.simulate(RECORDED, BEAMS, seed=2, **options)

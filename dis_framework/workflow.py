@@ -8,9 +8,8 @@ from typing import Any
 
 from .config.analysis import Analysis, Fileset
 from .execute import CHUNK_SIZE
-from .execute.calibration_pass import calibrate_alone
 from .execute.executors import Execution
-from .execute.running import process
+from .execute.running import calibrate_alone, process
 from .results.calibration_summary import Calibrated
 from .results.result import Result
 from .support.files import PathLike, refuse_overwriting
@@ -113,8 +112,11 @@ def calibrate(
         progress: As for `run`.
 
     Returns:
-        The calibrated `analysis`, which is ready to run, the fitted `corrections`, the record `calibration`
-        with the χ² before and after, and `cautions`, which say if the fit does not describe the data.
+        The calibrated `analysis`, which is ready to run, the fitted `corrections`, and the record
+        `calibration` with the χ² before and after.
+
+    Raises:
+        InputError: Also if the curves do not describe the data. The files are written all the same.
 
     Example:
         >>> mc = {"simulate": {"events": 20_000, "q2_min": 200}, "detector": "zeus-gaussian"}
@@ -128,7 +130,7 @@ def calibrate(
     described = described.with_fileset(fileset)
     execution = Execution(executor, workers, scheduler, client, progress)
     if output is None:
-        return calibrate_alone(described, execution, chunk_size)
+        return calibrate_alone(described, execution, chunk_size).required_to_fit()
     from .output.calibration_files import PLOTS, TABLE, write_calibration
     from .output.folder import input_files
 
@@ -138,4 +140,4 @@ def calibrate(
     with locked(folder):
         calibrated = calibrate_alone(described, execution, chunk_size)
         write_calibration(calibrated, folder)
-    return calibrated
+    return calibrated.required_to_fit()

@@ -1,28 +1,20 @@
 """The coffea processor."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from copy import copy
 from dataclasses import replace
-from functools import partial
-from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from coffea.processor import ProcessorABC
-from threadpoolctl import threadpool_limits
 
 from ..config.analysis import Analysis, Fileset
-from ..config.sample import RESPONDING
-from ..fill.filling import Filling
 from ..fill.output import Output, leaves, packed
 from ..fill.plan import Plan
-from ..inputs.plausibility import check_truth
 from ..inputs.sources import BATCH_SIZE, MAX_EVENTS, MemorySource
 from ..methods.training import Trained
 from ..model.columns import HADRON_SUMS, HADRON_VECTOR, LEPTON, LISTS, STANDARD
-from ..model.errors import InputError, about, unknown
+from ..model.errors import InputError, unknown
 from ..model.event_file import is_url
 from ..model.events import Events
 from ..plugin.protocols import Source
@@ -38,13 +30,10 @@ from . import CHUNK_SIZE, chunks
 from .calibration import calibrate
 from .executors import Dispatch, Execution
 from .fingerprint import versions
+from .items import ItemSums, sums_of
 from .preparation import Plugins
 from .samples import Catalogue, Item, Opener, first_events, open_samples
 from .training import with_trained_methods
-
-
-class _Unreadable(Exception):
-    """Carries a reading error past the fillers, whose own errors are never skipped."""
 
 
 def _identity(path: str, folder: Path) -> str:
@@ -81,6 +70,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         *,
         models: PathLike | None = None,
         dispatch: Dispatch | None = None,
+        chunk_size: int = CHUNK_SIZE,
     ) -> None:
         described = analysis if isinstance(analysis, Analysis) else Analysis.from_file(analysis)
         self.analysis = analysis = described.with_fileset(fileset)
@@ -95,9 +85,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         self._openers = {name: Opener.of(analysis, name) for name in analysis.samples}
         self.calibration = None
         if analysis.calibrate:
-            with about("calibrate"):
-                fill = partial(self._filled, dispatch=dispatch)
-                analysis, self.calibration, influence = calibrate(plugins, catalogue, self.beams, fill)
+            analysis, self.calibration, influence = calibrate(plugins, catalogue, dispatch, chunk_size)
             self.analysis, plugins = analysis, Plugins(analysis)
             plugins.fillers["influence"] = influence
         self.variations = plugins.variations
@@ -111,13 +99,6 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
             if listed.is_file
         }
         self._open_ended = {name for name, sources in catalogue.sources.items() if not sources}
-
-    def _filled(self, fillings: Mapping[str, Filling], dispatch: Dispatch) -> Output:
-        """The output of a pass with other fillings than the analysis's own."""
-        other = copy(self)
-        other.fillings = dict(fillings)
-        items = [item for name in fillings for item in self.catalogue.items(name, CHUNK_SIZE)]
-        return dispatch("Calibration", "chunks", other.process_item, items, Output())
 
     @property
     def plans(self) -> dict[str, Plan]:
@@ -177,7 +158,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
             source = MemorySource(table.with_origin(generated=file.generated_in(start, stop)), start)
         batches = opener.detected(source).read(start, stop)
         return {
-            "sums": self.fillings[name].with_hists(self._sums(name, path, start, batches)),
+            "sums": self.fillings[name].with_hists(sums_of(self.fillings[name], path, start, batches)),
             "chunks": chunks.noted(name, path, start, stop, entries),
         }
 
@@ -192,31 +173,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
 
     def process_item(self, item: Item) -> Output:
         """The sums of one work item of `disfw.run`."""
-        output = {"chunks": chunks.noted(item.slice, item.name, item.start, item.stop)}
-        try:
-            return output | {"sums": packed(self._sums(item.slice, item.name, item.start, self._read(item)))}
-        except _Unreadable as error:
-            return output | {"skipped": {item.name: {str(error): 1}}}
-
-    def _read(self, item: Item) -> Iterator[Events]:
-        try:
-            yield from item.source.read(item.start, item.stop)
-        except InputError as error:
-            if item.is_file and self._openers[self.plans[item.slice].slice.sample].may_skip:
-                raise _Unreadable(error) from error
-            raise
-
-    def _sums(self, name: str, source: str, start: int, batches: Iterable[Events]) -> Output:
-        filling = self.fillings[name]
-
-        def checked(number: int, events: Events) -> Events:
-            if not start and not number and filling.plan.slice.role in RESPONDING:
-                with about(source):
-                    check_truth(events)
-            return events
-
-        with about(f"sample {filling.plan.slice.sample}"), threadpool_limits(1):
-            return filling.sums(starmap(checked, enumerate(filter(len, batches))), source)
+        return ItemSums(self.fillings, self._openers)(item)
 
     def postprocess(self, accumulator: Output) -> Output:
         return accumulator

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..config.analysis import Analysis
+from ..config.corrections import modes_of
 from ..fill.output import Output, packed
 from ..model.errors import InputError
+from ..results.calibration_summary import Calibrated
 from ..results.result import Result
+from .calibration import calibrate
 from .checkpoints import Checkpoints, Span, spans_of
 from .chunks import check_items, noted
 from .executors import Dispatch, Execution
 from .preparation import Plugins
 from .processor import DISProcessor
-from .samples import Item
+from .samples import Item, open_samples
 
 MAX_CHUNKS = 1_000_000
 
@@ -37,12 +40,11 @@ def process(
     analysis: Analysis, execution: Execution, chunk_size: int, models: Path | None, checkpoints: Path | None
 ) -> Result:
     """Check everything that can be checked, train what needs it, and fill the histograms."""
-    if chunk_size < 1:
-        raise InputError(f"the chunk size must be positive, not {chunk_size}")
+    _require_positive(chunk_size)
     if execution.kind != "iterative":
         Plugins(analysis)  # a mistake should not wait for a cluster to start
     with execution.started() as dispatch:
-        processor = DISProcessor(analysis, models=models, dispatch=dispatch)
+        processor = DISProcessor(analysis, models=models, dispatch=dispatch, chunk_size=chunk_size)
         for name, sources in processor.catalogue.sources.items():
             if not sources:
                 raise InputError(f"samples.{name}: give either files or simulate (or, in Python, events)")
@@ -57,6 +59,22 @@ def process(
             output, resumed = _resume(processor, items, dispatch, Checkpoints.of(processor, checkpoints))
     check_items(output["chunks"], items)
     return processor.finished(output, resumed)
+
+
+def calibrate_alone(analysis: Analysis, execution: Execution, chunk_size: int) -> Calibrated:
+    """The curves that a run would fit. The analysis need not ask for them."""
+    if modes_of(analysis.corrections):
+        raise InputError("corrections: they hold a calibration already; delete its curves to fit them anew")
+    _require_positive(chunk_size)
+    plugins = Plugins(analysis.replace(calibrate=analysis.calibrate or True))
+    with execution.started() as dispatch:
+        fitted = calibrate(plugins, open_samples(plugins.analysis, dispatch), dispatch, chunk_size)
+    return Calibrated(fitted.analysis, fitted.record)
+
+
+def _require_positive(chunk_size: int) -> None:
+    if chunk_size < 1:
+        raise InputError(f"the chunk size must be positive, not {chunk_size}")
 
 
 def _resume(

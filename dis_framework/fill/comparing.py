@@ -87,6 +87,12 @@ def plane_cell(kinematics: Kinematics, rows: Integers) -> Integers:
     return np.where(kinematics.valid[rows], u * PLANE[1] + v, -1)
 
 
+def plane_cells(batch: Batch) -> Integers:
+    """Of the `selected_rows`, by the first method."""
+    kinematics = batch.measured(batch.plan.analysis.labels[0]).kinematics
+    return batch.once("plane cells", lambda: plane_cell(kinematics, selected_rows(batch)))
+
+
 def true_moments(events: Events, rows: Integers) -> dict[str, Floats]:
     """Each event's true coordinates in the plane, and whether its lepton beam has radiated."""
     assert events.truth is not None

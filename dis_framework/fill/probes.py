@@ -6,7 +6,7 @@ sign is the slope for a scale. The rest, of second order, is that for a smearing
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,8 +50,8 @@ class Probe(NamedTuple):
     place: Integers  # along the angle of its kind
     share: float  # how often an event gets each of the STEPS, in all probes together
 
-    def slopes(self, event: Integers, place: Integers, weight: Floats) -> tuple[Integers, ...]:
-        """From entries that come, or go with a negative weight: their events, places, parameters and slopes."""
+    def slopes(self, event: Integers, place: Integers, weight: Floats) -> tuple[Any, ...]:
+        """The events, places, parameters and slopes of entries that come, or go with a negative weight."""
         which, size, along = self.which[event], self.size[event], self.place[event]
         of_scale = event, place, _OF_SCALE[which] + along, weight / (self.share * size)
         of_smearing = event, place, _OF_SMEARING[which] + along, weight / (self.share * size**2)

@@ -30,7 +30,7 @@ def _instructions(calibrated: Calibrated) -> list[str]:
         "Paste all of this at the end. Keep the other corrections, as the curves act on top of them."
     )
     return [
-        *(f"CAUTION: {caution}" for caution in calibrated.cautions),
+        *([f"CAUTION: {calibrated.misfit}."] if calibrated.misfit else []),
         calibration_statements(analysis, calibration)[0],
         "To use these curves in place of `calibrate = true`, change the analysis file:",
         *(f"  {number}. {step}" for number, step in enumerate(steps, 1)),

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from ..config.analysis import Analysis
 from ..config.corrections import CALIBRATION, KINDS, Correction, Curve
+from ..measure.agreement import SIGNIFICANT
 from ..measure.agreement.cells import (
     ANGLE_EDGES,
     BALANCES,
@@ -18,6 +20,11 @@ from ..measure.agreement.cells import (
 from ..measure.agreement.curves import FREEDOMS, Curves
 from ..model.arrays import Floats, summed
 
+POOR_FIT = 1.5  # χ² per bin. With enough events a smaller excess is significant too, but harmless.
+MISFIT_REMEDY = (
+    "more differs than scales, smearing and the lepton's angle; "
+    "look in the control plots for a cut, noise, a background or a dead region"
+)
 DIGITS = 6  # so that the order of a sum, and with it the executor, has no say
 BALANCE_EDGES = {"pt_balance": PT_BALANCE_EDGES, "delta": DELTA_EDGES}
 # The kinds of systematic and of correction whose errors a calibration replaces.
@@ -42,6 +49,18 @@ class Calibration(NamedTuple):
     replaced: list[str]
     common_scale: float
     profiles: Mapping[str, Mapping[str, Mapping[str, list[list[float]]]]]
+
+    @property
+    def p_value(self) -> float:
+        return float(chdtrc(self.ndf, self.after))
+
+    @property
+    def fits_poorly(self) -> bool:
+        return self.p_value < SIGNIFICANT and self.after > POOR_FIT * self.ndf
+
+    @property
+    def misfit(self) -> str:
+        return f"the calibration does not describe the data: its χ² is {self.after:,.0f} for {self.ndf} bins"
 
 
 def replaced_errors(analysis: Analysis) -> list[str]:

@@ -1,20 +1,12 @@
 """A calibration in words."""
 
 from dataclasses import dataclass
-
-from scipy.special import chdtrc
+from typing import Self
 
 from ..config.analysis import Analysis
 from ..config.corrections import Correction, modes_of
-from .calibration import Calibration
-from .verdict_summary import SIGNIFICANT
-
-POOR_FIT = 1.5  # χ² per bin. With enough events a smaller excess is significant too, but harmless.
-
-
-def fits_poorly(calibration: Calibration) -> bool:
-    is_significant = chdtrc(calibration.ndf, calibration.after) < SIGNIFICANT
-    return bool(is_significant and calibration.after > POOR_FIT * calibration.ndf)
+from ..model.errors import InputError
+from .calibration import MISFIT_REMEDY, Calibration
 
 
 def calibration_statements(analysis: Analysis, calibration: Calibration | None) -> list[str]:
@@ -40,16 +32,6 @@ def calibration_statements(analysis: Analysis, calibration: Calibration | None) 
     return [fit, f"The calibration's errors include its floors, and {errors}.", scale]
 
 
-def calibration_cautions(analysis: Analysis, calibration: Calibration | None) -> list[str]:
-    if calibration is None or not analysis.named("data") or not fits_poorly(calibration):
-        return []
-    return [
-        f"The calibration does not describe the data: its χ² is {calibration.after:,.0f} for "
-        f"{calibration.ndf} bins. Scales, smearing and the lepton's angle are not all that differs; "
-        "look in the control plots for a cut, noise, a background or a dead region."
-    ]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibrated:
     """What `calibrate` gives.
@@ -68,15 +50,19 @@ class Calibrated:
         return {name: self.analysis.corrections[name] for name in modes_of(self.analysis.corrections)}
 
     @property
-    def cautions(self) -> list[str]:
-        """What speaks against using the curves."""
-        return calibration_cautions(self.analysis, self.calibration)
+    def misfit(self) -> str | None:
+        """What speaks against the curves, if they do not describe the data."""
+        is_poor = bool(self.analysis.named("data")) and self.calibration.fits_poorly
+        return f"{self.calibration.misfit}. Remedy: {MISFIT_REMEDY}" if is_poor else None
 
-    @property
-    def statements(self) -> list[str]:
-        """The summary, with any caution first."""
-        cautions = [f"Caution: {caution}" for caution in self.cautions]
-        return cautions + calibration_statements(self.analysis, self.calibration)
+    def required_to_fit(self) -> Self:
+        """Itself, unless the misfit stops it."""
+        if self.misfit and "balances" not in self.analysis.accept:
+            raise InputError(f'{self.misfit}. To go on all the same, set accept = ["balances"]')
+        return self
 
     def __repr__(self) -> str:
-        return "\n".join([self.analysis.title, *self.statements])
+        cautions = [f"Caution: {self.misfit}."] if self.misfit else []
+        return "\n".join(
+            [self.analysis.title, *cautions, *calibration_statements(self.analysis, self.calibration)]
+        )

@@ -13,7 +13,7 @@ from ..model.quantity import standard_quantity
 from ..plugin.protocols import Defined
 from ..plugin.registry import create, name_of
 from ..support.printing import aligned, column_widths, html_rows, tagged
-from .calibration_summary import calibration_cautions, calibration_statements
+from .calibration_summary import calibration_statements
 from .evaluated import EvaluatedRun
 from .outcome import BEST, MAX_MATRIX_BINS, Outcome
 from .scale_summary import scale_statements
@@ -100,7 +100,6 @@ def cautions(result: EvaluatedRun, shown: Iterable[tuple[str, str]] | None = Non
     lines = [
         f'A check failed, and its finding "{name}" was accepted: {text}.' for name, text in result.accepted
     ]
-    lines += calibration_cautions(result.analysis, result.calibration)
     poor = dict[str, list[str]]()
     if result.skipped:
         lines.append(f"Unreadable and skipped, in whole or in part: {', '.join(result.skipped)}.")
@@ -239,7 +238,6 @@ def summary(result: EvaluatedRun) -> Summary:
         return Summary(result.analysis.title, [f"Refused: {result.findings[-1].message}."], [], [])
     if result.open_findings:
         lines = [f"Stopped: {line}" for line in stops(result)] + statements(result) + checks_of_data(result)
-        lines += [f"Caution: {line}" for line in calibration_cautions(result.analysis, result.calibration)]
         return Summary(result.analysis.title, lines, [resolution_table(result)], [])
     every = unfolding_table(result), Table(*unbinned_table(result)), resolution_table(result)
     tables = [table for table in every if table.rows]

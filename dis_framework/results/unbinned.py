@@ -18,6 +18,7 @@ from ..measure.unbinned.histograms import even_binning, histogram_terms
 from ..measure.unbinned.storage import Arrays, restored, stored
 from ..measure.unbinned.unfolded import UnfoldedEvents, are_names
 from ..measure.unbinned.unfolding import checked_unfolder, unfold_problem
+from ..methods.corrections import mode_variations
 from ..model.arrays import Floats, Mask
 from ..model.binning import Binning
 from ..model.errors import about
@@ -50,7 +51,8 @@ def fitted(weighting: Weighting, measurement: str, map: Map = map) -> Arrays:
     """The weights and all their variations, in the form in which a result stores them."""
     run, tables = weighting.run, EventTables(weighting, measurement)
     unfolding = run.analysis.unbinned[tables.name].unfolding
-    sides = {name: side_labels(name, variations) for name, variations in run.variations.items()}
+    systematics = {**run.variations, **mode_variations(run.analysis.corrections)}
+    sides = {name: side_labels(name, variations) for name, variations in systematics.items()}
     backgrounds = bool(run.analysis.named("background"))
     shifting = {
         label: side

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from ..measure.agreement import SIGNIFICANT
 from .sums.run import RunRecord, Test
 
-SIGNIFICANT = 1e-3  # the p-value below which the verdict works out a test's effect
 LEAST_P_VALUE = 1e-9  # no χ² is to be trusted further into its tail
 MOST_NAMED = 3  # tests in one line or row
 PLURALS = {"inputs": "inputs", "methods": "pairs of methods"}
@@ -33,6 +33,8 @@ def verdict_statements(run: RunRecord) -> list[str]:
     count = len(run.verdict)
     if not differing:
         line = f"no significant difference in {count} {'test' if count == 1 else 'tests'}"
+    elif failed and not failed[0].where:
+        line = f"they differ in {_subjects(failed)}"
     elif failed:
         line = f"they differ in {_subjects(failed)}, by up to {failed[0].effect:.1f} errors of a reported bin"
     elif differing[0].where:

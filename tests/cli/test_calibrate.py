@@ -80,7 +80,9 @@ def test_the_pasted_table_gives_what_calibrate_true_does(folder, said, result):
     pasted = disfw.run(folder / "pasted.toml")
     ours, theirs = (each["m", "isigma"].spectrum for each in (pasted, result))
     np.testing.assert_allclose(ours.values, theirs.values, rtol=1e-9)
-    np.testing.assert_allclose(ours.covariance, theirs.covariance, rtol=1e-9)
+    # Only the run that fitted the curves knows how they are correlated with its data.
+    np.testing.assert_allclose(ours.errors, theirs.errors, rtol=0.15)
+    assert (ours.errors > theirs.errors).all()
     assert "Calibrated by the curves" in repr(pasted)
     with pytest.raises(disfw.InputError, match="delete its curves"):
         command(folder / "pasted.toml")
@@ -111,16 +113,20 @@ def test_nothing_is_trained(folder, result, monkeypatch):
     assert disfw.calibrate(analysis).calibration.after == pytest.approx(result.calibration.after)
 
 
-def test_a_fit_that_does_not_describe_the_data_is_said_plainly(folder, tmp_path):
+def test_a_fit_that_does_not_describe_the_data_stops(folder, tmp_path):
     events = simulated(40_000, 3)
     leaks = np.where(np.arange(len(events)) % 3, 1, 0.6)  # no scale or Gaussian smearing makes two peaks
     samples = {
         "mc": {"files": folder / "mc.root"},
         "data": {"role": "data", "events": as_data(events, hfs_pt=leaks)},
     }
-    calibrated = disfw.calibrate(disfw.Analysis(**SETTINGS | {"samples": samples}), tmp_path)
-    assert repr(calibrated).splitlines()[1].startswith("Caution: The calibration does not describe the data")
+    analysis = disfw.Analysis(**SETTINGS | {"samples": samples})
+    for fit in (disfw.calibrate, disfw.run):
+        with pytest.raises(disfw.InputError, match="the calibration"):
+            fit(analysis, tmp_path)
     assert (tmp_path / "calibration.toml").read_text(encoding="utf-8").startswith("# CAUTION")
+    accepted = disfw.calibrate(analysis.replace(accept=["balances"]))
+    assert "Caution: the calibration does not describe the data" in repr(accepted)
 
 
 def test_no_input_is_overwritten(folder, tmp_path):

@@ -16,7 +16,6 @@ from dis_framework.output.plots.calibration import plot_curve, plot_profile
 from dis_framework.output.plots.reconstruction import plot_control
 from dis_framework.output.report.event_figures import control_figures
 from dis_framework.results import verdict_summary
-from dis_framework.results.checks import verdict
 from dis_framework.results.sums import run
 from dis_framework.results.sums.controls import Control
 
@@ -63,7 +62,6 @@ def test_a_stopped_report_opens_with_what_where_and_the_remedy(stopped):
 
 
 def test_the_verdict_in_a_line_and_in_rows(stopped):
-    assert verdict_summary.SIGNIFICANT == verdict.SIGNIFICANT
     agreeing = [run.Test("inputs", "Σ", 0.5), run.Test("inputs", "T", 0.02)]
     result = replace(stopped[0], findings=[], verdict=agreeing)
     assert "no significant difference in 2 tests" in repr(result)

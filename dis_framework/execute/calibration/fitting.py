@@ -4,15 +4,12 @@ One light pass fills the data's balances and draws events from the simulation. T
 those events, selection included, until the Gauss-Newton steps come to rest.
 """
 
-from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ...config.analysis import Analysis
 from ...fill.fillers.influence import Influence
-from ...fill.filling import Filling
-from ...fill.output import Output, packed
 from ...measure.agreement.balances import Regions
 from ...measure.agreement.cells import Tally
 from ...measure.agreement.comparison import FEWEST_EVENTS, BalanceComparison, Observed
@@ -20,12 +17,10 @@ from ...measure.agreement.curves import Curves, Fit, least_squares
 from ...measure.agreement.physics import physics_weights
 from ...methods.corrections import Corrections, Ready
 from ...model.arrays import Floats
-from ...model.beams import Beams
-from ...model.errors import InputError
+from ...model.errors import InputError, about
 from ...results import calibration as outcome
 from ...results.sums.agreement import observed_tables
-from ...results.sums.run import RunRecord
-from ...results.sums.weighting import Weighting
+from ..executors import Dispatch
 from ..preparation import Plugins
 from ..samples import Catalogue
 from .draw import Draw
@@ -37,34 +32,29 @@ NOISE = 20.0  # by so much the χ² may rise in a good step, as events hop betwe
 PINNED = 1e5  # per radian, the weight that holds the mean of the lepton's angle
 
 
-class Calibrated(NamedTuple):
+class Fitted(NamedTuple):
     analysis: Analysis  # with the fitted corrections
     record: outcome.Calibration
     influence: Influence  # the filler that ties the curves to the data of the measurements
 
 
-class _Fitted(NamedTuple):
+class _Solution(NamedTuple):
     curves: Curves
     fit: Fit
     before: BalanceComparison
     after: BalanceComparison
 
 
-def calibrate(
-    plugins: Plugins, catalogue: Catalogue, beams: Beams, fill: Callable[[Mapping[str, Filling]], Output]
-) -> Calibrated:
-    """Fit the curves. `fill` makes a pass over the slices that it is given."""
+def calibrate(plugins: Plugins, catalogue: Catalogue, dispatch: Dispatch, chunk_size: int) -> Fitted:
+    """Fit the curves, and give them their errors."""
     analysis, floors = plugins.analysis, plugins.analysis.calibrate
     assert floors is not None
-    fillings, moving = light_pass(plugins, catalogue, beams)
-    plan = next(filling.plan for filling in fillings.values() if filling.plan.slice.role == "simulation")
-    samples = {name: analysis.samples[name] for name in plan.analysis.samples}
-    light = plan.analysis.model_copy(update={"samples": samples, "projection": analysis.projection})
-    slices = [filling.plan.slice for filling in fillings.values()]
-    weighting = Weighting(RunRecord(light, beams, packed(fill(fillings))["sums"], slices, {}, {}, {}))
-
-    data, background = observed_tables(weighting)
-    curves, fit, before, after = _fitted(Draw.taken_from(weighting, plan, moving), data, background, analysis)
+    beams = catalogue.beams(analysis.beams)
+    with about("calibrate"):
+        weighting, plan, moving = light_pass(plugins, catalogue, beams, dispatch, chunk_size)
+        data, background = observed_tables(weighting)
+        draw = Draw.taken_from(weighting, plan, moving)
+        curves, fit, before, after = _solved(draw, data, background, analysis)
 
     angle_error, ndf = outcome.declared_angle_error(analysis), after.balances.ndf
     covariance = fit.covariance * (max(after.chi2 / ndf, 1.0) if analysis.named("data") else 1.0)
@@ -75,15 +65,15 @@ def calibrate(
     signal = Tally.joined([data.balances, background.balances], [1, -1])
     profiles = outcome.profiles_of({"data": signal, "before": before.expected, "after": after.expected})
     replaced = outcome.replaced_errors(analysis)
-    pulls = np.linalg.solve(modes.T, after.by_cell(fit.gain[:, :-1]))
-    return Calibrated(
+    pulls = np.linalg.solve(modes.T, after.by_cell(fit.gain[:, :-1])).astype(np.float64)
+    return Fitted(
         outcome.calibrated(analysis, outcome.as_corrections(curves, fit.parameters, modes)),
         outcome.Calibration(before.chi2, after.chi2, ndf, replaced, angle_error, profiles),
-        Influence(light.labels[0], after.balances.regions, pulls.T),
+        Influence(plan.analysis.labels[0], after.balances.regions, pulls.T),
     )
 
 
-def _fitted(draw: Draw, data: Observed, background: Observed, analysis: Analysis) -> _Fitted:
+def _solved(draw: Draw, data: Observed, background: Observed, analysis: Analysis) -> _Solution:
     """Only real data move the curves, since a correction would change pseudo-data too."""
 
     def compared(corrections: Corrections, regions: Regions | None = None) -> BalanceComparison:
@@ -120,4 +110,4 @@ def _fitted(draw: Draw, data: Observed, background: Observed, analysis: Analysis
             parameters, after = trial, comparison
         else:
             stride /= 2
-    return _Fitted(curves, fit._replace(parameters=parameters), before, after)
+    return _Solution(curves, fit._replace(parameters=parameters), before, after)

@@ -11,6 +11,7 @@ from ...fill.batch import Batch
 from ...fill.comparing import has_balances
 from ...fill.fillers.calibration_events import MOST_EVENTS, CalibrationEvents
 from ...fill.filling import Filling
+from ...fill.output import Output, packed
 from ...fill.plan import Plan
 from ...methods.corrections import Corrections
 from ...model.beams import Beams
@@ -21,8 +22,12 @@ from ...model.kinematics import Kinematics
 from ...model.side import Side
 from ...physics.balances import MEASUREMENTS, delta
 from ...plugin.protocols import Learner, Remembering
+from ...results.sums.run import RunRecord
+from ...results.sums.weighting import Weighting
+from ..executors import Dispatch
+from ..items import ItemSums
 from ..preparation import Plugins
-from ..samples import Catalogue, first_events
+from ..samples import Catalogue, Opener, first_events
 
 ROLES = ("simulation", "data", "background")
 FILLERS = ("accounting", "balances", "control_regions")
@@ -31,7 +36,8 @@ Cuts = Sequence[tuple[str, Cut]]
 
 
 class LightPass(NamedTuple):
-    fillings: dict[str, Filling]  # by slice
+    weighting: Weighting  # of its sums
+    plan: Plan  # of the simulation
     moving: Cuts  # those that read only the four measurements, and so can follow the curves
 
 
@@ -42,8 +48,24 @@ def by_sigma(side: Side) -> Kinematics:
     return Kinematics(q2 / (y * side.beams.s), y, q2)
 
 
-def light_pass(plugins: Plugins, catalogue: Catalogue, beams: Beams) -> LightPass:
-    """It selects by the first method that needs no training, with all the cuts that this can apply."""
+def light_pass(
+    plugins: Plugins, catalogue: Catalogue, beams: Beams, dispatch: Dispatch, chunk_size: int
+) -> LightPass:
+    analysis, (fillings, moving) = plugins.analysis, _fillings(plugins, catalogue, beams)
+    openers = {name: Opener.of(analysis, name) for name in analysis.samples}
+    items = [item for name in fillings for item in catalogue.items(name, chunk_size)]
+    output = dispatch("Calibration", "chunks", ItemSums(fillings, openers), items, Output())
+
+    plan = next(filling.plan for filling in fillings.values() if filling.plan.slice.role == "simulation")
+    samples = {name: analysis.samples[name] for name in plan.analysis.samples}
+    light = plan.analysis.model_copy(update={"samples": samples, "projection": analysis.projection})
+    slices = [filling.plan.slice for filling in fillings.values()]
+    run = RunRecord(light, beams, packed(output)["sums"], slices, {}, {}, {})
+    return LightPass(Weighting(run), plan, moving)
+
+
+def _fillings(plugins: Plugins, catalogue: Catalogue, beams: Beams) -> tuple[dict[str, Filling], Cuts]:
+    """They select by the first method that needs no training, with all the cuts that this can apply."""
     analysis = plugins.analysis
     slices = [one for one in catalogue.slices.values() if one.role in ROLES]
     trials = {one.role: _first_events(catalogue, one.name) for one in slices}
@@ -75,7 +97,7 @@ def light_pass(plugins: Plugins, catalogue: Catalogue, beams: Beams) -> LightPas
     draw = CalibrationEvents(drawing, MOST_EVENTS // sum(one.role == "simulation" for one in slices))
     fillers = {name: plugins.fillers[name] for name in FILLERS} | {"events": draw}
     fillings = {one.name: Filling(light(full[one.name].plan, list(selection)), fillers) for one in slices}
-    return LightPass(fillings, moving)
+    return fillings, moving
 
 
 def _first_events(catalogue: Catalogue, name: str) -> Events:

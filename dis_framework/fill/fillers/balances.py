@@ -5,7 +5,7 @@ import math
 from ...config.sample import RESPONDING
 from ...measure.agreement.cells import BALANCES, PLANE
 from ..batch import Batch
-from ..comparing import Table, balanced, compares, has_balances, plane_cell, selected_rows, true_moments
+from ..comparing import Table, balanced, compares, has_balances, plane_cells, selected_rows, true_moments
 from ..plan import Plan
 from ..slices import NOMINAL
 from ..sums import Declared, Sums
@@ -26,8 +26,7 @@ class BalancesFiller:
         if has_balances(batch.events.measured):
             cells["balances"] = balanced(batch).cell, math.prod(BALANCES)
         if batch.variation == NOMINAL:
-            kinematics = batch.measured(batch.plan.analysis.labels[0]).kinematics
-            cells["plane"] = plane_cell(kinematics, rows), math.prod(PLANE)
+            cells["plane"] = plane_cells(batch), math.prod(PLANE)
             moments = true_moments(batch.events, rows) if batch.plan.slice.role in RESPONDING else {}
         table = Table.of(batch, sums, rows)
         for name, (cell, size) in cells.items():

@@ -1,16 +1,26 @@
 """How the simulation's tables follow each kind of correction at each angle."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ...config.corrections import modes_of
-from ...measure.agreement.cells import BALANCES
+from ...measure.agreement.cells import BALANCES, PLANE
 from ...model.arrays import Floats, Integers
 from ...plugin.systematic import Variation
 from ..batch import Batch
 from ..binned_entries import migrations
-from ..comparing import Table, balanced, compares, has_balances, input_axis, input_places, selected_rows
+from ..comparing import (
+    Table,
+    balanced,
+    compares,
+    has_balances,
+    input_axis,
+    input_places,
+    plane_cells,
+    selected_rows,
+)
 from ..output import Key
 from ..plan import Plan
 from ..probes import PARAMETERS, STEPS, probes
@@ -80,6 +90,7 @@ class _Pair:
         tables: dict[Key, tuple[int, Entries]] = {
             ("balances",): (math.prod(BALANCES), change(balanced(before).cell, balanced(after).cell))
         }
+        tables["plane",] = math.prod(PLANE), change(*map(plane_cells, self.sides))
         for name, place in input_places(before).items():
             tables["inputs", name] = input_axis(name).size, change(place, input_places(after)[name])
         return tables
@@ -101,7 +112,7 @@ class _Pair:
                 tables["measurements", name, method] = 2 * columns * rows, (event, place, weight)
         return tables
 
-    def _migrations(self, name: str, method: str) -> list[Integers]:
+    def _migrations(self, name: str, method: str) -> list[Any]:
         """All those before, with negative weights, and all those after."""
         parts = []
         for sign, side in zip((-1, 1), self.sides, strict=True):

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from ...methods.corrections import mode_variations
 from ...methods.quantities import Quantities
 from ...model.arrays import Mask
 from ...model.errors import InputError, about
 from ...model.event_limits import MAX_EVENTS, TABLE_BYTES, TABLE_EVENTS
 from ...model.randomness import mix
+from ...plugin.systematic import Variation, side_labels
 from ..batch import Batch, Truth, passing
 from ..plan import Plan
 from ..rows import Rows, in_subsample, sampling_fraction
@@ -56,13 +58,19 @@ def _measured_columns(batch: Batch, name: str) -> Columns:
     return {f"{what} {batch.variation}": column for what, column in columns.items()}
 
 
+def _variations(plan: Plan) -> dict[str, Variation]:
+    """The plan's, and the modes of a calibration, which binned measurements take from their slopes."""
+    modes = mode_variations({name: ready.settings for name, ready in plan.corrections.by_name.items()})
+    return dict(plan.variations) | dict(side for mode in modes.items() for side in side_labels(*mode).items())
+
+
 def _simulation_limit(plan: Plan, name: str) -> int:
     """How many simulated events a slice's table keeps. By default fewer if each has many varied values."""
     settings = plan.analysis.unbinned[name]
     if settings.max_events is not None:
         return settings.max_events
     bytes_per_variation = 4 * len(settings.measured) + 1 + 8  # the observables, the selection and the weight
-    return min(TABLE_EVENTS, TABLE_BYTES // (bytes_per_variation * (1 + len(plan.variations))))
+    return min(TABLE_EVENTS, TABLE_BYTES // (bytes_per_variation * (1 + len(_variations(plan)))))
 
 
 class _Table:
@@ -115,7 +123,8 @@ class Unbinned:
         if not plan.analysis.unbinned or plan.slice.role == "born":
             return
         tables = [_Table(batch, name) for name in plan.analysis.unbinned]
-        for varied in map(batch.varied, plan.variations):
+        for label, variation in _variations(plan).items():
+            varied = batch.varied(label, variation)
             for table in tables:
                 table.add_variation(varied)
         for table in tables:

@@ -118,7 +118,7 @@ class Curves:
 
     @cached_property
     def common_scale(self) -> Floats:
-        """Both p_T change by one factor and both Σ stay, which no balance shows. The mean angle moves by 1."""
+        """Both p_T scale alike and both Σ stay, which no balance shows. The mean angle moves by 1."""
         eta, change = self.knots["lepton_eta"], np.zeros(len(self.prior))
         change[self.own("lepton_energy")] = 1 + np.tanh(eta)
         change[self.own("lepton_theta")] = -1 / np.cosh(eta)

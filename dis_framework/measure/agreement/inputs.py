@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from ...model.arrays import Floats, Integers, summed
+from ...model.arrays import Floats, Integers, Mask, summed
 from .cells import consecutive_groups, weight_per_event
 
 BIN_EVENTS = 30  # the fewest that are expected in a bin
@@ -17,7 +17,8 @@ class Difference(NamedTuple):
 
     p_value: float
     excess: Floats  # data/simulation − 1 at each place, and zero where that is not notable
-    worst: Integers  # the places of the bin that differs most significantly
+    worst: Integers  # the places of the stretch that differs most
+    worst_excess: float
 
 
 def difference(data: Floats, background: Floats, expected: Floats, tolerance: float) -> Difference:
@@ -49,5 +50,14 @@ def difference(data: Floats, background: Floats, expected: Floats, tolerance: fl
     of_all = chdtrc(max(len(free) - 1, 1), free @ free)
     of_worst = 2 * ndtr(-abs(free).max()) * len(free)
     excess = np.where((abs(pulls) > NOTABLE) & is_simulated, ratios / scale - 1, 0)
-    worst = np.flatnonzero(groups == abs(pulls).argmax())
-    return Difference(float(min(2 * of_all, 2 * of_worst, 1)), excess[groups], worst)
+    worst = _worst_stretch(pulls)
+    worst_excess = residuals[worst].sum() / max(scale * signal[0, worst].sum(), event_weight)
+    p_value = float(min(2 * of_all, 2 * of_worst, 1))
+    return Difference(p_value, excess[groups], np.flatnonzero(worst[groups]), float(worst_excess))
+
+
+def _worst_stretch(pulls: Floats) -> Mask:
+    """The neighbouring bins that differ notably in one direction, and together most significantly."""
+    signs = np.sign(pulls) * (abs(pulls) >= min(NOTABLE, abs(pulls).max()))
+    stretches = np.cumsum(np.diff(signs, prepend=signs[0]) != 0)
+    return np.asarray(stretches == summed(stretches, signs**2 * pulls**2).argmax())

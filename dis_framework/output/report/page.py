@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jinja2
 
 from ...results import summary
-from ...results.calibration_summary import calibration_cautions, calibration_statements
+from ...results.calibration_summary import calibration_statements
 from ...results.result import Result
 from ...results.summary import Table
 from ...results.unbinned_summary import unbinned_table
@@ -78,8 +78,7 @@ def _unbinned_section(result: Result, name: str, colours: Mapping[str, str], fol
 
 def _in_lines(stop: str) -> list[str]:
     """What disagrees, where, the remedy and how to overrule it, as far as a finding has those parts."""
-    with_remedy = re.sub(r"(That would move .*? errors); ", r"\1. Remedy: ", stop)
-    return re.split(r" (?=That would move |Remedy: |To go on all the same)", with_remedy)
+    return re.split(r" (?=That would move |Remedy: |To go on all the same)", stop)
 
 
 def write_report(result: Result, folder: Path) -> None:
@@ -108,7 +107,7 @@ def write_report(result: Result, folder: Path) -> None:
         projection=analysis.projection,
         statements=summary.statements(result),
         stops=[_in_lines(stop) for stop in summary.stops(result)],
-        cautions=calibration_cautions(analysis, calibration) if is_stopped else summary.cautions(result),
+        cautions=[] if is_stopped else summary.cautions(result),
         has_data=not result.is_pseudo_data,
         verdict=verdict_statements(result),
         tests=Table("", HEADER, verdict_rows(result)),

@@ -9,20 +9,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...fill.slices import Level
-from ...measure.agreement.cells import ANGLE_PLACES
-from ...measure.agreement.curves import FREEDOMS
-from ...measure.spectra.covariances import dense, picking
-from ...model.arrays import Floats, summed
-from ...model.binning import Binning
-from ...model.errors import InputError
-from ...model.matrices import Matrix
-from ..evaluated import EvaluatedRun
-from ..outcome import Outcome
-from ..steps.inputs import Setup, set_up
-from ..steps.signs import signed_sum
-from ..sums.agreement import matrix_of, of_signal, response_slopes
-from ..sums.signs import flat_indices
+from ....fill.slices import Level
+from ....measure.agreement.cells import ANGLE_PLACES
+from ....measure.agreement.curves import FREEDOMS
+from ....measure.spectra.covariances import dense, picking
+from ....model.arrays import Floats, summed
+from ....model.binning import Binning
+from ....model.errors import InputError
+from ....model.matrices import Matrix
+from ...evaluated import EvaluatedRun
+from ...outcome import Outcome
+from ...steps.inputs import Setup, set_up
+from ...steps.signs import signed_sum
+from ...sums.agreement import matrix_of, of_signal, response_slopes
+from ...sums.signs import flat_indices
 
 EMPTIED = 3  # a bin that the data lack has a huge relative error; it counts with this many expected ones
 

@@ -1,0 +1,53 @@
+"""Statistical: the simulation describes the data well enough for the errors that are published.
+
+With enough events everything disagrees. So a disagreement stops the publication only if it is significant,
+given the declared systematics, and would also move a reported bin by more than its error.
+"""
+
+from ....config.corrections import modes_of
+from ...calibration import MISFIT_REMEDY
+from ...evaluated import EvaluatedRun
+from ...sums.run import Finding, Test
+from .balances import of_balances
+from .inputs import BALANCE_LABELS, of_inputs
+from .methods import of_methods
+from .tables import Tables
+
+REMEDIES = {
+    "balances": "set calibrate = true, or give corrections or larger systematics",
+    "inputs": "if the data were stored with a cut or have a dead region, cut it away in the selection too; "
+    "else give corrections, or simulate what is missing",
+    "methods": "look at the control plots, and calibrate or add the systematic that is missing",
+}
+UNJUDGED = "With no binned measurement, its effect cannot be judged; add one in the same quantities"
+
+
+def verdict(result: EvaluatedRun) -> tuple[list[Test], list[Finding]]:
+    """Every test of the data against the simulation, and a finding for each check that stops."""
+    if not result.analysis.named("data"):
+        return [], []
+    tables = Tables(result)
+    tests = list(of_balances(tables))
+    # If the curves that the balances ask for stop the run, they are too large to be taken out of those again.
+    explained = BALANCE_LABELS if any(test.stops for test in tests) else ()
+    tests += [*of_inputs(tables, explained), *of_methods(result)]
+    if (calibration := result.calibration) is not None and calibration.fits_poorly:
+        tests.append(
+            Test("balances", "the calibration", calibration.p_value, stops=True, detail=calibration.misfit)
+        )
+
+    remedies = REMEDIES | ({"balances": MISFIT_REMEDY} if modes_of(result.analysis.corrections) else {})
+    findings = []
+    for check, remedy in remedies.items():
+        if failed := [test for test in tests if test.check == check and test.stops]:
+            findings.append(Finding(check, f"{_described(failed)}. Remedy: {remedy}"))
+    return tests, findings
+
+
+def _described(failed: list[Test]) -> str:
+    """The gravest of one check's tests, and its effect."""
+    worst, *others = sorted(failed, key=lambda test: -test.effect)
+    also = f" (also failing: {', '.join(test.subject for test in others)})" if others else ""
+    if worst.where:
+        return f"{worst.detail}{also}. That would move {worst.where} by {worst.effect:.1f} errors"
+    return f"{worst.detail}{also}" + f". {UNJUDGED}" * (worst.subject != "the calibration")

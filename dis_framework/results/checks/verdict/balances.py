@@ -1,0 +1,112 @@
+"""The p_T balance and E − p_z, in the data against the simulation."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import chdtrc
+
+from ....measure.agreement import SIGNIFICANT
+from ....measure.agreement.comparison import BalanceComparison
+from ....measure.agreement.curves import FREEDOMS, Curves, Fit, least_squares
+from ....measure.agreement.physics import physics_weights, with_physics
+from ....model.arrays import Floats
+from ....plugin.systematic import Variation, side_labels
+from ...sums import agreement as sums
+from ...sums.run import Test
+from .effects import Effect
+from .tables import Tables
+
+ALLOWED = 2.0  # so many of its errors a declared systematic may be off
+TOO_FAR = 1.5  # errors, if the declared systematics explain a part of a disagreement but not all
+NOTABLE = 4.0  # errors, from which a fitted curve is named as a cause
+
+
+def _declared(tables: Tables, comparison: BalanceComparison) -> Floats:
+    """The change of the residuals for one error of each systematic, and of each mode of a calibration."""
+    weighting, balances = tables.result.weighting, comparison.balances
+    key = "balances", "balances", "counts"
+
+    def numbers(label: str, side: Variation) -> Floats:
+        of_backgrounds = balances.of_counts(sums.of_backgrounds(weighting, *key, label=label, side=side))
+        if side.response:
+            other, (data, background) = sums.simulated_tables(weighting, side.response), tables.observed
+            expected = with_physics(
+                other.balances, physics_weights(data.plane, background.plane, other.plane)
+            )
+            return of_backgrounds + nominal_signal + balances.of_shape(expected)
+        return of_backgrounds + balances.of_signal(
+            sums.tally_of(sums.of_signal(weighting, *key, variation=label))
+        )
+
+    nominal_signal = balances.of_signal(tables.simulated.balances.tally)
+    nominal = nominal_signal + balances.of_counts(tables.observed[1].balances)
+    columns = []
+    for name, sides in tables.result.variations.items():
+        up, *down = (numbers(label, side) for label, side in side_labels(name, sides).items())
+        columns.append((up - down[0]) / 2 if down else up - nominal)
+    declared = comparison.beside_radiation(np.reshape(columns, (-1, len(nominal))).T)
+    modes = sums.calibration_modes(weighting)
+    return declared if modes is None else np.hstack([declared, tables.slopes @ modes])
+
+
+def of_balances(tables: Tables) -> Iterator[Test]:
+    """Does any curve explain what the declared systematics leave?"""
+    if (comparison := tables.comparison) is None or (fit := tables.fit) is None:
+        return
+    curves, design, residuals = tables.curves, tables.design, comparison.residuals
+    declared = _declared(tables, comparison)
+    count = declared.shape[1]
+
+    def with_freedom(freedom: Floats, prior: Floats) -> Fit:
+        limits = np.r_[np.full(count, ALLOWED), np.full(len(prior), np.inf)]
+        both = np.hstack([declared, design @ freedom]), block_diag(np.eye(count), prior)
+        return least_squares(residuals, both[0], both[1], -limits, limits)
+
+    every = np.eye(len(curves.prior))
+    allowed, trials = with_freedom(every[:, :0], np.zeros((0, 0))), [(every, curves.prior)]
+    for own in map(curves.own, FREEDOMS):
+        prior = curves.prior[own, own]
+        trials += [(every[:, own], prior), (every[:, own].sum(axis=1, keepdims=True), prior[:1, :1])]
+    p_values = []
+    for freedom, prior in trials:
+        better = with_freedom(freedom, prior)
+        degrees = np.sum(better.gain[count:].T * (design @ freedom))
+        p_values.append(chdtrc(max(degrees, 1), max(allowed.chi2 - better.chi2, 0)))
+    p_value = float(min(1.0, len(trials) * min(p_values)))
+
+    effect = unexplained = Effect()
+    if p_value < SIGNIFICANT:
+        effect = _effect_of(tables, fit)
+        left = residuals - declared @ allowed.parameters
+        unexplained = _effect_of(tables, least_squares(left, design, curves.prior))
+    chi2 = f"χ² = {allowed.chi2:,.0f} for {comparison.balances.ndf} bins"
+    detail = f"the data's pT balance and E − pz are not the simulation's ({chi2}){_causes(curves, fit)}"
+    stops = effect.errors > TOO_FAR or min(effect.errors, unexplained.errors) > 1
+    stops |= p_value < SIGNIFICANT and tables.is_unjudged
+    yield Test("balances", "the balances", p_value, *effect, stops, detail if p_value < SIGNIFICANT else chi2)
+
+
+def _effect_of(tables: Tables, fit: Fit) -> Effect:
+    """Less the fit's own noise."""
+    effects = [Effect()]
+    for each in tables.sensitivities:
+        slopes = each.of_parameters @ tables.curves.basis
+        noise = np.linalg.norm(slopes @ fit.gain, axis=1)
+        effects.append(each.largest(np.sqrt(np.maximum((slopes @ fit.parameters) ** 2 - noise**2, 0))))
+    return max(effects)
+
+
+def _causes(curves: Curves, fit: Fit) -> str:
+    """Each curve that the fit clearly wants, at its most significant knot."""
+    pulls, causes = abs(fit.parameters) / np.sqrt(fit.covariance.diagonal()), []
+    for kind, freedom in FREEDOMS.items():
+        knot = int(pulls[curves.own(kind)].argmax())
+        value, pull = fit.parameters[curves.own(kind)][knot], pulls[curves.own(kind)][knot]
+        if kind.endswith("resolution"):
+            size = f"{'wider' if value > 0 else 'narrower'} by {abs(value) ** 0.5:.1%} in quadrature"
+        else:
+            size = f"off by {1000 * value:+.1f} mrad" if kind == "lepton_theta" else f"off by {value:+.1%}"
+        if pull > NOTABLE:
+            causes.append((-pull, f"{freedom.label} {size} near η = {curves.knots[freedom.angle][knot]:.1f}"))
+    return ", as if they had " + "; ".join(text for _, text in sorted(causes)[:3]) if causes else ""

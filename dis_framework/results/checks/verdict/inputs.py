@@ -1,0 +1,61 @@
+"""Each input of the methods, in the data against the simulation."""
+
+from collections.abc import Container, Iterator
+
+import numpy as np
+
+from ....fill.comparing import input_axis
+from ....measure.agreement import SIGNIFICANT
+from ....measure.agreement.comparison import FEWEST_EVENTS
+from ....measure.agreement.inputs import Difference, difference
+from ....model.arrays import Integers, effective_events
+from ....model.quantity import standard_quantity
+from ...sums import agreement as sums
+from ...sums.run import Test
+from .effects import Effect
+from .tables import Tables
+
+TOLERANCE = 0.03  # what physics may leave in a bin of an input, unless that is an azimuth
+BALANCE_LABELS = {"pt_balance": "the pT balance", "delta": "E − pz"}
+
+
+def of_inputs(tables: Tables, left_out: Container[str]) -> Iterator[Test]:
+    """Does any distribution differ, beyond physics and beyond the curves that the balances ask for?"""
+    weighting = tables.result.weighting
+    names = [name for name in sums.compared_inputs(weighting) if name not in left_out]
+    for name in names:
+        if (differs := _difference(tables, name)) is None:
+            continue
+        label = BALANCE_LABELS.get(name) or standard_quantity(name).label
+        p_value = min(1.0, len(names) * differs.p_value)
+        if p_value >= SIGNIFICANT:
+            yield Test("inputs", label, p_value)
+            continue
+        effects = (each.largest(each.of_input(name, differs.excess)) for each in tables.sensitivities)
+        effect, where = max(effects, default=Effect()), _range(name, differs.worst, weighting.run.beams.e0)
+        detail = f"the data differ from the simulation in {label}, by {differs.worst_excess:+.0%} {where}"
+        yield Test("inputs", label, p_value, *effect, effect.errors > 1 or tables.is_unjudged, detail)
+
+
+def _difference(tables: Tables, name: str) -> Difference | None:
+    """None if the events are too few."""
+    weighting, size, key = tables.result.weighting, input_axis(name).size, ("inputs", name, "counts")
+    data = sums.tally_of(weighting.observed(*key)).dense(size)
+    by_node = sums.tally_of(sums.of_signal(weighting, *key))
+    node, place = np.divmod(by_node.cell, size)
+    expected = by_node.times(tables.physics_beside_curves.ravel()[node]).dense(size, place)
+    if min(effective_events(each.sum(axis=1)) for each in (data, expected)) < FEWEST_EVENTS:
+        return None
+    expected[0] *= tables.by_curves(by_node.dense(size, place)[0], "inputs", name)
+    background = sums.of_backgrounds(weighting, *key).dense(size)
+    return difference(data, background, expected, 0.0 if name.endswith("_phi") else TOLERANCE)
+
+
+def _range(name: str, places: Integers, e0: float) -> str:
+    edges = np.r_[-np.inf, input_axis(name).edges, np.inf] * (2 * e0 if name == "delta" else 1)
+    if places[0] == len(edges) - 1:
+        return "in the events that lack it"
+    low, high = edges[places[0]], edges[min(places[-1] + 1, len(edges) - 1)]
+    if np.isinf(low):
+        return f"below {high:.3g}"
+    return f"above {low:.3g}" if np.isinf(high) else f"from {low:.3g} to {high:.3g}"
