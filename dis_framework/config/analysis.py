@@ -169,10 +169,8 @@ class Analysis(Settings):
                 raise InputError(f"corrections.{name}: its error is a systematic, and another has this name")
             for sample in set(correction.samples or ()) - set(simulated):
                 raise unknown(f"simulated sample in corrections.{name}:", sample, simulated)
-            if not any(name in self.corrections_of(sample) for sample in simulated):
-                raise InputError(
-                    f"corrections.{name}: no simulated sample has the period {correction.period!r}"
-                )
+            if correction.period is not None:
+                self._check_period(name, simulated)
         has_modes = bool(modes_of(self.corrections))
         if self.calibrate and has_modes:
             raise InputError(
@@ -182,6 +180,24 @@ class Analysis(Settings):
             if name.startswith(CALIBRATION) and name not in modes_of(self.corrections):
                 raise InputError(f"{name}: the calibration's own errors have such names; choose another")
         return self
+
+    def _check_period(self, name: str, simulated: list[str]) -> None:
+        """A correction of one period must not pass over a sample that has events of that period."""
+        correction, periods = self.corrections[name], {n: self.samples[n].period for n in simulated}
+        if correction.period not in periods.values():
+            raise InputError(f"corrections.{name}: no simulated sample has the period {correction.period!r}")
+        for sample in correction.samples or ():
+            if periods[sample] != correction.period:
+                raise InputError(
+                    f"corrections.{name}: {sample} is not of the period {correction.period}; "
+                    "give either the period or the samples"
+                )
+        for sample in () if correction.samples else simulated:
+            if periods[sample] is None and self.samples[sample].role in KINDS[correction.kind].roles:
+                raise InputError(
+                    f"corrections.{name}: it is for one period, and the sample {sample} stands for all; "
+                    "split that by period, or list the correction's samples"
+                )
 
     def corrections_of(self, name: str) -> list[str]:
         """The corrections that act on a sample."""

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from types import MappingProxyType
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, PlainValidator, model_validator
 
+from ..model.arrays import Floats
 from ..model.binning import MAX_BINS, Binning, checked_edges
 from ..model.errors import InputError, require
 from ..model.formula import Formula
 from ..support.settings import Settings
-from .bin_settings import binning_from
-from .cuts import MAX_ITEMS
+from .bin_settings import EvenBins, binning_from
+from .cuts import MAX_ITEMS, flattened
 
 CALIBRATION = "calibration"  # the name of its error
 DETECTED = ("simulation", "alternative", "background")  # the roles of the samples that have a detector
@@ -26,6 +28,11 @@ class Kind(NamedTuple):
     limits: tuple[float, float]
     hint: str
     roles: tuple[str, ...] = DETECTED
+
+    def check(self, values: Floats) -> None:
+        is_wrong = (values < self.limits[0]) | (values > self.limits[1]) | np.isinf(values)
+        if is_wrong.any():
+            raise InputError(f"its value reaches {values[is_wrong][0]:g}; {self.hint}")
 
 
 _SCALE = Kind(1.0, (0.5, 2.0), "it is a factor, such as 1.01 for 1% more")
@@ -81,8 +88,15 @@ class Table(Settings):
     def _nested_as_the_bins(cls, given: Any) -> Any:
         if isinstance(given, dict) and {"bins", "values"} <= given.keys():
             bins, count = binning_from(given["bins"]), len(_flat(given["values"]))
-            shape = tuple(len(edges) - 1 for edges in bins.edges)
+            if not bins.is_grid:
+                raise InputError("its bins must be a grid, with one list of edges for each axis")
+            shape = tuple(len(np.unique(lower)) for lower in bins.lower.T)
             is_stored = isinstance(given["bins"], Binning) or "names" in given["bins"]
+            for name in () if is_stored else bins.categories:
+                # A `Binning` sorts them, which would give each another's value.
+                listed = flattened(given["bins"], {*EvenBins.model_fields, "values"})[name]["values"]
+                if list(listed) != sorted(listed):
+                    raise InputError(f"list the values of {name} in rising order")
             if count != len(bins) or not (is_stored or np.shape(given["values"]) == shape):
                 raise InputError(f"its bins need {' lists of '.join(map(str, shape))} values")
         return given
@@ -159,13 +173,26 @@ class Correction(Settings):
             raise InputError("it takes an error, or both up and down")
         if self.per == "particle" and self.kind not in OF_PARTICLES:
             raise InputError(f'per = "particle" goes with {", ".join(OF_PARTICLES)}')
-        if isinstance(self.error, float) and self.error <= 0:
-            raise InputError("its error must be above zero")
+        self._check_numbers()
         if isinstance(self.value, Curve) and self.value.modes:
             is_everywhere = self.period is None and self.samples is None
             if CALIBRATED.get(self.kind) != self.value.along or not is_everywhere:
                 raise InputError("only the curves that disfw calibrate writes may have modes")
         return self
+
+    def _check_numbers(self) -> None:
+        kind, value, up, down = KINDS[self.kind], self.value, self.up, self.down
+        for number in (value, up, down):
+            if isinstance(number, float):
+                kind.check(np.array([number]))
+        if isinstance(self.error, float):
+            if self.error <= 0:
+                raise InputError("its error must be above zero")
+            if self.error >= (kind.limits[1] - kind.limits[0]) / 2:
+                raise InputError(f"its error is absolute, so {self.error:g} is too large; {kind.hint}")
+        are_numbers = isinstance(value, float) and isinstance(up, float) and isinstance(down, float)
+        if are_numbers and (up - value) * (down - value) > 0:  # type: ignore[operator]
+            raise InputError(f"up and down are its values on either side of {value:g}, not its changes")
 
     @property
     def has_error(self) -> bool:
@@ -187,8 +214,12 @@ class Correction(Settings):
                 case Curve():
                     texts.append(value.along)
                 case Published():
-                    texts += [text for text in value.inputs.values() if text.replace(".", "_").isidentifier()]
-        return [name for text in texts for name in Formula(text).names]
+                    texts += value.inputs.values()
+        names: list[str] = []
+        for text in texts:
+            with suppress(InputError):  # a file's label need not be a formula
+                names += Formula(text).names
+        return names
 
 
 def modes_of(corrections: Mapping[str, Correction]) -> dict[str, Curve]:

@@ -82,7 +82,7 @@ class Plugins:
                 label: side
                 for label, side in sides
                 if (side.change and is_simulated and one.role in side.roles)
-                or corrections.are_moved_by(side.steps)
+                or (one.role in ("simulation", "background") and corrections.are_moved_by(side.steps))
             }
             splits = analysis.has_pseudo_data and one.role in ("simulation", "background")
             plan = Plan(

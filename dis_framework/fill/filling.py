@@ -36,7 +36,7 @@ from .sums import Declared, Filler, Sums
 
 MAX_DENSE_CELLS = 2**18  # of one `hist.Hist` in a Runner's output
 MAX_DENSE_TOTAL = 2**25  # of all the nominal ones of a slice, and again of all its varied ones
-OF_THE_TRUTH = ("further", "migrations", "overlaps", "unbinned")  # the fillers that need what is lost too
+OF_THE_TRUTH = ("migrations", "overlaps", "unbinned")  # the fillers that need what is lost too
 
 
 def built_in_fillers() -> dict[str, Filler]:

@@ -39,7 +39,7 @@ def named_quantities(analysis: Analysis) -> list[str]:
 def _read_anywhere(analysis: Analysis) -> list[str]:
     """Those, and what the corrections read."""
     of_corrections = [name for each in analysis.corrections.values() for name in each.named_quantities()]
-    return named_quantities(analysis) + of_corrections
+    return named_quantities(analysis) + [name.removeprefix("true_") for name in of_corrections]
 
 
 def _read_in_place(analysis: Analysis, names: Iterable[str]) -> list[str]:

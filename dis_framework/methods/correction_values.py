@@ -1,6 +1,7 @@
 """A correction's value for each event or particle, from a number, a formula, a table, a curve or a file."""
 
 import gzip
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -52,7 +53,7 @@ def loaded(value: Value) -> Value | Loaded:
         try:
             with opener(Path(with_home(value.path)), "rt", encoding="utf-8-sig") as file:
                 text = file.read(MAX_FILE_BYTES + 1)
-        except (OSError, EOFError) as error:
+        except (OSError, EOFError, zlib.error) as error:
             raise InputError(getattr(error, "strerror", None) or str(error)) from None
         except UnicodeDecodeError:
             raise InputError("is not UTF-8 text; save it as UTF-8") from None
@@ -78,21 +79,35 @@ def evaluated(value: Value | Loaded, lookup: Lookup, count: int) -> Floats:
         case str():
             return read(value)
         case Table():
-            index = value.bins.index(*map(read, value.bins.names), nearest=True)
-            return np.where(index < 0, np.nan, np.take(value.values, index.clip(1, len(value.bins)) - 1))
+            return _from_table(value, read)
         case Curve():
-            return np.interp(read(value.along), value.at, value.values)
+            along = read(value.along)
+            return np.where(np.isnan(along), np.nan, np.interp(along, value.at, value.values))
         case Loaded():
             with about(value.settings.path):
                 return _from_file(value, read, count)
     return np.full(count, value)
 
 
+def _from_table(table: Table, read: Lookup) -> Floats:
+    bins, columns = table.bins, [read(name) for name in table.bins.names]
+    index = bins.index(*columns, nearest=True)
+    is_known = index >= 0
+    for axis, name in enumerate(bins.names):
+        if name in bins.categories:  # no code or charge is near to another
+            is_known &= np.isin(columns[axis], bins.category_values(axis))
+    return np.where(is_known, np.take(table.values, index.clip(1, len(bins)) - 1), np.nan)
+
+
 def _from_file(value: Loaded, read: Lookup, count: int) -> Floats:
     correction, arguments, is_known = value.correction, list[Any](), np.ones(count, dtype=bool)
     for each in correction.inputs:
         text = value.settings.inputs.get(each.name, each.name)
-        arguments.append(text if each.type == "string" else read(text))
+        hint = (
+            "" if each.name in value.settings.inputs else f' (name it, as inputs = {{ {each.name} = "…" }})'
+        )
+        with about(f"its input {each.name}{hint}"):
+            arguments.append(text if each.type == "string" else read(text))
         if each.type != "string":
             is_known &= np.isfinite(arguments[-1])
     for place, each in enumerate(correction.inputs):

@@ -23,7 +23,7 @@ from ..model.randomness import normal, uniform
 from ..physics import detector_changes as changes
 from ..physics import laboratory
 from ..physics.balances import ANGLES
-from ..plugin.protocols import Observable, Reconstruction
+from ..plugin.protocols import Learner, Observable, Reconstruction
 from ..plugin.systematic import Variation
 from .correction_values import Loaded, Lookup, evaluated, loaded
 from .quantities import KINEMATIC, Quantities
@@ -136,6 +136,13 @@ class Corrections:
             events, self.known, changes.scaled_particles(hadrons, factor).select(is_kept)
         )
 
+    def weights_before_cuts(self, events: Events) -> Floats:
+        """The weights that add up to the sample's cross section, which the vertex's place cannot change."""
+        lookup, weight = self._lookup(events), events.weight
+        for name in self._of("event", "vertex_weight"):
+            weight = weight * self._values(name, {}, lookup, len(events))
+        return weight
+
     def weighted(self, events: Events, steps: Steps) -> tuple[Events, Floats | None]:
         """The events with the weights that the detector keeps, and the weights that it loses, if any."""
         lookup = self._lookup(events)
@@ -157,8 +164,7 @@ class Corrections:
         with about(f"corrections.{name}"), np.errstate(all="ignore"):
             side = "up" if step > 0 else "down"
             result = evaluated(values[side if step and side in values else "value"], lookup, count)
-            if (is_wrong := (result < kind.limits[0]) | (result > kind.limits[1]) | np.isinf(result)).any():
-                raise InputError(f"its value reaches {result[is_wrong][0]:g}; {kind.hint}")
+            kind.check(result)
             if step and "error" in values:
                 result += step * np.nan_to_num(evaluated(values["error"], lookup, count))
             for curve in modes_of({name: settings}).values():
@@ -172,15 +178,30 @@ class Corrections:
     def _lookup(self, events: Events) -> Lookup:
         """Measured columns, observables, formulas, the two angles, `true_x` and the like, and `el.q2`."""
 
-        def quantities(method: str | None) -> Quantities:
-            nothing = np.full(len(events), np.nan)
-            kinematics = (
-                reconstruct(events, self.methods[method]) if method else Kinematics(nothing, nothing, nothing)
-            )
+        def measured(kinematics: Kinematics) -> Quantities:
             return Quantities(kinematics, events.measured, self.observables, self.formulas, by_label)
 
         def by_label(label: str) -> Quantities | None:
-            return quantities(label) if label in self.methods else None
+            if label not in self.methods:
+                return None
+            if isinstance(self.methods[label], Learner):
+                raise InputError(f"{label} is trained on the corrected events; take another method")
+            return measured(reconstruct(events, self.methods[label]))
+
+        def at(x: float, y: float) -> Quantities:
+            """With the same kinematics in every event."""
+            return measured(Kinematics(*(np.full(len(events), v) for v in (x, y, x * y * events.beams.s))))
+
+        def of_no_method(name: str) -> Floats:
+            without = at(np.nan, np.nan)
+            values, inputs = without[name], without.inputs(name)
+            # An observable does not say what it reads, so try it with some kinematics.
+            is_unclear = not inputs.isdisjoint(self.observables) and np.isnan(values).all()
+            if not inputs.isdisjoint(KINEMATIC) or (is_unclear and not np.isnan(at(0.1, 0.3)[name]).all()):
+                raise InputError(
+                    f"{name} depends on the method; say which, as in el.{name}, or take true_{name}"
+                )
+            return values
 
         def lookup(name: str) -> Floats:
             if name in events.measured:
@@ -190,15 +211,9 @@ class Corrections:
             if name.startswith(TRUTH_PREFIX):
                 if events.truth is None:
                     raise InputError("these events have no truth; list the samples that it is meant for")
-                return events.truth[name.removeprefix(TRUTH_PREFIX)]
-            measured = quantities(None)
-            values = measured[name]
-            is_of_method = not measured.inputs(name).isdisjoint(KINEMATIC)
-            if is_of_method or (name in self.observables and len(events) > 1 and np.isnan(values).all()):
-                raise InputError(
-                    f"{name} depends on the method; say which, as in el.{name}, or take true_{name}"
-                )
-            return values
+                true = Quantities(events.true_kinematics, events.truth, self.observables, self.formulas)
+                return true[name.removeprefix(TRUTH_PREFIX)]
+            return of_no_method(name)
 
         return lookup
 

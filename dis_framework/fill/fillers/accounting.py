@@ -53,7 +53,8 @@ class Accounting:
         origin = replace(read.origin, generated=None)  # the same for every batch
         sums.keep(("origins", batch.source, json.dumps(origin.to_dict())), len(read))
         sums.keep(("weighted", batch.source), int(np.count_nonzero(read.weight)))
-        sums.add(("weights",), np.zeros_like(group), group, batch.uncorrected.weight)
+        weight = batch.plan.corrections.weights_before_cuts(batch.detected)
+        sums.add(("weights",), np.zeros_like(group), group, weight)
         totals = {"read": len(read), "weight": read.weight.sum(), "squared weight": read.weight @ read.weight}
         if read.generated is not None:
             totals |= {"generated": read.generated, "generated known": len(read)}

@@ -21,7 +21,7 @@ def flows(plan: Plan) -> list[tuple[str, str | None]]:
 
 
 class CutFlow:
-    """Counts the events and weights after each cut."""
+    """Counts the events and weights after each cut. Corrections act from the reconstruction on."""
 
     varied = False
 
@@ -36,7 +36,7 @@ class CutFlow:
         return declared
 
     def fill(self, batch: Batch, sums: Sums) -> None:
-        plan, weight = batch.plan, batch.uncorrected.weight
+        plan, weight = batch.plan, batch.events.weight
         for method, measurement in flows(plan):
             measured, selected = batch.measured(method), batch.selected(method, measurement)
             left = [measured.kinematics.valid]
@@ -44,7 +44,7 @@ class CutFlow:
                 left.append(left[-1] & passes(plan, measured, name, cut))
             key = (method, measurement or COMMON_CUTS)
             sums.count((*key, "events"), [len(weight), *map(np.count_nonzero, left)])
-            sums.count((*key, "weights"), [weight.sum(), *(weight @ mask for mask in left)])
+            sums.count((*key, "weights"), [batch.uncorrected.weight.sum(), *(weight @ mask for mask in left)])
             outside = measured.kinematics.extras.get("outside_training")
             among = [
                 np.count_nonzero((measured.side.get("lepton_energy", np.nan) > 0) & selected),

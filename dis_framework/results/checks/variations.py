@@ -30,8 +30,9 @@ def check(weighting: Weighting) -> None:
 
 def _changes_only_the_signal(weighting: Weighting, label: str, side: Variation) -> bool:
     others = [record for record in weighting.run.records.values() if record.slice.role != "simulation"]
-    has_only_a_change = replace(side, change=None) == Variation(roles=side.roles, correlated=side.correlated)
-    return side.change is not None and has_only_a_change and not any(r.is_changed_by(label) for r in others)
+    plain = Variation(roles=side.roles, correlated=side.correlated)
+    has_only_a_change = replace(side, change=None, steps={}) == plain
+    return side.changes_events and has_only_a_change and not any(r.is_changed_by(label) for r in others)
 
 
 def _refuse_if_it_cancels(weighting: Weighting, name: str, labels: list[str]) -> None:

@@ -17,7 +17,7 @@ from .weighting import Weighting
 
 
 class Step(NamedTuple):
-    """A row of a cut flow: what is left after it, with the files' own weights."""
+    """A row of a cut flow: what is left after it, with the files' own weights and their corrections."""
 
     name: str
     events: int
