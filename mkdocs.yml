@@ -31,6 +31,7 @@ nav:
   - Measure:
       - analysis-file.md
       - samples.md
+      - corrections.md
       - systematics.md
       - cross-sections.md
       - hadrons.md

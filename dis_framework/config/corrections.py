@@ -188,7 +188,8 @@ class Correction(Settings):
         if isinstance(self.error, float):
             if self.error <= 0:
                 raise InputError("its error must be above zero")
-            if self.error >= (kind.limits[1] - kind.limits[0]) / 2:
+            leaves_nothing = self.kind == "efficiency" and isinstance(value, float) and self.error >= value
+            if leaves_nothing or self.error >= (kind.limits[1] - kind.limits[0]) / 2:
                 raise InputError(f"its error is absolute, so {self.error:g} is too large; {kind.hint}")
         are_numbers = isinstance(value, float) and isinstance(up, float) and isinstance(down, float)
         if are_numbers and (up - value) * (down - value) > 0:  # type: ignore[operator]

@@ -25,6 +25,7 @@ TWO_BINS = {"lepton_energy": [10, 20, 30]}
         ({"value": "lepton_energy"}, "reaches"),
         ({"kind": "lepton_energy", "value": 0.01}, "1.01 for 1% more"),
         ({"error": -0.1}, "above zero"),
+        ({"value": 0.5, "error": 0.6}, "error.*absolute"),
         ({"error": 2}, "error.*absolute"),
         ({"up": 0.97}, "both up and down"),
         ({"up": 0.97, "down": 0.93, "error": 0.02}, "both up and down"),

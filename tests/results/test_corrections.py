@@ -20,7 +20,7 @@ from sample_cases import EDGES, count, data, fakes, luminosity_of, recorded, run
 import dis_framework as disfw
 from dis_framework.execute.executors import Execution
 from dis_framework.execute.running import process
-from dis_framework.execute.training import train
+from dis_plugins.reconstruction.classical import DoubleAngle
 
 EXACT = {"unfolding": "bin-by-bin", "reweight": False}  # for which a closed form holds
 SYSTEMATIC = {"systematics": {"scale": {"kind": "lepton_energy", "size": 0.01}}}
@@ -298,26 +298,38 @@ def test_a_checkpoint_is_not_reused_after_a_change(tmp_path, describe):
     assert [resumed(published(path)), resumed(0.9), resumed(0.9), resumed(0.8)] == [0, 0, 1, 0]
 
 
-@pytest.mark.parametrize("method", ["kf", "dnn"])
-def test_methods_train_on_the_corrected_events(method, tmp_path, describe, monkeypatch):
-    events, trained = simulated(8000, 1, 400), []
+class Learner:
+    def learn(self, simulation, seed, progress):
+        return disfw.Learned((), {"factor": np.ones(1)})
+
+    def restore(self, learned, beams):
+        return DoubleAngle()
+
+
+def test_methods_train_on_the_corrected_events(tmp_path, describe, monkeypatch):
+    events, trained = simulated(2000, 1, 400), []
 
     def noting(events, *arguments, **options):
         trained.append(events)
-        return train(events, *arguments, **options)
+        return disfw.train(events, *arguments, **options)
 
-    def fit(scale):
+    def trainings(scale):
         corrections = efficiency(published(path)) | {"e": {"kind": "lepton_energy", "value": scale}}
-        methods = [{"method": "dnn", "epochs": 1} if method == "dnn" else method]
-        analysis = describe({"events": events}, corrections=corrections, methods=methods, measurements={})
+        analysis = describe({"events": events}, corrections=corrections, methods=[Learner()], measurements={})
         disfw.DISProcessor(analysis, models=tmp_path / "models")
         return len(trained)
 
     monkeypatch.setattr("dis_framework.execute.training.train", noting)
     path = write_correctionlib(tmp_path / "sf.json", np.full((3, 2), 0.5))
-    assert [fit(1.1), fit(1.1), fit(1.2)] == [1, 1, 2]
+    assert [trainings(1.1), trainings(1.1), trainings(1.2)] == [1, 1, 2]
     energies = events.measured["lepton_energy"][np.isin(events.event, trained[0].event)]
     np.testing.assert_allclose(trained[0].measured["lepton_energy"], 1.1 * energies)
     np.testing.assert_allclose(trained[0].weight, 0.5)
     write_correctionlib(path)
-    assert fit(1.2) == 3
+    assert trainings(1.2) == 3
+
+
+def test_a_neutral_correction_of_particles_changes_nothing():
+    events = with_beads(6000, 1)  # whose stored sums are not those of their particles
+    before, after = (corrected(c, events) for c in ({}, efficiency(1.0, per="particle")))
+    np.testing.assert_allclose(events_of(after).values, events_of(before).values)
