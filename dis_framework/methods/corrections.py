@@ -190,7 +190,8 @@ class Corrections:
 
         def at(x: float, y: float) -> Quantities:
             """With the same kinematics in every event."""
-            return measured(Kinematics(*(np.full(len(events), v) for v in (x, y, x * y * events.beams.s))))
+            ones = np.ones(len(events))
+            return measured(Kinematics(x * ones, y * ones, x * y * events.beams.s * ones))
 
         def of_no_method(name: str) -> Floats:
             without = at(np.nan, np.nan)
