@@ -90,6 +90,9 @@ def _fillings(plugins: Plugins, catalogue: Catalogue, beams: Beams) -> tuple[dic
 
     plain = replace(light(full[slices[0].name].plan, []), corrections=Corrections())
     selection = {name: cut for name, cut in analysis.selection.items() if _is_known(plain, whole, name)}
+    for name, sample in analysis.samples.items():
+        for cut in sample.selection.keys() - selection.keys():
+            raise InputError(f"sample {name}: it reverses the cut on {cut}, which needs a trained method")
     cuts = [*selection.items(), *method.selection.items()]
     moving = [(name, cut) for name, cut in cuts if _is_known(plain, bare, name)]
     drawing = [(name, cut) for name, cut in cuts if (name, cut) not in moving]

@@ -36,7 +36,11 @@ def verdict(result: EvaluatedRun) -> tuple[list[Test], list[Finding]]:
             Test("balances", "the calibration", calibration.p_value, stops=True, detail=calibration.misfit)
         )
 
-    remedies = REMEDIES | ({"balances": MISFIT_REMEDY} if modes_of(result.analysis.corrections) else {})
+    remedies = dict(REMEDIES)
+    if modes_of(result.analysis.corrections):
+        remedies["balances"] = MISFIT_REMEDY
+    elif explained:
+        remedies["inputs"] = f"calibrate first, as scales show here too. Then, {REMEDIES['inputs']}"
     findings = []
     for check, remedy in remedies.items():
         if failed := [test for test in tests if test.check == check and test.stops]:

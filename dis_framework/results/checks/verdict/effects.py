@@ -79,8 +79,8 @@ class Sensitivity:
             if (sums := of_signal(self.result.weighting, "inputs", name, side, *self.level)) is None:
                 return None
             by_place = excess @ matrix_of(sums)
-            flat = flat_indices(binning, np.arange(len(by_place)))
-            return summed(flat, by_place, len(binning) + 3)[:, None]
+            filled = np.flatnonzero(by_place)  # the bins have no negative half unless an entry lies in it
+            return summed(flat_indices(binning, filled), by_place[filled], len(binning) + 3)[:, None]
 
         setup, (reco, truth) = self._setup, self._setup.sums.bins
         if (measured := change("measured", reco)) is None:  # the method does not read it
