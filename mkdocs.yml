@@ -32,6 +32,7 @@ nav:
       - analysis-file.md
       - samples.md
       - corrections.md
+      - calibration.md
       - systematics.md
       - cross-sections.md
       - hadrons.md

@@ -22,14 +22,18 @@ def distortions(side):
     """By name, the factors on the lepton's energy, on Σ and on T."""
     energy, theta, phi = side["lepton_energy"], side["lepton_theta"], side["lepton_phi"]
     sigma, pt = np.maximum(side["hfs_sigma"], 0.1), np.maximum(side["hfs_pt"], 0.1)
-    by_pt, by_count = 0.95 + 0.02 * np.log(pt / 15), 1.05 - 0.002 * side["hfs_count"].clip(0, 40) / 2
-    by_azimuth = 0.96 + 0.03 * np.cos(np.nan_to_num(side["hfs_phi"]))
+    saturating, by_count = 1.06 - 0.06 * np.tanh(pt / 30), 0.93 + 0.001 * side["hfs_count"].clip(0, 50)
+    by_azimuth, by_both = 1.04 + 0.02 * np.sin(2 * np.nan_to_num(side["hfs_phi"])), 0.95 + 0.03 * sigma / 55
     return {
-        "nonlinear lepton": (1.02 + 0.01 * np.log(energy / 27), 0.97, 0.97),
-        "nonlinear hadrons": (0.99, by_pt, by_pt),
-        "Σ against T": (1.0, 0.94 + 0.01 * np.log(sigma / 10), 1.03 - 0.01 * np.log(pt / 15)),
-        "step and azimuths": (1 + 0.025 * (theta > 2.3) + 0.01 * np.sin(phi), by_azimuth, by_azimuth),
-        "ripple and multiplicity": (0.98 + 0.006 * np.sin(7 * theta), by_count, by_count),
+        "lepton offset": (0.99 - 0.25 / energy, 1.03, 1.03),
+        "saturating hadrons": (1.015, saturating, saturating),
+        "Σ against T": (0.99, 0.94 + 0.1 / (1 + sigma), 1.0 + 0.01 * np.sqrt(pt / 20)),
+        "crack and azimuths": (
+            1 - 0.03 * (abs(theta - 2.2) < 0.06) + 0.01 * np.cos(phi),
+            by_azimuth,
+            by_azimuth,
+        ),
+        "kink and multiplicity": (1.01 + 0.03 * abs(theta - 2.3), by_count * by_both / 0.96, by_count),
     }
 
 
@@ -121,9 +125,7 @@ def scatter(simulation, source, random, count=100):
         each = [list(common_bins(shared, other))[1] for other in each]
         errors = np.sqrt(np.mean([one.covariances["data"].diagonal() for one in each], axis=0) * 0.95)
         ratios = np.std([one.values for one in each], axis=0, ddof=1) / errors
-        print(
-            f"{method}: scatter over error {np.mean(ratios):.3f}, from {ratios.min():.2f} to {ratios.max():.2f}"
-        )
+        print(f"{method}: scatter/error {np.mean(ratios):.3f}, from {ratios.min():.2f} to {ratios.max():.2f}")
 
 
 def djangoh():

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, PlainValidator, model_validator
 
+from ..measure.agreement.freedoms import freedom_of
 from ..model.arrays import Floats
 from ..model.binning import MAX_BINS, Binning, checked_edges
 from ..model.errors import InputError, require
@@ -53,18 +54,6 @@ KINDS: Mapping[str, Kind] = MappingProxyType(
     }
 )
 OF_PARTICLES = ("hadron_energy", "hadron_resolution", "efficiency")
-# The kinds that the data can measure, each with the angle that it is a curve in.
-CALIBRATED: Mapping[str, str] = MappingProxyType(
-    {
-        "lepton_energy": "lepton_eta",
-        "lepton_theta": "lepton_eta",
-        "hadron_sigma": "hadron_eta",
-        "hadron_pt": "hadron_eta",
-        "lepton_resolution": "lepton_eta",
-        "sigma_resolution": "hadron_eta",
-        "pt_resolution": "hadron_eta",
-    }
-)
 
 Numbers = Annotated[list[FiniteFloat], Field(min_length=1, max_length=MAX_BINS)]
 
@@ -176,7 +165,7 @@ class Correction(Settings):
         self._check_numbers()
         if isinstance(self.value, Curve) and self.value.modes:
             is_everywhere = self.period is None and self.samples is None
-            if CALIBRATED.get(self.kind) != self.value.along or not is_everywhere:
+            if not freedom_of(self.kind, self.value.along) or not is_everywhere:
                 raise InputError("only the curves that disfw calibrate writes may have modes")
         return self
 

@@ -5,40 +5,38 @@ reconstruction gives the slopes for all kinds and all angles. The part of the ch
 sign is the slope for a scale. The rest, of second order, is that for a smearing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..measure.agreement.cells import ANGLE_PLACES
-from ..measure.agreement.curves import FREEDOMS
+from ..measure.agreement.cells import ANGLE_EDGES, CURVE_EDGES, CURVE_PLACES, PT
+from ..measure.agreement.freedoms import FREEDOMS
 from ..methods.corrections import with_amounts
 from ..model.arrays import Floats, Integers
 from ..model.events import Events
 from ..model.randomness import mix
 from ..physics.detector_changes import Known
+from .axes import FineAxis
 from .comparing import angle_places
 
 STREAM = 9022
-PARAMETERS = len(FREEDOMS) * ANGLE_PLACES  # by kind, and place along its angle
+PARAMETERS = len(FREEDOMS) * CURVE_PLACES  # by curve, and place along it
+PT_AXIS = FineAxis(np.exp(CURVE_EDGES[PT]))
 
 
 class Step(NamedTuple):
     kind: str
     size: float  # enough to move many events, and within a resolution. The angle's is in units of sin θ.
-    smearing: str | None = None
+    further: tuple[str, ...] = ()  # the curves that it has a part in, beside that of its kind
 
 
 STEPS = (
-    Step("lepton_energy", 0.02, "lepton_resolution"),
+    Step("lepton_energy", 0.02, ("lepton_resolution",)),
     Step("lepton_theta", 0.02),
-    Step("hadron_sigma", 0.07, "sigma_resolution"),
-    Step("hadron_pt", 0.07, "pt_resolution"),
+    Step("hadron_sigma", 0.07, ("sigma_resolution", "hadron_linearity")),
+    Step("hadron_pt", 0.07, ("pt_resolution", "hadron_linearity")),
 )
-_FIRST_PARAMETER = {kind: number * ANGLE_PLACES for number, kind in enumerate(FREEDOMS)}
-_OF_SCALE = np.array([_FIRST_PARAMETER[step.kind] for step in STEPS])
-_OF_SMEARING = np.array([_FIRST_PARAMETER.get(step.smearing or "", -1) for step in STEPS])
-_IS_OF_LEPTON = np.array([FREEDOMS[step.kind].angle == "lepton_eta" for step in STEPS])
 
 
 class Probe(NamedTuple):
@@ -47,23 +45,33 @@ class Probe(NamedTuple):
     events: Events
     which: Integers  # of the STEPS
     size: Floats  # with its sign
-    place: Integers  # along the angle of its kind
+    places: Mapping[str, Integers]  # before the step, by what a curve runs along
     share: float  # how often an event gets each of the STEPS, in all probes together
 
-    def slopes(self, event: Integers, place: Integers, weight: Floats) -> tuple[Any, ...]:
+    def slopes(self, event: Integers, place: Integers, weight: Floats) -> list[Any]:
         """The events, places, parameters and slopes of entries that come, or go with a negative weight."""
-        which, size, along = self.which[event], self.size[event], self.place[event]
-        of_scale = event, place, _OF_SCALE[which] + along, weight / (self.share * size)
-        of_smearing = event, place, _OF_SMEARING[which] + along, weight / (self.share * size**2)
-        rows = np.flatnonzero(_OF_SMEARING[which] >= 0)
-        return tuple(np.concatenate([a, b[rows]]) for a, b in zip(of_scale, of_smearing, strict=True))
+        which, parts = self.which[event], []
+        for number, step in enumerate(STEPS):
+            own = np.flatnonzero((which == number) & (place >= 0))
+            own_event, own_place = event[own], place[own]
+            size = self.size[own_event]
+            slope = weight[own] / (self.share * size)
+            for name in (step.kind, *step.further):
+                parameter = (
+                    list(FREEDOMS).index(name) * CURVE_PLACES + self.places[FREEDOMS[name].along][own_event]
+                )
+                parts.append(
+                    (own_event, own_place, parameter, slope / size if name.endswith("resolution") else slope)
+                )
+        return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
 
 def probes(events: Events, known: Known, count: int) -> Iterator[Probe]:
     """So many probes. With one for each of the STEPS, every event gets them all."""
-    bits = (mix(events.key, STREAM) >> np.uint64(40)).view(np.int64)
-    lepton_place, hadron_place = angle_places(events.measured)
-    sine = np.fmax(np.sin(events.measured["lepton_theta"].astype(np.float32)), 1e-3)
+    side, bits = events.measured, (mix(events.key, STREAM) >> np.uint64(40)).view(np.int64)
+    places = dict(zip(ANGLE_EDGES, angle_places(side), strict=True))
+    places[PT] = PT_AXIS.places(side[PT])
+    sine = np.fmax(np.sin(side["lepton_theta"].astype(np.float32)), 1e-3)
     for number in range(count):
         which, sign = (bits + number) % len(STEPS), (bits >> (8 + number) & 1) * 2.0 - 1
         amounts, size = {}, np.zeros(len(events))
@@ -72,5 +80,4 @@ def probes(events: Events, known: Known, count: int) -> Iterator[Probe]:
             values = (which == own) * sign * (step.size * sine if is_angle else step.size)
             amounts[step.kind] = step.kind, values if is_angle else 1 + values
             size += values
-        place = np.where(_IS_OF_LEPTON[which], lepton_place, hadron_place)
-        yield Probe(with_amounts(events, known, amounts), which, size, place, count / len(STEPS))
+        yield Probe(with_amounts(events, known, amounts), which, size, places, count / len(STEPS))

@@ -47,9 +47,7 @@ def with_hadron_energy(events: Events, known: Known, factor: Amount, sigma: Amou
     changed: dict[str, Any] = {n: side[n] * factor for n in _following(side, known, "hadron_energy")}
     boost = None if sigma is None else sigma / factor
     if boost is not None and "hfs_sigma" in side:
-        if "hfs_energy" in side:
-            pz = changed["hfs_energy"] - changed["hfs_sigma"]
-            changed["hfs_energy"] = _boosted(changed["hfs_energy"], pz, boost)[0]
+        # Their summed energy is mostly the remnant's, of which Σ says nothing. So it keeps the first factor.
         changed["hfs_sigma"] = side["hfs_sigma"] * sigma
     if "particles" in side.fields:
         changed["particles"] = Deferred(_scaled_hadrons, side, factor, boost)

@@ -15,9 +15,10 @@ from ..measure.agreement.cells import (
     DELTA_EDGES,
     PT_BALANCE_EDGES,
     Tally,
-    angle_centres,
+    curve_centres,
 )
-from ..measure.agreement.curves import FREEDOMS, Curves
+from ..measure.agreement.curves import Curves
+from ..measure.agreement.freedoms import FREEDOMS
 from ..model.arrays import Floats, summed
 
 POOR_FIT = 1.5  # χ² per bin. With enough events a smaller excess is significant too, but harmless.
@@ -28,7 +29,7 @@ MISFIT_REMEDY = (
 DIGITS = 6  # so that the order of a sum, and with it the executor, has no say
 BALANCE_EDGES = {"pt_balance": PT_BALANCE_EDGES, "delta": DELTA_EDGES}
 # The kinds of systematic and of correction whose errors a calibration replaces.
-REPLACED = (*FREEDOMS, "hadron_energy", "hadron_resolution")
+REPLACED = (*(freedom.kind for freedom in FREEDOMS.values()), "hadron_resolution")
 
 
 class Calibration(NamedTuple):
@@ -94,15 +95,15 @@ def modes_of_covariance(covariance: Floats) -> Floats:
 def as_corrections(curves: Curves, parameters: Floats, modes: Floats) -> dict[str, Correction]:
     """The fitted curves, with their errors."""
     corrections = {}
-    for kind, freedom in FREEDOMS.items():
-        own = curves.own(kind)
+    for name, freedom in FREEDOMS.items():
+        own = curves.own(name)
         curve = Curve(
-            along=freedom.angle,
-            at=curves.knots[freedom.angle].tolist(),
-            values=values_of(kind, parameters[own]).round(DIGITS).tolist(),
+            along=freedom.along,
+            at=curves.knots[freedom.along].tolist(),
+            values=values_of(freedom.kind, parameters[own]).round(DIGITS).tolist(),
             modes=(modes[:, own].round(DIGITS + 1) + 0.0).tolist(),
         )
-        corrections[f"{CALIBRATION} of {kind}"] = Correction(kind=kind, value=curve)
+        corrections[f"{CALIBRATION} of {name}"] = Correction(kind=freedom.kind, value=curve)
     return corrections
 
 
@@ -130,6 +131,6 @@ def profiles_of(tallies: Mapping[str, Tally]) -> dict[str, Any]:
                 shown = np.flatnonzero((total > 0) & (total**2 > 50 * spread))
                 mean = first[shown] / total[shown]
                 error = np.sqrt(abs(second[shown] / total[shown] - mean**2) * spread[shown]) / total[shown]
-                rows = [angle_centres(angle)[shown], np.exp(mean), error]
+                rows = [curve_centres(angle)[shown], np.exp(mean), error]
                 profiles[balance][angle][label] = np.round(rows, DIGITS).tolist()
     return profiles

@@ -26,7 +26,6 @@ from ...results.sums.weighting import Weighting
 from .light_pass import Cuts
 
 BLOCK = 100_000  # events at a time
-PROBED = 400_000  # the most events that the slopes are taken from
 SIZES = math.prod(PLANE), math.prod(BALANCES)
 
 
@@ -80,8 +79,11 @@ class Draw:
                     np.add.at(row, cell + 1, term)
         return simulated_of(*(_tally_and_means(table[:, 1:]) for table in sums))
 
-    def slopes(self) -> Matrix:
-        """How the table of balances follows the parameters of the probes."""
+    def slopes(self, corrections: Corrections, most: int) -> tuple[Matrix, Matrix]:
+        """How the table of balances follows the parameters of the probes, and a sample of the noise in that.
+
+        They are taken from `most` events under the corrections. The noise is the same sum with a random sign for each event.
+        """
 
         def cell_of(events: Events) -> Integers:
             rows, _, cell = self._cells(events)
@@ -89,17 +91,20 @@ class Draw:
             every[rows] = cell
             return every
 
-        total, count = csr_array((SIZES[1], PARAMETERS)), min(len(self), PROBED)
-        for _, events in self._blocks(count):
+        total = noise = csr_array((SIZES[1], PARAMETERS))
+        count = min(len(self), most)
+        for _, drawn in self._blocks(count):
+            events = corrections.detector(drawn, {})
             before, changes = cell_of(events), []
             for probe in probes(events, {}, len(STEPS)):
                 after = cell_of(probe.events)
                 for cell, sign in ((after, 1), (before, -1)):
                     rows = np.flatnonzero((after != before) & (cell >= 0))
                     changes.append(probe.slopes(rows, cell[rows], sign * events.weight[rows]))
-            _, cell, parameter, values = map(np.concatenate, zip(*changes, strict=True))
-            total += csr_array((values, (cell, parameter)), total.shape)
-        return total * (len(self) / count)
+            event, cell, parameter, values = map(np.concatenate, zip(*changes, strict=True))
+            total = total + csr_array((values, (cell, parameter)), total.shape)
+            noise = noise + csr_array((values * (-1) ** event, (cell, parameter)), total.shape)
+        return total * (len(self) / count), noise * (len(self) / count)
 
 
 def _tally_and_means(sums: Floats) -> tuple[Tally, Floats]:

@@ -13,11 +13,12 @@ from ...fill.fillers.influence import Influence
 from ...measure.agreement.balances import Regions
 from ...measure.agreement.cells import Tally
 from ...measure.agreement.comparison import FEWEST_EVENTS, BalanceComparison, Observed
-from ...measure.agreement.curves import Curves, Fit, least_squares
+from ...measure.agreement.curves import Curves, Fit, least_squares, without_noise
 from ...measure.agreement.physics import physics_weights
 from ...methods.corrections import Corrections, Ready
 from ...model.arrays import Floats
 from ...model.errors import InputError, about
+from ...model.matrices import Matrix
 from ...results import calibration as outcome
 from ...results.sums.agreement import observed_tables
 from ..executors import Dispatch
@@ -26,8 +27,10 @@ from ..samples import Catalogue
 from .draw import Draw
 from .light_pass import light_pass
 
-MOST_STEPS = 8
-AT_REST = 5.0  # a step that would gain less χ² is taken on trust, and is the last
+MOST_STEPS = 10
+FAR = 4  # χ² per bin, above which rough slopes will do
+PROBED = {True: 100_000, False: 400_000}  # the most events for the slopes, far from the minimum and near it
+AT_REST = 10.0  # a step that would gain less χ² is taken on trust, and is the last
 NOISE = 20.0  # by so much the χ² may rise in a good step, as events hop between cells
 PINNED = 1e5  # per radian, the weight that holds the mean of the lepton's angle
 
@@ -84,30 +87,46 @@ def _solved(draw: Draw, data: Observed, background: Observed, analysis: Analysis
             raise InputError(f"it needs {FEWEST_EVENTS} selected events with both a lepton and hadrons")
         return comparison
 
-    def with_curves(parameters: Floats) -> BalanceComparison:
+    def corrections_for(parameters: Floats) -> Corrections:
         settings = outcome.as_corrections(curves, parameters, np.zeros((0, len(parameters))))
-        corrections = Corrections({name: Ready.of(each) for name, each in settings.items()})
-        return compared(corrections, before.balances.regions)
+        return Corrections({name: Ready.of(each) for name, each in settings.items()})
 
-    def cost(comparison: BalanceComparison, parameters: Floats) -> float:
+    def cost_of(comparison: BalanceComparison, parameters: Floats) -> float:
         return comparison.chi2 + float(parameters @ np.linalg.solve(curves.prior, parameters))
 
     before = after = compared(Corrections())
-    curves, slopes, stride = Curves.of(before.expected), draw.slopes(), 1.0
-    parameters, low = np.zeros(len(curves.prior)), np.where(curves.is_smearing, 0, -np.inf)
-    for _ in range(MOST_STEPS):
-        design = after.beside_radiation(after.balances.of_slopes(slopes)) @ curves.basis
-        residuals = np.append(after.residuals + design @ parameters, 0)
-        fit = least_squares(residuals, np.vstack([design, PINNED * curves.mean_angle]), curves.prior, low)
+    curves, stride = Curves.of(before.expected, draw.plan.beams.e0), 1.0
+    parameters, cost, cost_at_slopes = np.zeros(len(curves.prior)), before.chi2, np.inf
+    for step in range(MOST_STEPS):
+        is_far = cost > FAR * before.balances.ndf
+        if cost < cost_at_slopes / 2:  # the peaks have moved, and their slopes with them
+            slopes, cost_at_slopes = draw.slopes(corrections_for(parameters), PROBED[is_far]), cost
+        # Smearing would hide a peak that is merely in the wrong place, so it waits for the scales.
+        fit = _step(curves, parameters, after, slopes, may_smear=step >= 2 or not is_far)
         if not analysis.named("data"):
             break
         trial = parameters + stride * (fit.parameters - parameters)
-        if stride * (cost(after, parameters) - fit.chi2) < AT_REST:
+        if stride * (cost - fit.chi2) < AT_REST and not is_far:
             parameters = trial
             break
-        comparison = with_curves(trial)
-        if cost(comparison, trial) < cost(after, parameters) + NOISE:
-            parameters, after = trial, comparison
+        comparison = compared(corrections_for(trial), before.balances.regions)
+        if cost_of(comparison, trial) < cost + NOISE:
+            parameters, after, cost = trial, comparison, cost_of(comparison, trial)
         else:
             stride /= 2
     return _Solution(curves, fit._replace(parameters=parameters), before, after)
+
+
+def _step(
+    curves: Curves, at: Floats, comparison: BalanceComparison, slopes: tuple[Matrix, Matrix], may_smear: bool
+) -> Fit:
+    """The best parameters if the balances were linear in them, about `at`."""
+    noisy, noise = (
+        comparison.beside_radiation(comparison.balances.of_slopes(s)) @ curves.basis for s in slopes
+    )
+    design = without_noise(noisy, noise, curves.prior)
+    if not may_smear:
+        design[:, curves.is_smearing] = 0
+    residuals = np.append(comparison.residuals + design @ at, 0)
+    low = np.where(curves.is_smearing, 0, -np.inf)
+    return least_squares(residuals, np.vstack([design, PINNED * curves.mean_angle]), curves.prior, low)

@@ -1,4 +1,4 @@
-"""The detector's scales, resolutions and angle as curves, and their fit to the balances.
+"""The detector's scales, resolutions, linearity and angle as curves, and their fit to the balances.
 
 Each curve runs in straight lines between some knots, and has a wide, smooth Gaussian prior. The parameters
 are its values at the knots: relative changes, radians, and for a smearing the added relative variance.
@@ -7,95 +7,83 @@ are its values at the knots: relative changes, radians, and for a smearing the a
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from types import MappingProxyType
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.optimize import lsq_linear
+from scipy.linalg import block_diag, eigh
 
 from ...model.arrays import Floats, summed
-from .cells import ANGLE_EDGES, ANGLE_PLACES, BALANCES, Tally, angle_centres
+from .cells import ANGLE_EDGES, BALANCES, CURVE_EDGES, CURVE_PLACES, PT, Tally, curve_centres
+from .freedoms import FREEDOMS, Freedom
 
-
-class Freedom(NamedTuple):
-    """What the fit may do with one kind of correction."""
-
-    angle: str
-    overall: float  # the prior's width for the whole curve
-    local: float  # and for its variation
-    length: float  # in pseudorapidity, over which it varies
-    label: str
-
-
-FREEDOMS: Mapping[str, Freedom] = MappingProxyType(
-    {
-        "lepton_energy": Freedom("lepton_eta", 0.03, 0.015, 0.7, "the lepton's energy scale"),
-        "lepton_theta": Freedom("lepton_eta", 0.004, 0.002, 1.5, "the lepton's polar angle"),
-        "hadron_sigma": Freedom("hadron_eta", 0.03, 0.015, 1.0, "the scale of the hadrons' Σ"),
-        "hadron_pt": Freedom("hadron_eta", 0.03, 0.015, 1.0, "the scale of the hadrons' pT"),
-        "lepton_resolution": Freedom("lepton_eta", 0.001, 0.0005, 1.5, "the lepton's energy resolution"),
-        "sigma_resolution": Freedom("hadron_eta", 0.01, 0.005, 1.5, "the resolution of the hadrons' Σ"),
-        "pt_resolution": Freedom("hadron_eta", 0.01, 0.005, 1.5, "the resolution of the hadrons' pT"),
-    }
-)
 KNOTS = 8
 ROUGHNESS = 0.15  # of `local`, that each knot has on its own
 TOGETHER = 1.5  # by so many of their own priors, the scales of Σ and T may also move as one
+NOISE_MARGIN = 1.5  # on the power of the slopes' noise, which is itself known only roughly
+SLACK = 1e-4  # the share of its variance that a mean of zero keeps, so that the prior can be inverted
 
 
-def _smooth(knots: Floats, overall: float, local: float, length: float) -> Floats:
-    """The covariance of a curve's values."""
-    nearness = np.exp(-0.5 * ((knots[:, None] - knots) / length) ** 2)
-    return np.asarray(overall**2 + local**2 * (nearness + ROUGHNESS**2 * np.eye(len(knots))))
+def at_places(along: str, knots: Floats, values: Floats) -> Floats:
+    """A curve at each of the CURVE_PLACES."""
+    return np.interp(curve_centres(along), knots, values)
 
 
-def at_places(angle: str, knots: Floats, values: Floats) -> Floats:
-    """A curve at each of the ANGLE_PLACES."""
-    return np.interp(angle_centres(angle), knots, values)
+def _events_along(expected: Tally, e0: float) -> dict[str, Floats]:
+    """The events at each place. The table has no p_T, so that is the one which the two angles give."""
+    places = dict(zip(ANGLE_EDGES, np.unravel_index(expected.cell, BALANCES), strict=False))
+    lepton, hadron = (np.exp(-curve_centres(angle))[places[angle]] for angle in ANGLE_EDGES)  # tan(θ/2)
+    places[PT] = np.searchsorted(CURVE_EDGES[PT], np.log(2 * e0 / (lepton + hadron)))
+    return {name: summed(place, expected.weights, CURVE_PLACES).clip(0) for name, place in places.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """The knots along each angle, and the share of the events that each governs."""
+    """The knots along each angle and p_T, and the share of the events that each governs."""
 
     knots: Mapping[str, Floats]
     shares: Mapping[str, Floats]
 
     @classmethod
-    def of(cls, expected: Tally) -> Self:
-        """Knots that span the events, and lie closer where there are many."""
+    def of(cls, expected: Tally, e0: float) -> Self:
+        """Knots that span the events, and lie closer where there are many. e0 is the lepton beam's energy."""
         knots, shares = {}, {}
-        for angle, place in zip(ANGLE_EDGES, np.unravel_index(expected.cell, BALANCES), strict=False):
-            events = summed(place, expected.weights, ANGLE_PLACES).clip(0)
+        for along, events in _events_along(expected, e0).items():
             density = np.sqrt(events * (events > 1e-3 * events.max()))
             passed = (np.cumsum(density) - density / 2)[density > 0]
-            centres = angle_centres(angle)[density > 0]
+            centres = curve_centres(along)[density > 0]
             own = np.interp(np.linspace(passed[0], passed[-1], KNOTS), passed, centres)
-            knots[angle] = np.round(own + 0.01 * np.arange(KNOTS), 3)  # apart, even if one place has all
-            shares[angle] = _hats(angle, knots[angle]).T @ events / events.sum()
+            knots[along] = np.round(own + 0.01 * np.arange(KNOTS), 3)  # apart, even if one place has all
+            shares[along] = _hats(along, knots[along]).T @ events / events.sum()
         return cls(knots, shares)
 
-    def own(self, kind: str) -> slice:
-        """The parameters of one kind."""
-        start = KNOTS * list(FREEDOMS).index(kind)
+    def own(self, name: str) -> slice:
+        """The parameters of one of the FREEDOMS."""
+        start = KNOTS * list(FREEDOMS).index(name)
         return slice(start, start + KNOTS)
 
     @cached_property
     def basis(self) -> Floats:
-        """From the parameters to the values by kind and place, which is how slopes are recorded."""
-        return np.asarray(block_diag(*(_hats(f.angle, self.knots[f.angle]) for f in FREEDOMS.values())))
+        """From the parameters to the values by curve and place, which is how slopes are recorded."""
+        return np.asarray(block_diag(*(_hats(f.along, self.knots[f.along]) for f in FREEDOMS.values())))
+
+    def _smooth(self, freedom: Freedom) -> Floats:
+        """The covariance of a curve's values."""
+        at = np.log(self.knots[freedom.along]) if freedom.along == PT else self.knots[freedom.along]
+        nearness = np.exp(-0.5 * ((at[:, None] - at) / freedom.length) ** 2)
+        covariance = freedom.overall**2 + freedom.local**2 * (nearness + ROUGHNESS**2 * np.eye(KNOTS))
+        if freedom.local and not freedom.overall:
+            with_mean = covariance @ self.shares[freedom.along]
+            covariance -= (
+                (1 - SLACK) * np.outer(with_mean, with_mean) / (with_mean @ self.shares[freedom.along])
+            )
+        return np.asarray(covariance)
 
     @cached_property
     def prior(self) -> Floats:
         """The covariance of the parameters before any fit."""
-        prior = block_diag(
-            *(_smooth(self.knots[f.angle], f.overall, f.local, f.length) for f in FREEDOMS.values())
-        )
-        sums = slice(self.own("hadron_sigma").start, self.own("hadron_pt").stop)
-        prior[sums, sums] += TOGETHER**2 * np.tile(
-            prior[self.own("hadron_pt"), self.own("hadron_pt")], (2, 2)
-        )
+        prior, pt = block_diag(*map(self._smooth, FREEDOMS.values())), self.own("hadron_pt")
+        sums = slice(self.own("hadron_sigma").start, pt.stop)
+        prior[sums, sums] += TOGETHER**2 * np.tile(prior[pt, pt], (2, 2))
         return np.asarray(prior)
 
     @cached_property
@@ -105,9 +93,9 @@ class Curves:
     def floor(self, lepton: float, hadrons: float) -> Floats:
         """The covariance of errors of these sizes on the scales, half of it common to all knots."""
         sizes = {"lepton_energy": lepton, "hadron_sigma": hadrons, "hadron_pt": hadrons}
-        halves = {kind: sizes.get(kind, 0.0) / np.sqrt(2) for kind in FREEDOMS}
-        blocks = (_smooth(self.knots[f.angle], halves[k], halves[k], f.length) for k, f in FREEDOMS.items())
-        return np.asarray(block_diag(*blocks))
+        halves = {name: sizes.get(name, 0.0) / np.sqrt(2) for name in FREEDOMS}
+        floors = (each._replace(overall=halves[name], local=halves[name]) for name, each in FREEDOMS.items())
+        return np.asarray(block_diag(*map(self._smooth, floors)))
 
     @cached_property
     def mean_angle(self) -> Floats:
@@ -126,8 +114,8 @@ class Curves:
         return np.asarray(change / (self.mean_angle @ change))
 
 
-def _hats(angle: str, knots: Floats) -> Floats:
-    return np.transpose([at_places(angle, knots, unit) for unit in np.eye(len(knots))])
+def _hats(along: str, knots: Floats) -> Floats:
+    return np.transpose([at_places(along, knots, unit) for unit in np.eye(len(knots))])
 
 
 class Fit(NamedTuple):
@@ -140,6 +128,19 @@ class Fit(NamedTuple):
     def noise(self) -> Floats:
         """The part of the covariance that comes from the events, and not from the prior."""
         return self.gain @ self.gain.T
+
+
+def without_noise(design: Floats, noise: Floats, prior: Floats) -> Floats:
+    """The slopes that a simulation's noisy ones let one expect, given an independent sample of their noise.
+
+    Noise would pass for information on the combinations that the balances hardly show. So each combination is
+    scaled by the share of its power that is signal, as in a Wiener filter.
+    """
+    root = np.linalg.cholesky(prior)
+    slopes, errors = design @ root, noise @ root
+    powers, combinations = eigh(slopes.T @ slopes, errors.T @ errors + 1e-3 * np.eye(len(prior)))
+    shares = 1 - NOISE_MARGIN / np.maximum(powers, NOISE_MARGIN)
+    return np.asarray(slopes @ (combinations * shares) @ np.linalg.inv(root @ combinations))
 
 
 def least_squares(
@@ -158,6 +159,8 @@ def least_squares(
     covariance = np.linalg.inv(curvature)
     best = covariance @ scaled.T @ residuals
     if ((best * widths < low) | (best * widths > high)).any():
+        from scipy.optimize import lsq_linear  # slow to import, and an export needs none of it
+
         root = np.linalg.cholesky(curvature).T
         best = lsq_linear(root, root @ best, (low / widths, high / widths), method="bvls").x
     chi2 = np.sum((residuals - scaled @ best) ** 2) + best @ precision @ best

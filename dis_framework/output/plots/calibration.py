@@ -29,7 +29,7 @@ def plot_curve(ax: Axes, correction: Correction) -> None:
     ax.fill_between(curve.at, factor * low, factor * high, color=COLOURS["after"], alpha=0.3, lw=0)
     ax.plot(curve.at, factor * values, "o-", color=COLOURS["after"], ms=3, lw=1.5)
     ax.axhline(0, color=REFERENCE_COLOUR, lw=1, zorder=1)
-    ax.set(xlabel=ANGLE_LABELS[curve.along], ylabel=label)
+    ax.set(xlabel=ANGLE_LABELS.get(curve.along, "hadronic $p_T$ [GeV]"), ylabel=label)
     ax.margins(x=0.03, y=0.1)
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from ...config.analysis import Analysis
 from ...config.corrections import modes_of
+from ...measure.agreement.freedoms import freedom_of
 from ...results.calibration import Calibration
 from ..plots.calibration import plot_curve, plot_profile
 from .drawing import Panel, ReportFigure
@@ -17,17 +18,21 @@ TITLES = {
     "sigma_resolution": "Hadronic Σ resolution",
     "pt_resolution": "Hadronic pT resolution",
     "lepton_theta": "Lepton polar angle",
+    "hadron_linearity": "Hadronic linearity",
 }
 
 
 def calibration_figures(analysis: Analysis, calibration: Calibration | None) -> Iterator[ReportFigure]:
     """The curves, if there are any, and the balances, if this run has fitted the curves to data."""
-    corrections = [analysis.corrections[name] for name in modes_of(analysis.corrections)]
-    corrections.sort(key=lambda correction: list(TITLES).index(correction.kind))
+    curves = modes_of(analysis.corrections)
+    corrections = {
+        freedom_of(c.kind, curves[n].along): c for n, c in analysis.corrections.items() if n in curves
+    }
     is_expected = calibration is not None and not analysis.named("data")
     panels: list[Panel] = [
-        (TITLES[each.kind] + ", expected" * is_expected, partial(plot_curve, correction=each))
-        for each in corrections
+        (title + ", expected" * is_expected, partial(plot_curve, correction=corrections[name]))
+        for name, title in TITLES.items()
+        if name in corrections
     ]
     caption = "The errors to expect of each curve." if is_expected else "The corrections to the simulation."
     caption += " A band is one error, floors included; the errors are correlated within and between curves."

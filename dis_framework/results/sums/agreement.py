@@ -11,9 +11,10 @@ from ...config.measurement import Bins
 from ...fill.output import Output, lookup
 from ...fill.slices import NOMINAL, Level
 from ...fill.sparse import SparseHist
-from ...measure.agreement.cells import ANGLE_PLACES, PLANE, Placed, Tally
+from ...measure.agreement.cells import CURVE_PLACES, PLANE, Placed, Tally
 from ...measure.agreement.comparison import Observed, Simulated
-from ...measure.agreement.curves import FREEDOMS, at_places
+from ...measure.agreement.curves import at_places
+from ...measure.agreement.freedoms import FREEDOMS, freedom_of
 from ...measure.binned.layout import Cells
 from ...model.arrays import Floats, Integers
 from ...model.matrices import Matrix
@@ -85,10 +86,12 @@ def calibration_modes(weighting: Weighting) -> Floats | None:
     corrections = weighting.analysis.corrections
     if not (curves := modes_of(corrections)):
         return None
-    modes = np.zeros((len(FREEDOMS), ANGLE_PLACES, len(next(iter(curves.values())).modes)))
+    modes = np.zeros((len(FREEDOMS), CURVE_PLACES, len(next(iter(curves.values())).modes)))
     for name, curve in curves.items():
         changes = [at_places(curve.along, np.array(curve.at), np.array(mode)) for mode in curve.modes]
-        modes[list(FREEDOMS).index(corrections[name].kind)] += np.transpose(changes)
+        modes[list(FREEDOMS).index(str(freedom_of(corrections[name].kind, curve.along)))] += np.transpose(
+            changes
+        )
     return modes.reshape(-1, modes.shape[-1])
 
 

@@ -49,8 +49,9 @@ def verdict(result: EvaluatedRun) -> tuple[list[Test], list[Finding]]:
 
 
 def _described(failed: list[Test]) -> str:
-    """The gravest of one check's tests, and its effect."""
-    worst, *others = sorted(failed, key=lambda test: -test.effect)
+    """The first of one check's gravest tests, and its effect. The lepton's inputs come first."""
+    worst = next(test for test in failed if test.effect >= 0.8 * max(each.effect for each in failed))
+    others = [test for test in failed if test is not worst]
     also = f" (also failing: {', '.join(test.subject for test in others)})" if others else ""
     if worst.where:
         return f"{worst.detail}{also}. That would move {worst.where} by {worst.effect:.1f} errors"

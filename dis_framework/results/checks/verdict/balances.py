@@ -7,8 +7,10 @@ from scipy.linalg import block_diag
 from scipy.special import chdtrc
 
 from ....measure.agreement import SIGNIFICANT
+from ....measure.agreement.cells import PT
 from ....measure.agreement.comparison import BalanceComparison
-from ....measure.agreement.curves import FREEDOMS, Curves, Fit, least_squares
+from ....measure.agreement.curves import Curves, Fit, least_squares
+from ....measure.agreement.freedoms import FREEDOMS
 from ....measure.agreement.physics import physics_weights, with_physics
 from ....model.arrays import Floats
 from ....plugin.systematic import Variation, side_labels
@@ -18,7 +20,7 @@ from .effects import Effect
 from .tables import Tables
 
 ALLOWED = 2.0  # so many of its errors a declared systematic may be off
-TOO_FAR = 1.5  # errors, if the declared systematics explain a part of a disagreement but not all
+TOO_FAR = 1.5  # errors in all, from which half an error that the declared systematics leave is too much
 NOTABLE = 4.0  # errors, from which a fitted curve is named as a cause
 
 
@@ -41,11 +43,16 @@ def _declared(tables: Tables, comparison: BalanceComparison) -> Floats:
 
     nominal_signal = balances.of_signal(tables.simulated.balances.tally)
     nominal = nominal_signal + balances.of_counts(tables.observed[1].balances)
-    columns = []
+    ups, downs = [], []
     for name, sides in tables.result.variations.items():
-        up, *down = (numbers(label, side) for label, side in side_labels(name, sides).items())
-        columns.append((up - down[0]) / 2 if down else up - nominal)
-    declared = comparison.beside_radiation(np.reshape(columns, (-1, len(nominal))).T)
+        up, *down = (numbers(label, side) - nominal for label, side in side_labels(name, sides).items())
+        ups.append(up)
+        downs.append(-down[0] if down else up)
+    up, down = (comparison.beside_radiation(np.reshape(each, (-1, len(nominal))).T) for each in (ups, downs))
+
+    # A large systematic is far from linear, so each takes the side that the data lean to.
+    pulls = least_squares(comparison.residuals, (up + down) / 2, np.eye(len(ups))).parameters
+    declared = np.where(pulls > 0, up, down)
     modes = sums.calibration_modes(weighting)
     return declared if modes is None else np.hstack([declared, tables.slopes @ modes])
 
@@ -82,7 +89,7 @@ def of_balances(tables: Tables) -> Iterator[Test]:
         unexplained = _effect_of(tables, least_squares(left, design, curves.prior))
     chi2 = f"χ² = {allowed.chi2:,.0f} for {comparison.balances.ndf} bins"
     detail = f"the data's pT balance and E − pz are not the simulation's ({chi2}){_causes(curves, fit)}"
-    stops = effect.errors > TOO_FAR or min(effect.errors, unexplained.errors) > 1
+    stops = effect.errors > 1 and unexplained.errors > (1 if effect.errors < TOO_FAR else 0.5)
     stops |= p_value < SIGNIFICANT and tables.is_unjudged
     yield Test("balances", "the balances", p_value, *effect, stops, detail if p_value < SIGNIFICANT else chi2)
 
@@ -108,5 +115,7 @@ def _causes(curves: Curves, fit: Fit) -> str:
         else:
             size = f"off by {1000 * value:+.1f} mrad" if kind == "lepton_theta" else f"off by {value:+.1%}"
         if pull > NOTABLE:
-            causes.append((-pull, f"{freedom.label} {size} near η = {curves.knots[freedom.angle][knot]:.1f}"))
+            at = curves.knots[freedom.along][knot]
+            where = f"{at:.0f} GeV" if freedom.along == PT else f"η = {at:.1f}"
+            causes.append((-pull, f"{freedom.label} {size} near {where}"))
     return ", as if they had " + "; ".join(text for _, text in sorted(causes)[:3]) if causes else ""

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ....fill.slices import Level
-from ....measure.agreement.cells import ANGLE_PLACES
-from ....measure.agreement.curves import FREEDOMS
+from ....measure.agreement.cells import CURVE_PLACES
+from ....measure.agreement.freedoms import FREEDOMS
 from ....measure.spectra.covariances import dense, picking
 from ....model.arrays import Floats, summed
 from ....model.binning import Binning
@@ -66,7 +66,7 @@ class Sensitivity:
         """The moves for each parameter of the probes."""
         slopes = response_slopes(self.result.weighting, self.level, self._setup.sums.bins)
         assert slopes is not None
-        shape = len(self._setup.layout.reco) + 3, len(FREEDOMS) * ANGLE_PLACES
+        shape = len(self._setup.layout.reco) + 3, len(FREEDOMS) * CURVE_PLACES
         return self._of_rows(csr_array((slopes.cells.sums[0], (slopes.cells.row, slopes.parameter)), shape))
 
     def of_input(self, name: str, excess: Floats) -> Floats:
@@ -88,7 +88,8 @@ class Sensitivity:
         moves = self._of_rows(measured)
         if (true := change("true", truth)) is not None:
             cells = setup.simulated
-            selected = summed(cells.column, cells.sums[0] * ((cells.row >= 0) & ~cells.fake))
+            is_matched = (cells.row >= 0) & ~cells.fake
+            selected = summed(cells.column, cells.sums[0] * is_matched, len(cells.normalisation))
             per_selected = cells.normalisation / np.where(selected > 0, selected, np.inf)
             regular = picking(slice(1, -1), len(selected))
             moves += self._in_errors(regular @ (per_selected[:, None] * (setup.layout.column_map @ true)))

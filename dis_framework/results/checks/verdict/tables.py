@@ -44,7 +44,7 @@ class Tables:
     @cached_property
     def curves(self) -> Curves:
         assert self.comparison is not None
-        return Curves.of(self.comparison.expected)
+        return Curves.of(self.comparison.expected, self.result.beams.e0)
 
     @cached_property
     def slopes(self) -> Floats:
