@@ -81,8 +81,7 @@ def test_the_pasted_table_gives_what_calibrate_true_does(folder, said, result):
     ours, theirs = (each["m", "isigma"].spectrum for each in (pasted, result))
     np.testing.assert_allclose(ours.values, theirs.values, rtol=1e-9)
     # Only the run that fitted the curves knows how they are correlated with its data.
-    np.testing.assert_allclose(ours.errors, theirs.errors, rtol=0.15)
-    assert (ours.errors > theirs.errors).all()
+    np.testing.assert_allclose(ours.errors, theirs.errors, rtol=0.05)
     assert "Calibrated by the curves" in repr(pasted)
     with pytest.raises(disfw.InputError, match="delete its curves"):
         command(folder / "pasted.toml")

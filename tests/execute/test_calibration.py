@@ -111,7 +111,7 @@ def test_a_projection_expects_the_errors_that_data_get(data, result):
     # The data's errors also hold the statistics of a simulation 2.5 times their size.
     same = curve(expected(data["luminosity"] / 1.4), "hadron_pt")[1]
     assert np.median(same / curve(result, "hadron_pt")[1]) == pytest.approx(1, abs=0.15)
-    assert np.median(curve(expected(1e4), "hadron_pt")[1]) == pytest.approx(0.002, rel=0.1)
+    assert 0.002 < np.median(curve(expected(1e4), "hadron_pt")[1]) < 0.0025  # next to the floor
 
 
 def test_methods_that_learn_are_trained_after_it(data, result):

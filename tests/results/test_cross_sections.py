@@ -167,6 +167,7 @@ def test_shifts_equal_separate_runs_on_changed_simulation(data, inclusive):
             "unfolding": "bin-by-bin",
             "reweight": False,  # so that the result is linear in the background
             "phase_space": {"q2": [15, 1e5]},
+            "accept": ["balances", "inputs"],  # the changed simulation is not meant to be like the data
         }
         samples |= data | changes.pop("more", {})
         return disfw.run(disfw.Analysis(samples=samples, **settings | changes))["q2", "el"].spectrum

@@ -80,9 +80,9 @@ def test_a_match_is_repeated_only_when_a_field_that_it_reads_has_changed():
     result = run(
         simulation, data, methods=["el", "da"], collections={"bead": Beads()}, systematics=systematics
     )
-    assert len(calls) == 3  # for the data, the simulation, and the turned simulation
+    assert len(calls) == 4  # for the data, the simulation, the turned simulation and the verdict's probe
     for name, settings in systematics.items():
-        alone = run(settings["function"](simulation), data)
+        alone = run(settings["function"](simulation), data, accept=["balances", "inputs"])
         key, (label,) = ("migrations", "m", "el", "counts"), side_labels(name, result.variations[name])
         assert result.histogram(*key, variation=label) == alone.histogram(*key)
 

@@ -147,7 +147,9 @@ def test_it_cancels_between_entries_and_their_events_and_follows_signed_weights(
 def test_a_miscalibrated_detector_is_not_hidden(events):
     wrong = events.with_columns(lepton_energy=0.97 * events.measured["lepton_energy"])
     bins = {"m": {"truth": {"x": X, "q2": Q2}}}
-    spectrum = run(events, wrong, methods=["el"], measurements=bins)["m", "el"].events
+    spectrum = run(events, wrong, methods=["el"], measurements=bins, accept=["copies", "balances", "inputs"])[
+        "m", "el"
+    ].events
     assert abs(spectrum.shifts["reweighting"]).max() < 0.5 * abs(spectrum.values - spectrum.truth).max()
 
 

@@ -82,7 +82,8 @@ class Draw:
     def slopes(self, corrections: Corrections, most: int) -> tuple[Matrix, Matrix]:
         """How the table of balances follows the parameters of the probes, and a sample of the noise in that.
 
-        They are taken from `most` events under the corrections. The noise is the same sum with a random sign for each event.
+        They are taken from `most` events under the corrections. The noise is the same sum with a random sign
+        for each event.
         """
 
         def cell_of(events: Events) -> Integers:

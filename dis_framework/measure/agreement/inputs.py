@@ -16,6 +16,7 @@ class Difference(NamedTuple):
     """How the data differ."""
 
     p_value: float
+    chi2: float
     excess: Floats  # data/simulation − 1 at each place, and zero where that is not notable
     worst: Integers  # the places of the stretch that differs most
     worst_excess: float
@@ -53,7 +54,9 @@ def difference(data: Floats, background: Floats, expected: Floats, tolerance: fl
     worst = _worst_stretch(pulls)
     worst_excess = residuals[worst].sum() / max(scale * signal[0, worst].sum(), event_weight)
     p_value = float(min(2 * of_all, 2 * of_worst, 1))
-    return Difference(p_value, excess[groups], np.flatnonzero(worst[groups]), float(worst_excess))
+    return Difference(
+        p_value, float(free @ free), excess[groups], np.flatnonzero(worst[groups]), float(worst_excess)
+    )
 
 
 def _worst_stretch(pulls: Floats) -> Mask:

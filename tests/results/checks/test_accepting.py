@@ -10,6 +10,7 @@ import dis_framework as disfw
 from dis_framework.cli import app
 from dis_framework.config.analysis import ACCEPTABLE
 
+VERDICT = ["balances", "inputs", "methods"]
 X = [0.008, 0.03, 0.1, 0.4]
 
 
@@ -29,7 +30,15 @@ def cases():
         name: s | {"events": replace(s["events"], origin=disfw.Origin())} for name, s in samples.items()
     }
     low_x = mc[disfw.reconstruct(mc, "da").x < 0.1]
+
+    def with_data(events):
+        return {"samples": samples | {"data": {"role": "data", "events": events}}}
+
+    brighter = data.with_columns(lepton_energy=1.08 * data.measured["lepton_energy"])
     return {
+        "balances": with_data(data.with_columns(hfs_sigma=0.85 * data.measured["hfs_sigma"])),
+        "inputs": with_data(data[data.measured["lepton_phi"] > -2]),
+        "methods": with_data(brighter) | {"methods": ["el", "da"]},
         "copies": {"samples": samples | {"data": {"role": "data", "events": mc}}},
         "generator_cut": {"samples": {"mc": unstated["mc"]}, "phase_space": {"q2": {"min": 300}}},
         "luminosity": {"samples": samples | {"data": samples["data"] | {"luminosity": 2.5}}},
@@ -47,12 +56,13 @@ def analysis(**changes):
 
 @pytest.mark.parametrize("name", ACCEPTABLE)
 def test_a_finding_stops_the_run_is_stored_and_can_be_accepted(cases, name, tmp_path):
-    described = analysis(**cases[name])
+    beside = [other for other in VERDICT if other != name]  # one fault often fails several of these
+    described = analysis(**cases[name], accept=beside)
     with pytest.raises(disfw.InputError, match=rf'accept = \["{name}"\]') as stop:
         disfw.run(described)
     stop.value.result.save(tmp_path / "result.npz")
     stored = disfw.load_result(tmp_path)
-    assert [finding.name for finding in stored.findings] == [name]
+    assert [finding.name for finding in stored.open_findings] == [name]
     others = [other for other in ACCEPTABLE if other != name]
     for stopped in (stop.value.result, stored, stored.redo(accept=others)):
         with pytest.raises(disfw.InputError, match=name):
@@ -60,12 +70,16 @@ def test_a_finding_stops_the_run_is_stored_and_can_be_accepted(cases, name, tmp_
     with pytest.raises(disfw.InputError, match=name):
         disfw.export_csv(stored, tmp_path / "tables")
 
-    result = disfw.run(described.replace(accept=[name]))
+    result = disfw.run(described.replace(accept=[name, *beside]))
     assert result.findings == stored.findings
     assert stored.findings[0].message in repr(result)
-    for accepted in (result, stored.redo(accept=[name])):
+    for accepted in (result, stored.redo(accept=[name, *beside])):
         spectrum = accepted["x", "da"].spectrum
-        assert spectrum.accepted == (spectrum / spectrum).accepted == {name}
+        assert (
+            spectrum.accepted
+            == (spectrum / spectrum).accepted
+            == {finding.name for finding in stored.findings}
+        )
         np.testing.assert_allclose(spectrum.values, result["x", "da"].spectrum.values)
 
 

@@ -43,6 +43,7 @@ def measure(describe, events):
     def run(files, **changes):
         data = {"role": "data", "files": files, "luminosity": 40, "q2_range": [400, np.inf]}
         samples = {"mc": {"events": events}, "data": data}
+        changes["accept"] = ["inputs"]  # some files are rounded far more coarsely than the simulation
         return disfw.run(describe(None, samples=samples, beams=events.beams, methods=["el"], **changes))
 
     return run

@@ -135,4 +135,6 @@ def test_a_wrong_luminosity_is_refused_or_named(describe, events):
 def test_a_poor_fit_is_named(describe, events):
     data = generate(20_000, 400, seed=9)
     comb = data[np.sin(np.log(disfw.reconstruct(data, "da").x / 0.008) * 2 * np.pi / np.log(50**0.2)) > -0.5]
-    assert "does not describe the data for da" in repr(measure(describe, events, comb, 15))
+    with pytest.raises(disfw.InputError, match="the data differ") as stop:
+        measure(describe, events, comb, 15)
+    assert "does not describe the data for da" in repr(stop.value.result.redo(accept=["inputs"]))

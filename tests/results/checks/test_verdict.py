@@ -55,7 +55,7 @@ def test_so_does_a_correction(events):
 
 def test_a_significant_difference_that_moves_no_bin_passes(events):
     wide = {"m": {"truth": {"q2": [280, 1500]}}}
-    result = disfw.run(analysis(recorded(events, hfs_pt=0.96), measurements=wide))  # which isigma ignores
+    result = disfw.run(analysis(recorded(events, hfs_pt=0.98), measurements=wide))  # which isigma ignores
     assert result.verdict[0].p_value < 1e-9
     assert "too little to matter" in repr(result)
 

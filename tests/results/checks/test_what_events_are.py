@@ -22,7 +22,8 @@ def real(events):
 def outcome(describe):
     def run(simulation, data, **changes):
         samples = {"mc": {"events": simulation}, "data": {"role": "data", "events": data, "luminosity": 31}}
-        return disfw.run(describe(None, samples=samples, **changes))["x", "da"]
+        # Data that radiate are unlike a simulation that does not, and the verdict may say so too.
+        return disfw.run(describe(None, samples=samples, accept=["inputs"], **changes))["x", "da"]
 
     return run
 

@@ -43,12 +43,21 @@ def _difference(tables: Tables, name: str) -> Difference | None:
     data = sums.tally_of(weighting.observed(*key)).dense(size)
     by_node = sums.tally_of(sums.of_signal(weighting, *key))
     node, place = np.divmod(by_node.cell, size)
-    expected = by_node.times(tables.physics_beside_curves.ravel()[node]).dense(size, place)
-    if min(effective_events(each.sum(axis=1)) for each in (data, expected)) < FEWEST_EVENTS:
+    plain, with_curves = (
+        by_node.times(physics.ravel()[node]).dense(size, place)
+        for physics in (tables.physics, tables.physics_beside_curves)
+    )
+    if min(effective_events(each.sum(axis=1)) for each in (data, plain)) < FEWEST_EVENTS:
         return None
-    expected[0] *= tables.by_curves(by_node.dense(size, place)[0], "inputs", name)
-    background = sums.of_backgrounds(weighting, *key).dense(size)
-    return difference(data, background, expected, 0.0 if name.endswith("_phi") else TOLERANCE)
+    with_curves[0] *= tables.by_curves(by_node.dense(size, place)[0], "inputs", name)
+
+    # The curves are of first order and noisy. They may explain a difference, but must not cause one.
+    background, tolerance = (
+        sums.of_backgrounds(weighting, *key).dense(size),
+        TOLERANCE * (not name.endswith("_phi")),
+    )
+    both = (difference(data, background, expected, tolerance) for expected in (with_curves, plain))
+    return min(both, key=lambda each: each.chi2)
 
 
 def _range(name: str, places: Integers, e0: float) -> str:
