@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from setting import analysis, arguments, as_data, common_bins, drawn, judged, pool
 
-import dis_framework as disfw
 from dis_framework.fill.plan import SampleSplit
 
 METHODS = ["isigma", "kf", "dnn"]
@@ -15,25 +14,28 @@ PRIORS = {
     "lepton energy": {"kind": "lepton_energy", "size": 0.01},
     "hadron energy": {"kind": "hadron_energy", "size": 0.02},
 }
-ANGLE = {"lepton angle": {"kind": "lepton_theta", "size": 0.001}}
 
 
 def distortions(side):
     """By name, the factors on the lepton's energy, on Σ and on T."""
     energy, theta, phi = side["lepton_energy"], side["lepton_theta"], side["lepton_phi"]
     sigma, pt = np.maximum(side["hfs_sigma"], 0.1), np.maximum(side["hfs_pt"], 0.1)
-    saturating, by_count = 1.06 - 0.06 * np.tanh(pt / 30), 0.93 + 0.001 * side["hfs_count"].clip(0, 50)
-    by_azimuth, by_both = 1.04 + 0.02 * np.sin(2 * np.nan_to_num(side["hfs_phi"])), 0.95 + 0.03 * sigma / 55
+    by_pt, by_count = (
+        0.97 - 0.03 * np.exp(-pt / 20),
+        1.02 + 0.02 * np.sqrt(side["hfs_count"].clip(0, 60) / 25),
+    )
+    by_azimuth, by_lepton = (
+        1.04 + 0.02 * np.sin(2 * np.nan_to_num(side["hfs_phi"])),
+        0.96 + 0.01 * np.cos(theta),
+    )
+    crack = 1 - 0.03 * (abs(theta - 2.2) < 0.06) + 0.01 * np.cos(phi)
     return {
-        "lepton offset": (0.99 - 0.25 / energy, 1.03, 1.03),
-        "saturating hadrons": (1.015, saturating, saturating),
-        "Σ against T": (0.99, 0.94 + 0.1 / (1 + sigma), 1.0 + 0.01 * np.sqrt(pt / 20)),
-        "crack and azimuths": (
-            1 - 0.03 * (abs(theta - 2.2) < 0.06) + 0.01 * np.cos(phi),
-            by_azimuth,
-            by_azimuth,
-        ),
-        "kink and multiplicity": (1.01 + 0.03 * abs(theta - 2.3), by_count * by_both / 0.96, by_count),
+        "lepton leakage": (1.025 - 0.012 * np.sqrt(energy / 27), 0.965, 0.965),
+        "hadron thresholds": (0.985, by_pt, by_pt),
+        "Σ against T": (1.01, 1.05 - 0.02 * sigma / 55, 0.98 + 0.01 * np.tanh(pt / 20 - 1)),
+        "two calorimeters": (0.98 + 0.012 * (theta < 1.9) + 0.005 * np.sin(3 * phi), by_lepton, by_lepton),
+        "multiplicity and a wave": (0.99 + 0.005 * np.cos(4 * theta), by_count, by_count),
+        "a narrow crack": (crack, by_azimuth, by_azimuth),
     }
 
 
@@ -81,8 +83,7 @@ def bias(simulation):
     print("| Distortion | Method | Median bias | Median error of the calibration | Bins within two of it |")
     for name, factors in distortions(events.measured).items():
         described = analysis(simulation, distorted(events, factors), split=split, **settings)
-        # As corrections, the curves keep their whole error in one source.
-        result, _ = judged(disfw.calibrate(described.replace(accept=["balances", "copies"])).analysis)
+        result, _ = judged(described.replace(calibrate=True))
         for method in METHODS:
             spectrum = result["sigma_r", method].events
             left, error = abs(spectrum.values / spectrum.truth - 1), scale_error(spectrum)
@@ -94,21 +95,18 @@ def bias(simulation):
 
 
 def shares(simulation, source, random):
-    """The scales' median error, as declared and as calibrated."""
-    described = analysis(simulation, as_data(drawn(source, RECORDED / len(source), random)), methods=METHODS)
-    declared, _ = judged(described.replace(systematics=PRIORS))
-    fitted = [
-        judged(disfw.calibrate(described.replace(systematics=PRIORS | more)).analysis)[0]
-        for more in ({}, ANGLE)
-    ]
-    print("| Method | Declared | Calibrated | And with 1 mrad on the angle |")
+    """The scales' median error, as declared and as calibrated, for data with the right detector."""
+    data = distorted(drawn(source, RECORDED / len(source), random), (1, 1, 1))
+    described = analysis(simulation, data, methods=METHODS, systematics=PRIORS)
+    (declared, _), (fitted, _) = judged(described), judged(described.replace(calibrate=True))
+    print("| Method | Statistical | Declared | Calibrated | χ² per bin |")
     for method in METHODS:
-        errors = [scale_error(declared["sigma_r", method].events, PRIORS)]
-        errors += [scale_error(result["sigma_r", method].events) for result in fitted]
-        print(f"| {method} | {' | '.join(f'{np.median(each):.2%}' for each in errors)} |", flush=True)
+        before, after = declared["sigma_r", method].events, fitted["sigma_r", method].events
+        errors = before.statistical_errors / before.values, scale_error(before, PRIORS), scale_error(after)
+        print(f"| {method} | {' | '.join(f'{np.median(each):.2%}' for each in errors)} | {chi2(after):.2f} |")
 
 
-def scatter(simulation, source, random, count=100):
+def scatter(simulation, source, random, count=60):
     """Whether the source "data" allows for the calibration that the same events have made."""
     described = analysis(simulation, {"role": "data"}, methods=["el", "isigma"], systematics={})
     spectra = {method: [] for method in described.labels}

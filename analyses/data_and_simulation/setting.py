@@ -1,13 +1,18 @@
 """What the studies share: Pythia events through `h1`, and a measurement of σ_r with them."""
 
 import argparse
+import tempfile
 from pathlib import Path
 
 import numpy as np
 
 import dis_framework as disfw
+from dis_framework.execute import CHUNK_SIZE
+from dis_framework.execute.executors import Execution
+from dis_framework.execute.running import process
 
 BEAMS = "27.6x920"
+MODELS = tempfile.TemporaryDirectory()  # so that runs on one simulation share their training
 POOLS = {"mc": (1_000_000, 101), "pool": (1_600_000, 102)}  # events and seed
 SYSTEMATICS = {
     "lepton energy": {"kind": "lepton_energy", "size": 0.005},
@@ -65,13 +70,9 @@ def analysis(simulation, data, **changes):
 
 def judged(described):
     """The result with its findings accepted, and their names."""
-    try:
-        return disfw.run(described), []
-    except disfw.InputError as error:
-        if getattr(error, "result", None) is None:
-            raise
-        names = [finding.name for finding in error.result.open_findings]
-        return error.result.redo(accept=[*described.accept, *names]), names
+    result = process(described, Execution(), CHUNK_SIZE, Path(MODELS.name), None)
+    names = [finding.name for finding in result.open_findings]
+    return result.redo(accept=[*described.accept, *names]) if names else result, names
 
 
 def common_bins(one, other):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..measure.agreement.cells import ANGLE_EDGES, CURVE_EDGES, CURVE_PLACES, PT
+from ..measure.agreement.cells import ANGLE_EDGES, CURVE_EDGES, CURVE_PLACES, ENERGIES
 from ..measure.agreement.freedoms import FREEDOMS
 from ..methods.corrections import with_amounts
 from ..model.arrays import Floats, Integers
@@ -22,7 +22,7 @@ from .comparing import angle_places
 
 STREAM = 9022
 PARAMETERS = len(FREEDOMS) * CURVE_PLACES  # by curve, and place along it
-PT_AXIS = FineAxis(np.exp(CURVE_EDGES[PT]))
+ENERGY_AXES = {name: FineAxis(np.exp(CURVE_EDGES[name])) for name in ENERGIES}
 
 
 class Step(NamedTuple):
@@ -32,7 +32,7 @@ class Step(NamedTuple):
 
 
 STEPS = (
-    Step("lepton_energy", 0.02, ("lepton_resolution",)),
+    Step("lepton_energy", 0.02, ("lepton_resolution", "lepton_linearity")),
     Step("lepton_theta", 0.02),
     Step("hadron_sigma", 0.07, ("sigma_resolution", "hadron_linearity")),
     Step("hadron_pt", 0.07, ("pt_resolution", "hadron_linearity")),
@@ -70,7 +70,7 @@ def probes(events: Events, known: Known, count: int) -> Iterator[Probe]:
     """So many probes. With one for each of the STEPS, every event gets them all."""
     side, bits = events.measured, (mix(events.key, STREAM) >> np.uint64(40)).view(np.int64)
     places = dict(zip(ANGLE_EDGES, angle_places(side), strict=True))
-    places[PT] = PT_AXIS.places(side[PT])
+    places |= {name: axis.places(side[name]) for name, axis in ENERGY_AXES.items()}
     sine = np.fmax(np.sin(side["lepton_theta"].astype(np.float32)), 1e-3)
     for number in range(count):
         which, sign = (bits + number) % len(STEPS), (bits >> (8 + number) & 1) * 2.0 - 1

@@ -1,24 +1,20 @@
 """The fit of the curves to the balances.
 
 One light pass fills the data's balances and draws events from the simulation. The curves are then tried on
-those events, selection included, until the Gauss-Newton steps come to rest.
+those events, selection included.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...config.analysis import Analysis
 from ...fill.fillers.influence import Influence
-from ...measure.agreement.balances import Regions
 from ...measure.agreement.cells import Tally
-from ...measure.agreement.comparison import FEWEST_EVENTS, BalanceComparison, Observed
-from ...measure.agreement.curves import Curves, Fit, least_squares, without_noise
-from ...measure.agreement.physics import physics_weights
-from ...methods.corrections import Corrections, Ready
-from ...model.arrays import Floats
-from ...model.errors import InputError, about
-from ...model.matrices import Matrix
+from ...measure.agreement.comparison import BalanceComparison, Observed
+from ...measure.agreement.curves import Curves, Fit
+from ...model.errors import about
 from ...results import calibration as outcome
 from ...results.sums.agreement import observed_tables
 from ..executors import Dispatch
@@ -26,13 +22,7 @@ from ..preparation import Plugins
 from ..samples import Catalogue
 from .draw import Draw
 from .light_pass import light_pass
-
-MOST_STEPS = 10
-FAR = 4  # χ² per bin, above which rough slopes will do
-PROBED = {True: 100_000, False: 400_000}  # the most events for the slopes, far from the minimum and near it
-AT_REST = 10.0  # a step that would gain less χ² is taken on trust, and is the last
-NOISE = 20.0  # by so much the χ² may rise in a good step, as events hop between cells
-PINNED = 1e5  # per radian, the weight that holds the mean of the lepton's angle
+from .search import Search
 
 
 class Fitted(NamedTuple):
@@ -77,56 +67,10 @@ def calibrate(plugins: Plugins, catalogue: Catalogue, dispatch: Dispatch, chunk_
 
 
 def _solved(draw: Draw, data: Observed, background: Observed, analysis: Analysis) -> _Solution:
-    """Only real data move the curves, since a correction would change pseudo-data too."""
-
-    def compared(corrections: Corrections, regions: Regions | None = None) -> BalanceComparison:
-        simulated, is_exact = draw.tables(corrections), analysis.projection is not None
-        physics = physics_weights(data.plane, background.plane, simulated.plane)
-        comparison = BalanceComparison.of(data, background, simulated, physics, regions, is_exact)
-        if comparison is None:
-            raise InputError(f"it needs {FEWEST_EVENTS} selected events with both a lepton and hadrons")
-        return comparison
-
-    def corrections_for(parameters: Floats) -> Corrections:
-        settings = outcome.as_corrections(curves, parameters, np.zeros((0, len(parameters))))
-        return Corrections({name: Ready.of(each) for name, each in settings.items()})
-
-    def cost_of(comparison: BalanceComparison, parameters: Floats) -> float:
-        return comparison.chi2 + float(parameters @ np.linalg.solve(curves.prior, parameters))
-
-    before = after = compared(Corrections())
-    curves, stride = Curves.of(before.expected, draw.plan.beams.e0), 1.0
-    parameters, cost, cost_at_slopes = np.zeros(len(curves.prior)), before.chi2, np.inf
-    for step in range(MOST_STEPS):
-        is_far = cost > FAR * before.balances.ndf
-        if cost < cost_at_slopes / 2:  # the peaks have moved, and their slopes with them
-            slopes, cost_at_slopes = draw.slopes(corrections_for(parameters), PROBED[is_far]), cost
-        # Smearing would hide a peak that is merely in the wrong place, so it waits for the scales.
-        fit = _step(curves, parameters, after, slopes, may_smear=step >= 2 or not is_far)
-        if not analysis.named("data"):
-            break
-        trial = parameters + stride * (fit.parameters - parameters)
-        if stride * (cost - fit.chi2) < AT_REST and not is_far:
-            parameters = trial
-            break
-        comparison = compared(corrections_for(trial), before.balances.regions)
-        if cost_of(comparison, trial) < cost + NOISE:
-            parameters, after, cost = trial, comparison, cost_of(comparison, trial)
-        else:
-            stride /= 2
-    return _Solution(curves, fit._replace(parameters=parameters), before, after)
-
-
-def _step(
-    curves: Curves, at: Floats, comparison: BalanceComparison, slopes: tuple[Matrix, Matrix], may_smear: bool
-) -> Fit:
-    """The best parameters if the balances were linear in them, about `at`."""
-    noisy, noise = (
-        comparison.beside_radiation(comparison.balances.of_slopes(s)) @ curves.basis for s in slopes
-    )
-    design = without_noise(noisy, noise, curves.prior)
-    if not may_smear:
-        design[:, curves.is_smearing] = 0
-    residuals = np.append(comparison.residuals + design @ at, 0)
-    low = np.where(curves.is_smearing, 0, -np.inf)
-    return least_squares(residuals, np.vstack([design, PINNED * curves.mean_angle]), curves.prior, low)
+    """The fit with wide priors, and then with tight ones if the data do not speak against those."""
+    search = Search(draw, data, background, analysis)
+    wide = search.curves
+    fit, tight = search.converged(wide), replace(wide, is_tight=True)
+    if search.step(tight).log_evidence(tight.prior) > search.step(wide).log_evidence(wide.prior):
+        return _Solution(tight, search.converged(tight), search.before, search.after)
+    return _Solution(wide, fit, search.before, search.after)

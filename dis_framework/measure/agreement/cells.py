@@ -18,17 +18,17 @@ PT_BALANCE_EDGES = np.exp(0.1 * np.sinh(np.linspace(-3.4, 3.4, 18)))
 DELTA_EDGES = np.exp(0.02 * np.sinh(np.linspace(-3.6, 3.6, 18)))  # over twice the lepton beam's energy
 BALANCES = tuple(len(edges) + 2 for edges in (*ANGLE_EDGES.values(), PT_BALANCE_EDGES, DELTA_EDGES))
 
-# What the curves of a calibration run along: those angles, and the hadrons' p_T by its logarithm.
-PT = "hfs_pt"
-CURVE_EDGES = MappingProxyType({**ANGLE_EDGES, PT: np.linspace(-1, 6, 36)})
+# What the curves of a calibration run along: those angles, and two energies by their logarithms.
+ENERGIES = ("lepton_energy", "hfs_pt")
+CURVE_EDGES = MappingProxyType({**ANGLE_EDGES, **dict.fromkeys(ENERGIES, np.linspace(-1, 6, 36))})
 CURVE_PLACES = max(map(len, CURVE_EDGES.values())) + 2
 
 
 def curve_centres(along: str) -> Floats:
-    """The pseudorapidity, or the p_T in GeV, of each of the CURVE_PLACES."""
+    """The pseudorapidity, or the energy in GeV, of each of the CURVE_PLACES."""
     edges = CURVE_EDGES[along]
     centres = edges[0] + (edges[1] - edges[0]) * (np.arange(CURVE_PLACES) - 0.5)
-    return np.asarray(np.exp(centres) if along == PT else centres)
+    return np.asarray(np.exp(centres) if along in ENERGIES else centres)
 
 
 def on_plane(y: Floats, q2: Floats) -> Floats:

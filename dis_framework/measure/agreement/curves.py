@@ -13,13 +13,15 @@ import numpy as np
 from scipy.linalg import block_diag, eigh
 
 from ...model.arrays import Floats, summed
-from .cells import ANGLE_EDGES, BALANCES, CURVE_EDGES, CURVE_PLACES, PT, Tally, curve_centres
+from .cells import ANGLE_EDGES, BALANCES, CURVE_EDGES, CURVE_PLACES, ENERGIES, Tally, curve_centres
 from .freedoms import FREEDOMS, Freedom
 
 KNOTS = 8
 ROUGHNESS = 0.15  # of `local`, that each knot has on its own
 TOGETHER = 1.5  # by so many of their own priors, the scales of Σ and T may also move as one
 NOISE_MARGIN = 1.5  # on the power of the slopes' noise, which is itself known only roughly
+# With the lepton's scale, these can move events in y and keep the balances. So their priors set the error.
+HARDLY_SEEN, TIGHT = ("hadron_sigma", "hadron_pt", "lepton_linearity"), 0.3
 SLACK = 1e-4  # the share of its variance that a mean of zero keeps, so that the prior can be inverted
 
 
@@ -29,19 +31,22 @@ def at_places(along: str, knots: Floats, values: Floats) -> Floats:
 
 
 def _events_along(expected: Tally, e0: float) -> dict[str, Floats]:
-    """The events at each place. The table has no p_T, so that is the one which the two angles give."""
+    """The events at each place. The table has no energies, so those are the ones that the two angles give."""
     places = dict(zip(ANGLE_EDGES, np.unravel_index(expected.cell, BALANCES), strict=False))
     lepton, hadron = (np.exp(-curve_centres(angle))[places[angle]] for angle in ANGLE_EDGES)  # tan(θ/2)
-    places[PT] = np.searchsorted(CURVE_EDGES[PT], np.log(2 * e0 / (lepton + hadron)))
+    pt = 2 * e0 / (lepton + hadron)
+    for name, energy in zip(ENERGIES, (pt * (lepton + 1 / lepton) / 2, pt), strict=True):
+        places[name] = np.searchsorted(CURVE_EDGES[name], np.log(energy))
     return {name: summed(place, expected.weights, CURVE_PLACES).clip(0) for name, place in places.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """The knots along each angle and p_T, and the share of the events that each governs."""
+    """The knots along each angle and energy, and the share of the events that each governs."""
 
     knots: Mapping[str, Floats]
     shares: Mapping[str, Floats]
+    is_tight: bool = False  # whether the HARDLY_SEEN curves vary less than their priors say
 
     @classmethod
     def of(cls, expected: Tally, e0: float) -> Self:
@@ -68,7 +73,7 @@ class Curves:
 
     def _smooth(self, freedom: Freedom) -> Floats:
         """The covariance of a curve's values."""
-        at = np.log(self.knots[freedom.along]) if freedom.along == PT else self.knots[freedom.along]
+        at = np.log(self.knots[freedom.along]) if freedom.along in ENERGIES else self.knots[freedom.along]
         nearness = np.exp(-0.5 * ((at[:, None] - at) / freedom.length) ** 2)
         covariance = freedom.overall**2 + freedom.local**2 * (nearness + ROUGHNESS**2 * np.eye(KNOTS))
         if freedom.local and not freedom.overall:
@@ -81,9 +86,12 @@ class Curves:
     @cached_property
     def prior(self) -> Floats:
         """The covariance of the parameters before any fit."""
-        prior, pt = block_diag(*map(self._smooth, FREEDOMS.values())), self.own("hadron_pt")
-        sums = slice(self.own("hadron_sigma").start, pt.stop)
-        prior[sums, sums] += TOGETHER**2 * np.tile(prior[pt, pt], (2, 2))
+        own = dict(FREEDOMS)
+        for name in HARDLY_SEEN if self.is_tight else ():
+            own[name] = own[name]._replace(local=TIGHT * own[name].local)
+        prior = block_diag(*map(self._smooth, own.values()))
+        sums = slice(self.own("hadron_sigma").start, self.own("hadron_pt").stop)
+        prior[sums, sums] += TOGETHER**2 * np.tile(self._smooth(FREEDOMS["hadron_pt"]), (2, 2))
         return np.asarray(prior)
 
     @cached_property
@@ -128,6 +136,10 @@ class Fit(NamedTuple):
     def noise(self) -> Floats:
         """The part of the covariance that comes from the events, and not from the prior."""
         return self.gain @ self.gain.T
+
+    def log_evidence(self, prior: Floats) -> float:
+        """The logarithm of the marginal likelihood, up to a constant that is the same for any prior."""
+        return float(np.linalg.slogdet(self.covariance)[1] - np.linalg.slogdet(prior)[1] - self.chi2) / 2
 
 
 def without_noise(design: Floats, noise: Floats, prior: Floats) -> Floats:

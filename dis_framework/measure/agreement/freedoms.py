@@ -14,7 +14,7 @@ class Freedom(NamedTuple):
     along: str
     overall: float  # the prior's width for the whole curve. With none, its mean over the events is zero.
     local: float  # and for its variation
-    length: float  # over which it varies, in pseudorapidity or in the logarithm of p_T
+    length: float  # over which it varies, in pseudorapidity or in an energy's logarithm
     label: str
 
 
@@ -28,6 +28,7 @@ FREEDOMS: Mapping[str, Freedom] = MappingProxyType(
         "lepton_resolution": Freedom("lepton_resolution", _E, 1e-3, 5e-4, 1.5, "the lepton's resolution"),
         "sigma_resolution": Freedom("sigma_resolution", _H, 0.01, 0.005, 1.5, "the resolution of Σ"),
         "pt_resolution": Freedom("pt_resolution", _H, 0.01, 0.005, 1.5, "the hadrons' resolution in pT"),
+        "lepton_linearity": Freedom("lepton_energy", "lepton_energy", 0, 0.01, 2, "the lepton's linearity"),
         "hadron_linearity": Freedom("hadron_energy", "hfs_pt", 0, 0.03, 1.5, "the hadrons' linearity"),
     }
 )

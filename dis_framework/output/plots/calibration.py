@@ -11,6 +11,7 @@ from ..style import FURTHER_COLOURS, PALETTE, REFERENCE_COLOUR
 from .bins import hide_x_labels, legend_above, points, split_for_ratio
 
 ANGLE_LABELS = {"lepton_eta": "lepton η", "hadron_eta": "hadronic η"}
+ENERGY_LABELS = {"lepton_energy": "lepton energy [GeV]", "hfs_pt": "hadronic $p_T$ [GeV]"}
 BALANCE_LABELS = {"pt_balance": "hadronic / lepton $p_T$", "delta": "$(E - p_z)\\,/\\,2E_0$"}
 COLOURS = {"before": FURTHER_COLOURS[0], "after": PALETTE[0]}
 
@@ -29,7 +30,7 @@ def plot_curve(ax: Axes, correction: Correction) -> None:
     ax.fill_between(curve.at, factor * low, factor * high, color=COLOURS["after"], alpha=0.3, lw=0)
     ax.plot(curve.at, factor * values, "o-", color=COLOURS["after"], ms=3, lw=1.5)
     ax.axhline(0, color=REFERENCE_COLOUR, lw=1, zorder=1)
-    ax.set(xlabel=ANGLE_LABELS.get(curve.along, "hadronic $p_T$ [GeV]"), ylabel=label)
+    ax.set(xlabel=(ANGLE_LABELS | ENERGY_LABELS)[curve.along], ylabel=label)
     ax.margins(x=0.03, y=0.1)
 
 

@@ -18,6 +18,7 @@ TITLES = {
     "sigma_resolution": "Hadronic Σ resolution",
     "pt_resolution": "Hadronic pT resolution",
     "lepton_theta": "Lepton polar angle",
+    "lepton_linearity": "Lepton linearity",
     "hadron_linearity": "Hadronic linearity",
 }
 

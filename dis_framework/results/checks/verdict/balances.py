@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 from scipy.special import chdtrc
 
 from ....measure.agreement import SIGNIFICANT
-from ....measure.agreement.cells import PT
+from ....measure.agreement.cells import ENERGIES
 from ....measure.agreement.comparison import BalanceComparison
 from ....measure.agreement.curves import Curves, Fit, least_squares
 from ....measure.agreement.freedoms import FREEDOMS
@@ -116,6 +116,6 @@ def _causes(curves: Curves, fit: Fit) -> str:
             size = f"off by {1000 * value:+.1f} mrad" if kind == "lepton_theta" else f"off by {value:+.1%}"
         if pull > NOTABLE:
             at = curves.knots[freedom.along][knot]
-            where = f"{at:.0f} GeV" if freedom.along == PT else f"η = {at:.1f}"
+            where = f"{at:.0f} GeV" if freedom.along in ENERGIES else f"η = {at:.1f}"
             causes.append((-pull, f"{freedom.label} {size} near {where}"))
     return ", as if they had " + "; ".join(text for _, text in sorted(causes)[:3]) if causes else ""
