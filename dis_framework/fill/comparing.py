@@ -12,7 +12,7 @@ from ..model.arrays import Floats, Integers, Mask
 from ..model.events import Events
 from ..model.kinematics import Kinematics
 from ..model.side import Side
-from ..physics.balances import MEASUREMENTS, TINY
+from ..physics.balances import MEASUREMENTS, TINY, by_sigma
 from .axes import FineAxis, counting_axis
 from .batch import Batch
 from .output import Key
@@ -81,16 +81,22 @@ def balanced(batch: Batch) -> Balanced:
     return batch.once("balanced", lambda: Balanced.of(batch.events.measured, selected_rows(batch)))
 
 
-def plane_cell(kinematics: Kinematics, rows: Integers) -> Integers:
-    """The nearest node of the kinematic plane, and −1 for an event with no kinematics."""
-    u, v = (on_plane(kinematics.y[rows], kinematics.q2[rows]) + 0.5).astype(np.int64)
-    return np.where(kinematics.valid[rows], u * PLANE[1] + v, -1)
+def plane_cell(side: Side, kinematics: Kinematics, rows: Integers) -> Integers:
+    """The nearest node of the kinematic plane by the Σ method, or else by some kinematics, or else −1."""
+    y, q2, is_valid = kinematics.y[rows], kinematics.q2[rows], kinematics.valid[rows]
+    if has_balances(side):
+        columns = {name: side[name][rows].astype(np.float32) for name in MEASUREMENTS}
+        with np.errstate(all="ignore"):
+            own = by_sigma(Side(side.beams, len(rows), columns))
+        y, q2, is_valid = np.where(own.valid, own.y, y), np.where(own.valid, own.q2, q2), is_valid | own.valid
+    u, v = (on_plane(y, q2) + 0.5).astype(np.int64)
+    return np.where(is_valid, u * PLANE[1] + v, -1)
 
 
 def plane_cells(batch: Batch) -> Integers:
-    """Of the `selected_rows`, by the first method."""
-    kinematics = batch.measured(batch.plan.analysis.labels[0]).kinematics
-    return batch.once("plane cells", lambda: plane_cell(kinematics, selected_rows(batch)))
+    """Of the `selected_rows`."""
+    side, kinematics = batch.events.measured, batch.measured(batch.plan.analysis.labels[0]).kinematics
+    return batch.once("plane cells", lambda: plane_cell(side, kinematics, selected_rows(batch)))
 
 
 def true_moments(events: Events, rows: Integers) -> dict[str, Floats]:

@@ -10,6 +10,7 @@ from types import MappingProxyType
 import numpy as np
 
 from ..model.arrays import Floats
+from ..model.kinematics import Kinematics
 from ..model.side import Side
 
 MEASUREMENTS = ("lepton_energy", "lepton_theta", "hfs_sigma", "hfs_pt")
@@ -44,6 +45,13 @@ def energy_balance(side: Side) -> Floats:
     """The lepton's energy over the one that the two angles give."""
     t, g = np.tan(side["lepton_theta"] / 2), side["hfs_sigma"] / side["hfs_pt"]
     return np.asarray(side["lepton_energy"] * t * (g + t) / (side.beams.e0 * (1 + t * t)))
+
+
+def by_sigma(side: Side) -> Kinematics:
+    """The Σ method, which resolves y everywhere and needs no training."""
+    y = side["hfs_sigma"] / delta(side)
+    q2 = (side["lepton_energy"] * np.sin(side["lepton_theta"])) ** 2 / (1 - y)
+    return Kinematics(q2 / (y * side.beams.s), y, q2)
 
 
 ANGLES: Mapping[str, Callable[[Side], Floats]] = MappingProxyType(

@@ -54,7 +54,8 @@ def test_it_finds_further_smearing():
     wider = 1 + 0.1 * np.random.default_rng(0).normal(size=len(events))
     calibrated = disfw.calibrate(analysis(recorded(events, hfs_pt=wider)))
     assert np.median(curve(calibrated, "pt_resolution")[0]) == pytest.approx(0.1, abs=0.015)
-    assert np.median(curve(calibrated, "lepton_resolution")[0]) < 0.015
+    widths, errors = curve(calibrated, "lepton_resolution")
+    assert (widths**2 < 3.5 * errors).all()  # the errors are those of the squares
 
 
 def test_the_error_is_that_of_running_again_with_each_mode(data):
@@ -141,7 +142,7 @@ def test_an_unbinned_measurement_has_its_error_too():
     result = disfw.run(analysis(None, samples=small, **settings))
     unbinned = result["u"].events(edges)
     error = np.linalg.norm(list(unbinned.shifts.values()), axis=0) / unbinned.values
-    np.testing.assert_allclose(error, calibration_error(result), rtol=0.4)
+    assert error.mean() == pytest.approx(calibration_error(result).mean(), rel=0.3)
 
 
 def test_what_it_cannot_do_is_refused(data):

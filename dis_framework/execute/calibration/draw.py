@@ -65,7 +65,11 @@ class Draw:
         """The selected events, and their cells in the kinematic plane and in the table of balances."""
         measured = Batch(self.plan, events, "", events).measured(self.plan.analysis.labels[0])
         rows = np.flatnonzero(passing(self.plan, measured, self.cuts, measured.kinematics.valid))
-        return rows, plane_cell(measured.kinematics, rows), Balanced.of(events.measured, rows).cell
+        return (
+            rows,
+            plane_cell(events.measured, measured.kinematics, rows),
+            Balanced.of(events.measured, rows).cell,
+        )
 
     def tables(self, corrections: Corrections) -> Simulated:
         """Those of the events under some corrections."""

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ...config.plugged import Method
 from ...fill.batch import Batch
 from ...fill.comparing import has_balances
@@ -18,9 +16,7 @@ from ...model.beams import Beams
 from ...model.cut import Cut
 from ...model.errors import InputError
 from ...model.events import Events
-from ...model.kinematics import Kinematics
-from ...model.side import Side
-from ...physics.balances import MEASUREMENTS, delta
+from ...physics.balances import MEASUREMENTS, by_sigma
 from ...plugin.protocols import Learner, Remembering
 from ...results.sums.run import RunRecord
 from ...results.sums.weighting import Weighting
@@ -39,13 +35,6 @@ class LightPass(NamedTuple):
     weighting: Weighting  # of its sums
     plan: Plan  # of the simulation
     moving: Cuts  # those that read only the four measurements, and so can follow the curves
-
-
-def by_sigma(side: Side) -> Kinematics:
-    """The Σ method, which stands in for the methods that have yet to be trained."""
-    y = side["hfs_sigma"] / delta(side)
-    q2 = (side["lepton_energy"] * np.sin(side["lepton_theta"])) ** 2 / (1 - y)
-    return Kinematics(q2 / (y * side.beams.s), y, q2)
 
 
 def light_pass(

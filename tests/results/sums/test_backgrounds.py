@@ -204,18 +204,18 @@ def test_a_projection_expects_the_factor_one_with_an_error_that_follows_the_lumi
 
 
 @pytest.mark.parametrize(
-    ("in_data", "region", "message"),
+    ("in_data", "in_sample", "region", "message"),
     [
-        (10_000, [200, 300], "the data have no events in its control region"),
-        (10_000, [0, 15], "cannot tell it from the other processes"),
-        (100, LOW, "of the data in its control region are signal"),
+        (10_000, 20_000, [200, 300], "the data have no events in its control region"),
+        (10_000, 10, LOW, "cannot tell it from the other processes"),
+        (100, 20_000, LOW, "of the data in its control region are signal"),
     ],
 )
-def test_a_region_that_does_not_measure_its_background_is_refused(in_data, region, message):
+def test_a_region_that_does_not_measure_its_background_is_refused(in_data, in_sample, region, message):
     samples = {
         "mc": simulation(),
         "data": data(signal(), fakes(in_data, 5)),
-        "php": normalised(fakes(20_000, 7), region),
+        "php": normalised(fakes(in_sample, 7), region),
     }
     with pytest.raises(disfw.InputError, match=message):
         run(samples)
