@@ -27,7 +27,7 @@ def measure(analysis: disfw.Analysis) -> tuple[disfw.Spectrum, list[str]]:
     try:
         result = disfw.run(analysis)
     except disfw.InputError as error:
-        if error.result is None:
+        if not hasattr(error, "result"):
             raise
         result = error.result.redo(accept=[finding.name for finding in error.result.findings])
     return result["sigma_r", "isigma"].reduced, result.analysis.accept

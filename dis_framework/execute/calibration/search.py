@@ -18,6 +18,7 @@ FAR = 4  # χ² per bin, above which rough slopes will do
 PROBED = {True: 100_000, False: 400_000}  # the most events for the slopes, far from the minimum and near it
 AT_REST = 10.0  # a step that would gain less χ² is taken on trust, and is the last
 NOISE = 20.0  # by so much the χ² may rise in a good step, as events hop between cells
+LARGEST = 0.19  # of any parameter. A scale that is further off needs a correction first.
 PINNED = 1e5  # per radian, the weight that holds the mean of the lepton's angle
 
 
@@ -60,9 +61,13 @@ class Search:
         design = without_noise(noisy, noise, curves.prior)
         if not may_smear:
             design[:, curves.is_smearing] = 0
-        residuals = np.append(after.residuals + design @ self.parameters, 0)
-        low = np.where(curves.is_smearing, 0, -np.inf)
-        return least_squares(residuals, np.vstack([design, PINNED * curves.mean_angle]), curves.prior, low)
+        # Far away, what is not linear acts like noise, and would throw the curves that are hardly seen.
+        error = np.sqrt(after.chi2 / after.balances.ndf) if self._is_far else 1.0
+        residuals = np.append(after.residuals + design @ self.parameters, 0) / error
+        design = np.vstack([design / error, PINNED * curves.mean_angle])
+        return least_squares(
+            residuals, design, curves.prior, np.where(curves.is_smearing, 0, -LARGEST), LARGEST
+        )
 
     def converged(self, curves: Curves) -> Fit:
         """The fit under one prior. Only real data move the curves, which would change pseudo-data too."""

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import block_diag, eigh
 
-from ...model.arrays import Floats, summed
+from ...model.arrays import Floats, Mask, summed
 from .cells import ANGLE_EDGES, BALANCES, CURVE_EDGES, CURVE_PLACES, ENERGIES, Tally, curve_centres
 from .freedoms import FREEDOMS, Freedom
 
@@ -95,7 +95,7 @@ class Curves:
         return np.asarray(prior)
 
     @cached_property
-    def is_smearing(self) -> Floats:
+    def is_smearing(self) -> Mask:
         return np.repeat([kind.endswith("resolution") for kind in FREEDOMS], KNOTS)
 
     def floor(self, lepton: float, hadrons: float) -> Floats:

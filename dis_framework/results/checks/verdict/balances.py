@@ -45,9 +45,9 @@ def _declared(tables: Tables, comparison: BalanceComparison) -> Floats:
     nominal = nominal_signal + balances.of_counts(tables.observed[1].balances)
     ups, downs = [], []
     for name, sides in tables.result.variations.items():
-        up, *down = (numbers(label, side) - nominal for label, side in side_labels(name, sides).items())
-        ups.append(up)
-        downs.append(-down[0] if down else up)
+        changes = [numbers(label, side) - nominal for label, side in side_labels(name, sides).items()]
+        ups.append(changes[0])
+        downs.append(-changes[1] if len(changes) == 2 else changes[0])
     up, down = (comparison.beside_radiation(np.reshape(each, (-1, len(nominal))).T) for each in (ups, downs))
 
     # A large systematic is far from linear, so each takes the side that the data lean to.
