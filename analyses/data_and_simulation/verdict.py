@@ -16,6 +16,9 @@ FLAT_COLUMNS = {
     "lepton_theta": "e_theta",
     "lepton_phi": "e_phi",
     "true_q2": "true_Q2",
+    **{"hfs_energy": "hfs_E", "hfs_count": "hfs_n", "cone_energy": "cone_E", "cone_count": "cone_n"},
+    **{"photon_energy": "gam_E", "photon_eta": "gam_eta", "photon_phi": "gam_phi"},
+    "true_e_gamma": "true_E_isr",
 }
 
 
