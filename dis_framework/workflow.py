@@ -18,6 +18,12 @@ from .support.lock import locked
 CHECKPOINTS = ".disfw-checkpoints"
 
 
+def _described(analysis: Analysis | PathLike, fileset: Fileset | None) -> Analysis:
+    """The analysis, read from its file if need be, with the fileset's files."""
+    settings = analysis if isinstance(analysis, Analysis) else Analysis.from_file(analysis)
+    return settings.with_fileset(fileset)
+
+
 def _unfolded(result: Result, execution: Execution) -> Result:
     """With its unbinned measurements fitted. The executor starts again only if they need a bootstrap."""
     result.require_passed()
@@ -66,11 +72,8 @@ def run(
         >>> disfw.run(analysis)["x", "da"].spectrum.values.shape
         (2,)
     """
-    described = analysis if isinstance(analysis, Analysis) else Analysis.from_file(analysis)
-    described, execution = (
-        described.with_fileset(fileset),
-        Execution(executor, workers, scheduler, client, progress),
-    )
+    described = _described(analysis, fileset)
+    execution = Execution(executor, workers, scheduler, client, progress)
     if output is None:
         return _unfolded(process(described, execution, chunk_size, None, None), execution)
     from .output.folder import replace_outputs, spare_inputs
@@ -126,8 +129,7 @@ def calibrate(
         >>> disfw.calibrate(analysis).corrections["calibration of lepton_energy"].value.along
         'lepton_eta'
     """
-    described = analysis if isinstance(analysis, Analysis) else Analysis.from_file(analysis)
-    described = described.with_fileset(fileset)
+    described = _described(analysis, fileset)
     execution = Execution(executor, workers, scheduler, client, progress)
     if output is None:
         return calibrate_alone(described, execution, chunk_size).required_to_fit()

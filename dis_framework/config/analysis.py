@@ -24,15 +24,18 @@ from .unbinned import UnbinnedMeasurement
 
 Fileset = Mapping[str, Any]
 # The checks that rest on statistics. A user who knows better may accept their findings by name.
-ACCEPTABLE: tuple[str, ...] = (
+ACCEPTABLE = (
     "copies",
     "generator_cut",
     "luminosity",
     "q2_range",
     "skim_range",
     "unsimulated_bins",
+    # Those of the verdict on data against simulation:
+    "balances",
+    "inputs",
+    "methods",
 )
-ACCEPTABLE += ("balances", "inputs", "methods")  # those of the verdict on data against simulation
 # Recording the correlations between all measurements costs the square of their number.
 MAX_CORRELATED_SPECTRA = 32
 

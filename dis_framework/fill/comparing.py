@@ -12,7 +12,7 @@ from ..model.arrays import Floats, Integers, Mask
 from ..model.events import Events
 from ..model.kinematics import Kinematics
 from ..model.side import Side
-from ..physics.balances import MEASUREMENTS, TINY, by_sigma
+from ..physics.balances import MEASUREMENTS, TINY, by_sigma, e_minus_pz
 from .axes import FineAxis, counting_axis
 from .batch import Batch
 from .output import Key
@@ -36,6 +36,19 @@ def selected_rows(batch: Batch) -> Integers:
     return batch.once("selected rows", lambda: np.flatnonzero(np.any([*map(batch.selected, labels)], axis=0)))
 
 
+def place_among_selected(batch: Batch) -> Integers:
+    """Each event's place in the `selected_rows`, and −1 if no method selects it."""
+    rows, places = selected_rows(batch), np.full(len(batch.events), -1)
+    places[rows] = np.arange(len(rows))
+    return places
+
+
+def in_single_precision(side: Side, rows: Integers) -> Side:
+    """Some events' lepton and hadronic sums. The precision is plenty for bins, and sines are far quicker."""
+    columns = {name: side[name][rows].astype(np.float32) for name in MEASUREMENTS if name in side}
+    return Side(side.beams, len(rows), columns)
+
+
 def angle_places(side: Side | Mapping[str, Floats]) -> tuple[Integers, Integers]:
     """Each event's places along the lepton's and the hadrons' pseudorapidity."""
     slope = side["hfs_pt"] / np.maximum(side["hfs_sigma"], TINY)
@@ -51,15 +64,15 @@ class Balanced(NamedTuple):
     delta: Integers
 
     @classmethod
-    def of(cls, side: Side, rows: Integers | slice = slice(None)) -> "Balanced":
+    def of(cls, side: Side, rows: Integers) -> "Balanced":
         own = {name: side[name][rows] for name in MEASUREMENTS}
         energy, theta, sigma, pt = own.values()
-        angle = theta.astype(np.float32)  # plenty here, and its sine is vectorised
+        angle: Any = theta.astype(np.float32)  # plenty here, and its sine is vectorised
         with np.errstate(all="ignore"):
             return cls(
                 *angle_places(own),
                 PT_BALANCE.places(pt / (energy * np.sin(angle))),
-                DELTA.places((sigma + energy * (1 - np.cos(angle))) / (2 * side.beams.e0)),
+                DELTA.places(e_minus_pz(energy, angle, sigma) / (2 * side.beams.e0)),
             )
 
     @property
@@ -77,7 +90,7 @@ def has_balances(side: Side) -> bool:
 
 
 def balanced(batch: Batch) -> Balanced:
-    """Of the `selected_rows`."""
+    """The selected events' places in the table of balances."""
     return batch.once("balanced", lambda: Balanced.of(batch.events.measured, selected_rows(batch)))
 
 
@@ -85,16 +98,17 @@ def plane_cell(side: Side, kinematics: Kinematics, rows: Integers) -> Integers:
     """The nearest node of the kinematic plane by the Σ method, or else by some kinematics, or else −1."""
     y, q2, is_valid = kinematics.y[rows], kinematics.q2[rows], kinematics.valid[rows]
     if has_balances(side):
-        columns = {name: side[name][rows].astype(np.float32) for name in MEASUREMENTS}
         with np.errstate(all="ignore"):
-            own = by_sigma(Side(side.beams, len(rows), columns))
-        y, q2, is_valid = np.where(own.valid, own.y, y), np.where(own.valid, own.q2, q2), is_valid | own.valid
+            sigma = by_sigma(in_single_precision(side, rows))
+        y = np.where(sigma.valid, sigma.y, y)
+        q2 = np.where(sigma.valid, sigma.q2, q2)
+        is_valid = is_valid | sigma.valid
     u, v = (on_plane(y, q2) + 0.5).astype(np.int64)
     return np.where(is_valid, u * PLANE[1] + v, -1)
 
 
 def plane_cells(batch: Batch) -> Integers:
-    """Of the `selected_rows`."""
+    """The selected events' nodes in the kinematic plane."""
     side, kinematics = batch.events.measured, batch.measured(batch.plan.analysis.labels[0]).kinematics
     return batch.once("plane cells", lambda: plane_cell(side, kinematics, selected_rows(batch)))
 
@@ -130,7 +144,7 @@ def input_axis(name: str) -> FineAxis:
 
 
 def input_places(batch: Batch) -> dict[str, Integers]:
-    """For the `selected_rows`, by each standard input and each further column that a method reads."""
+    """The selected events' bins in each standard input, and in each further column that a method reads."""
 
     def compute() -> dict[str, Integers]:
         side, rows = batch.events.measured, selected_rows(batch)

@@ -16,7 +16,7 @@ from ...model.side import Side
 from ...physics import balances
 from ..axes import EvenAxis, Locator, counting_axis
 from ..batch import Batch, passes
-from ..comparing import compares, selected_rows
+from ..comparing import compares, in_single_precision, selected_rows
 from ..plan import Plan
 from ..slices import NOMINAL
 from ..sums import Declared, Sums
@@ -113,12 +113,8 @@ class Controls:
 
 def _fill_standard(batch: Batch, sums: Sums) -> None:
     """The bins are looked up once for all methods, and only for the events that one of them selects."""
-    rows, measured, beams = selected_rows(batch), batch.events.measured, batch.plan.beams
-    # Single precision is plenty here, and its sines are vectorised.
-    columns = {
-        name: measured[name][rows].astype(np.float32) for name in balances.MEASUREMENTS if name in measured
-    }
-    side, every = Side(measured.beams, len(rows), columns), np.ones(len(rows), dtype=bool)
+    rows, beams = selected_rows(batch), batch.plan.beams
+    side, every = in_single_precision(batch.events.measured, rows), np.ones(len(rows), dtype=bool)
     places = {}
     for name, axis in (standard_axes(beams) | _balance_axes(beams)).items():
         values = _standard_values(side, name)

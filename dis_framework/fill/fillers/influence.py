@@ -49,10 +49,8 @@ class Influence:
                 event, rows = entries.event[own], settings.signs * (bins + 3)
                 cells = batch.truth.group[event] * rows + entries.places(bins)[own], place[event]
                 shape = plan.segments * plan.parts * rows, len(self.pulls)
-                size, weight = (
-                    1.0 if entries.weight is None else abs(entries.weight[own]),
-                    batch.events.weight[event],
-                )
+                size = 1.0 if entries.weight is None else abs(entries.weight[own])
+                weight = batch.events.weight[event]
                 products = [csr_array((size * weight**power, cells), shape) @ self.pulls for power in (1, 2)]
                 sums.keep((name, method), self._histogram(plan, rows, products))
 

@@ -9,7 +9,16 @@ from ...model.arrays import Integers
 from ...model.randomness import uniform
 from ..batch import Batch
 from ..binned_entries import entries_at
-from ..comparing import INPUT_AXES, Table, compares, input_axis, input_places, selected_rows, true_moments
+from ..comparing import (
+    INPUT_AXES,
+    Table,
+    compares,
+    input_axis,
+    input_places,
+    place_among_selected,
+    selected_rows,
+    true_moments,
+)
 from ..plan import Plan
 from ..slices import TRUTH
 from ..sums import Declared, Sums
@@ -32,10 +41,8 @@ class InputsFiller:
         if not compares(batch) or batch.plan.slice.role == "alternative":
             return
         is_signal, rows = batch.plan.slice.role == "simulation", selected_rows(batch)
-        table, nodes = (
-            Table.of(batch, sums, rows),
-            (_true_node(batch, rows), math.prod(PLANE)) if is_signal else (),
-        )
+        table = Table.of(batch, sums, rows)
+        nodes = (_true_node(batch, rows), math.prod(PLANE)) if is_signal else ()
         for name, place in input_places(batch).items():
             table.add((name, "counts"), place, input_axis(name).size, *nodes)
         for measurement in batch.plan.analysis.measurements if is_signal else ():
@@ -63,9 +70,8 @@ def _fill_against(batch: Batch, sums: Sums, level: tuple[str, str], side: str, i
     own = np.flatnonzero(entries.counted & batch.selected(method, name)[entries.event])
     event, place = entries.event[own], entries.places(count)[own]
     table = Table.of(batch, sums, event, 1.0 if entries.weight is None else abs(entries.weight[own]))
-    among_selected = np.zeros(len(batch.events), np.int64)
-    among_selected[selected_rows(batch)] = np.arange(len(selected_rows(batch)))
-    rows, size = among_selected[event], batch.plan.analysis.measurements[name].signs * (count + 3)
+    rows = place_among_selected(batch)[event]
+    size = batch.plan.analysis.measurements[name].signs * (count + 3)
     for each, values in input_places(batch).items():
         if each in inputs:
             key = each, "true" if side == TRUTH else "measured", name, method

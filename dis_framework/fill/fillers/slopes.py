@@ -18,6 +18,7 @@ from ..comparing import (
     has_balances,
     input_axis,
     input_places,
+    place_among_selected,
     plane_cells,
     selected_rows,
 )
@@ -77,11 +78,7 @@ class _Pair:
         return np.tile(self.rows[moved], 2), np.concatenate([old[moved], new[moved]]), weight
 
     def of_verdict(self) -> dict[Key, tuple[int, Entries]]:
-        among_selected = []
-        for side in self.sides:
-            number = np.full(len(side.events), -1)
-            number[selected_rows(side)] = np.arange(len(selected_rows(side)))
-            among_selected.append(number[self.rows])
+        among_selected = [place_among_selected(side)[self.rows] for side in self.sides]
 
         def change(*places: Integers) -> Entries:
             return self._change(*(np.append(p, -1)[n] for p, n in zip(places, among_selected, strict=True)))

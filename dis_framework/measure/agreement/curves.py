@@ -114,7 +114,7 @@ class Curves:
 
     @cached_property
     def common_scale(self) -> Floats:
-        """Both p_T scale alike and both Σ stay, which no balance shows. The mean angle moves by 1."""
+        """The change of the curves that scales both p_T at fixed Σ, per radian of the lepton's mean angle."""
         eta, change = self.knots["lepton_eta"], np.zeros(len(self.prior))
         change[self.own("lepton_energy")] = 1 + np.tanh(eta)
         change[self.own("lepton_theta")] = -1 / np.cosh(eta)
@@ -127,15 +127,12 @@ def _hats(along: str, knots: Floats) -> Floats:
 
 
 class Fit(NamedTuple):
+    """The outcome of `least_squares`."""
+
     parameters: Floats
     chi2: float  # with the prior's
     covariance: Floats  # as if there were no bounds
     gain: Floats  # ∂ parameters / ∂ residuals, likewise
-
-    @property
-    def noise(self) -> Floats:
-        """The part of the covariance that comes from the events, and not from the prior."""
-        return self.gain @ self.gain.T
 
     def log_evidence(self, prior: Floats) -> float:
         """The logarithm of the marginal likelihood, up to a constant that is the same for any prior."""

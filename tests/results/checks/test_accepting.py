@@ -10,7 +10,13 @@ import dis_framework as disfw
 from dis_framework.cli import app
 from dis_framework.config.analysis import ACCEPTABLE
 
-VERDICT = ["balances", "inputs", "methods"]
+# Findings of the verdict that the same fault may cause. Every other case must give its own finding alone.
+ALSO_FAILING = {
+    "balances": ["inputs"],
+    "methods": ["balances", "inputs"],
+    "skim_range": ["inputs"],
+    "unsimulated_bins": ["inputs"],
+}
 X = [0.008, 0.03, 0.1, 0.4]
 
 
@@ -56,7 +62,7 @@ def analysis(**changes):
 
 @pytest.mark.parametrize("name", ACCEPTABLE)
 def test_a_finding_stops_the_run_is_stored_and_can_be_accepted(cases, name, tmp_path):
-    beside = [other for other in VERDICT if other != name]  # one fault often fails several of these
+    beside = ALSO_FAILING.get(name, [])
     described = analysis(**cases[name], accept=beside)
     with pytest.raises(disfw.InputError, match=rf'accept = \["{name}"\]') as stop:
         disfw.run(described)

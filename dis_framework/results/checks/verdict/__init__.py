@@ -50,7 +50,8 @@ def verdict(result: EvaluatedRun) -> tuple[list[Test], list[Finding]]:
 
 def _described(failed: list[Test]) -> str:
     """The first of one check's gravest tests, and its effect. The lepton's inputs come first."""
-    worst = next(test for test in failed if test.effect >= 0.8 * max(each.effect for each in failed))
+    largest = max(test.effect for test in failed)
+    worst = next(test for test in failed if test.effect >= 0.8 * largest)
     others = [test for test in failed if test is not worst]
     also = f" (also failing: {', '.join(test.subject for test in others)})" if others else ""
     if worst.where:
