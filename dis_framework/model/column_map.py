@@ -1,17 +1,25 @@
 """Which of a table's columns gives each of ours, or which formula of them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .columns import HADRON_SUMS, HADRON_VECTOR, STANDARD
+from .columns import HADRON_SUMS, HADRON_VECTOR, LISTS, STANDARD
+from .coordinates import FIELDS, FORMS, fields_of, system_of
 from .entries import numbers
 from .errors import InputError, about, unknown
 from .formula import Formula, is_formula
 
-RESERVED = ("particles", "true_particles", "beams", "origin")
+RESERVED = ("beams", "origin")
+LEPTONS = ("lepton", "true_lepton")
+# What a table may say of its particles, beyond their momenta.
+DETAILS = {
+    "particles": ("pdg", "charge", "keep", "lepton"),
+    "true_particles": ("pdg", "status", "parent", "keep"),
+}
+SPELLINGS = {"e": "energy", "m": "mass", "pid": "pdg", "pdgid": "pdg", "q": "charge"}
 
 
 class Pick(NamedTuple):
@@ -52,7 +60,7 @@ class Pick(NamedTuple):
 class Computed(NamedTuple):
     """A formula of the file's columns, and the pick for each name in it."""
 
-    formula: Formula
+    formula: Callable[[Callable[[str], Any], int], Any]  # a Formula, or a reader's function that acts as one
     picks: Mapping[str, Pick]
 
     @property
@@ -66,13 +74,21 @@ class Computed(NamedTuple):
         return self.formula(lambda name: self.picks[name].read(table), count)
 
 
+Picks = Mapping[str, Pick | Computed]
+
+
 def resolve(mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick | Computed]:
-    """The user's map, and the file's columns that have a standard name in any case."""
+    """The user's map, and the file's columns that have a standard name in any case. See also `list_picks`."""
     picks = {}
+    prefixes = {name: text for name, text in mapped.items() if name in LEPTONS and text not in offered}
     for name, text in mapped.items():
         if name in RESERVED:
             raise InputError(f"a column cannot be called {name!r}; choose another name")
+        if name in prefixes:
+            continue
         picks[name.lower() if name.lower() in STANDARD else name] = parse(text.strip(), offered)
+    for owner, prefix in prefixes.items():
+        picks |= _momentum_under(prefix, owner, picks, offered)
     automatic = {}
     for name in (name for name in STANDARD if name not in picks):
         alike = [name] if name in offered else [column for column in offered if column.lower() == name]
@@ -80,6 +96,14 @@ def resolve(mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick
             raise InputError(f"{' and '.join(alike)} could both be {name}; map one of them")
         if alike:
             automatic[name] = Pick(alike[0])
+    if system_of([*fields_of("lepton", picks), "phi"]) and "lepton_energy" not in picks:
+        # The momentum that the user maps is the one that counts, unless the file has our own form.
+        if "lepton_theta" not in picks | automatic or "lepton_energy" not in automatic:
+            automatic.pop("lepton_energy", None)
+    elif not (picks | automatic).keys() >= {"lepton_energy", "lepton_theta"}:
+        automatic |= _momentum_under(None, "lepton", picks, offered)
+    if "true_x" not in picks | automatic:
+        automatic |= _momentum_under(None, "true_lepton", picks, offered)
     # The hadrons come as sums or as a four-vector. The form that the user maps is the one that counts.
     sums, momentum = set(HADRON_SUMS), set(HADRON_VECTOR[:3])
     if picks.keys() & momentum or ("hfs_energy" in picks and momentum <= automatic.keys()):
@@ -97,7 +121,45 @@ def resolve(mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick
     return picks
 
 
-def parse(text: str, offered: Sequence[str]) -> Pick | Computed:
+def list_picks(owner: str, mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick | Computed]:
+    """The fields of "particles" or "true_particles" that are mapped or have our names, without that prefix."""
+    picks, known = {}, (*FIELDS, *DETAILS[owner])
+    for name in (name for name in mapped if name.startswith(f"{owner}_")):
+        if name.removeprefix(f"{owner}_") not in known:
+            raise unknown("field of the particles", name, [f"{owner}_{field}" for field in known])
+        picks[name] = parse(mapped[name].strip(), offered, may_be_constant=True)
+    picks |= _momentum_under(mapped.get(owner), owner, picks, offered)
+    return {name.removeprefix(f"{owner}_"): pick for name, pick in picks.items()}
+
+
+def is_of_a_list(name: str) -> bool:
+    """Whether a name in a table's map is that of some particles, or of one of their fields."""
+    return any(name == owner or name.startswith(f"{owner}_") for owner in LISTS)
+
+
+def _momentum_under(prefix: str | None, owner: str, mapped: Picks, offered: Sequence[str]) -> dict[str, Pick]:
+    """What the mapped columns lack of a momentum, from those such as `prefix_px`, `prefix.Px` or `prefixPx`.
+
+    Without a prefix it is the owner's own name, under which there need not be a momentum.
+    """
+    start = re.compile(re.escape(prefix.strip()) + "[._]?" if prefix else f"(?i){owner}[._]")
+    endings = {column[match.end() :].lower(): column for column in offered if (match := start.match(column))}
+    found = {SPELLINGS.get(ending, ending): column for ending, column in endings.items()}
+    own = fields_of(owner, mapped)
+    azimuth = ["phi"] if owner in LEPTONS else []  # an inclusive table may lack it
+    system = system_of(own) or system_of([*own, *found]) or system_of([*own, *found, *azimuth])
+    if not system and prefix is not None:
+        listing = ", ".join(endings.values())[:500] or "none"
+        raise InputError(f"{owner} needs {FORMS}, in columns that start with {prefix!r}. There are: {listing}")
+    if not system:
+        return {}
+    fourth = [] if system_of(own) else [name for name in ("energy", "mass") if name in found][:1]
+    wanted = [*system, *fourth, *(name for name in DETAILS.get(owner, ()) if name != "parent")]
+    picks = {f"{owner}_{field}": Pick(found[field]) for field in wanted if field in found}
+    return {name: pick for name, pick in picks.items() if name not in mapped}
+
+
+def parse(text: str, offered: Sequence[str], *, may_be_constant: bool = False) -> Pick | Computed:
     """A column, one of its elements, or a formula. A real name wins, even if it looks like a formula."""
     try:
         return _pick(text, offered)
@@ -106,7 +168,7 @@ def parse(text: str, offered: Sequence[str]) -> Pick | Computed:
             raise
     formula = Formula(text)
     with about(f"formula {text!r:.80}"):
-        if not formula.names:
+        if not formula.names and not may_be_constant:
             raise InputError("it must read a column of the file")
         return Computed(formula, {name: _pick(name, offered) for name in formula.names})
 

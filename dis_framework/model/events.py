@@ -11,6 +11,7 @@ from .arrays import Floats, Integers, Keys, Mask
 from .awkward_columns import columns_of
 from .beams import Beams
 from .columns import HADRON_SUMS, HADRON_VECTOR, LISTS, checked, require_few
+from .coordinates import in_standard_coordinates
 from .entries import Entries, numbers
 from .errors import InputError
 from .frame import head_on_columns, in_laboratory
@@ -72,7 +73,7 @@ class Events:
                 `particles` give the hadronic sums if no column does.
         """
         beams = _as_beams(beams)
-        arrays, count = checked(columns)
+        arrays, count = checked(in_standard_coordinates(columns, beams))
         if "particles" in arrays and arrays.keys().isdisjoint((*HADRON_SUMS, *HADRON_VECTOR[:3])):
             sums = Deferred(hadron_sums, arrays["particles"])
             arrays |= {name: Deferred(dict.get, sums, name) for name in SUMMED if name not in arrays}
@@ -111,7 +112,7 @@ class Events:
         beams, found = _as_beams(beams), columns_of(array, columns or {})
         found["event"] = settled(found["event"])  # one column that is at hand tells the length
         if in_laboratory(beams, frame):
-            found = head_on_columns(beams, found)
+            found = head_on_columns(beams, in_standard_coordinates(found, beams))
         return cls.from_columns(beams, origin, **found)
 
     @classmethod

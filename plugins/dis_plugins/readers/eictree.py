@@ -10,7 +10,7 @@ from dis_framework import Beams, EventFile, Mask, Origin
 from ..particles import Record
 from ..particles.lists import FINAL, with_mass
 from .claims import stated_origin
-from .lund import NANOBARN, OFF_THE_QUARK, lund_record, nucleus_code, with_undecayed_meson
+from .fortran_record import NANOBARN, OFF_THE_QUARK, lund_record, nucleus_code, with_undecayed_meson
 from .trees import TreeFormat, Window
 
 MICROBARN = 1e6  # pb

@@ -14,7 +14,7 @@ from dis_framework import Floats, InputError, Integers
 
 from ..particles import Record
 from ..particles.lists import NUCLEI, with_mass
-from .lund import OFF_THE_QUARK, lund_record
+from .fortran_record import OFF_THE_QUARK, lund_record
 from .text import MINUS, NEWLINE, NINE, NO_ALLOCATION, POWERS, SPACE, ZERO, Bytes, number
 
 END = b"finished"

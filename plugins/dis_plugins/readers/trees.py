@@ -18,7 +18,7 @@ from ..particles import Record
 from .blocks import chunks
 from .collider import Collider, Detection, FromCollider, are_labels
 from .inflating import quickly
-from .lund import without_hadronless
+from .fortran_record import without_hadronless
 from .pruning import open_tree
 from .totals import generated_in_root
 from .weights import table
