@@ -5,6 +5,7 @@ import numpy as np
 from ..model.arrays import Floats
 from ..model.errors import InputError
 from ..model.events import Events
+from ..physics.invariants import y_and_q2
 
 TRIAL_EVENTS = 2000
 FEWEST_EVENTS = 100
@@ -29,10 +30,15 @@ def check_truth(events: Events) -> None:
             _require_one(
                 "the lepton's measured/true p_T", ratio, 1.5, "the columns, and that they are in GeV"
             )
-            ratio = energy * (1 - np.cos(theta)) / (minus * (1 - true.y))
-            suspects = "the beams, and that angles are measured from the hadron beam"
-            _require_one("the lepton's measured/true E − p_z", ratio, 1.2, suspects)
-        if "hfs_sigma" in measured:
+            if beams.is_fixed_target:
+                ratio = y_and_q2(energy, np.cos(theta), beams)[1] / true.q2
+                suspects = "the beams, and that the lepton beam runs along +z"
+                _require_one("the lepton's measured/true Q²", ratio, 1.5, suspects)
+            else:
+                ratio = energy * (1 - np.cos(theta)) / (minus * (1 - true.y))
+                suspects = "the beams, and that angles are measured from the hadron beam"
+                _require_one("the lepton's measured/true E − p_z", ratio, 1.2, suspects)
+        if "hfs_sigma" in measured and not beams.is_fixed_target:
             ratio = np.where(true.y > 0.05, measured["hfs_sigma"] / (minus * true.y), np.nan)
             _require_one(
                 "the hadrons' measured/true E − p_z", ratio, 3, "the columns, and that they are in GeV"

@@ -28,6 +28,8 @@ TRUTH_PREFIX = "true_"
 class Events:
     """Events in GeV and radians, in the head-on frame with the hadron beam along +z.
 
+    Those of a fixed target are in the laboratory, with the lepton beam along +z.
+
     Nothing in them can be changed in place; `with_columns` makes a changed copy, which shares the rest.
     `disfw.read` and `disfw.simulate` give events, and so do `from_columns` and `from_awkward`.
 
@@ -69,11 +71,12 @@ class Events:
             origin: What is known about the events, such as their cross section.
             **columns: Those that start with `true_` make the truth side. NaN or None marks a value that an
                 event lacks. `particles` and `true_particles` are awkward lists of four-momenta, and
-                `particles` give the hadronic sums if no column does.
+                at a collider `particles` give the hadronic sums if no column does.
         """
         beams = _as_beams(beams)
         arrays, count = checked(columns)
-        if "particles" in arrays and arrays.keys().isdisjoint((*HADRON_SUMS, *HADRON_VECTOR[:3])):
+        lacks_sums = arrays.keys().isdisjoint((*HADRON_SUMS, *HADRON_VECTOR[:3]))
+        if "particles" in arrays and lacks_sums and not beams.is_fixed_target:
             sums = Deferred(hadron_sums, arrays["particles"])
             arrays |= {name: Deferred(dict.get, sums, name) for name in SUMMED if name not in arrays}
         weight = settled(arrays.pop("weight")) if "weight" in arrays else np.ones(count)

@@ -1,4 +1,4 @@
-"""From the laboratory to the head-on frame."""
+"""From the laboratory to the head-on frame. Without a crossing angle, as on a fixed target, they are one."""
 
 import math
 from dataclasses import replace

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...measure.spectra.marginals import densities_of, sliced_in
 from ...measure.spectra.spectrum import Spectrum
-from ...model.beams import Beams
+from ...model.beams import FIXED, Beams
 from ...model.errors import InputError
 from .tables import axis_name
 
@@ -21,7 +21,8 @@ Remark = tuple[str, str]  # one of REMARKS, and its value
 
 def beams_text(beams: Beams) -> str:
     """The beams as `Beams.parse` takes them."""
-    energies = "x".join(f"{energy:.6f}".rstrip("0").rstrip(".") for energy in (beams.lepton, beams.hadron))
+    lepton, hadron = (f"{energy:.6f}".rstrip("0").rstrip(".") for energy in (beams.lepton, beams.hadron))
+    energies = f"{lepton}x{FIXED if beams.is_fixed_target else hadron}"
     angle = f",{1000 * beams.crossing_angle:.4f}mrad" if beams.crossing_angle else ""
     return f"{energies},{beams.lepton_species},{beams.hadron_species}{angle}"
 
@@ -30,7 +31,8 @@ def beams_suffix(beams: Beams) -> str:
     """The beams as the end of a source's name. HAverager would take a sign in it for an asymmetric error."""
     lepton = beams.lepton_species.replace("+", "p").replace("-", "m")
     angle = f"_{1000 * abs(beams.crossing_angle):.0f}mrad" if beams.crossing_angle else ""
-    return f"_{beams.lepton:.5g}x{beams.hadron:.5g}_{lepton}_{beams.hadron_species}{angle}"
+    hadron = FIXED if beams.is_fixed_target else f"{beams.hadron:.5g}"
+    return f"_{beams.lepton:.5g}x{hadron}_{lepton}_{beams.hadron_species}{angle}"
 
 
 def remarks_on(

@@ -15,6 +15,7 @@ from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats, Integers, Mask
 from ...model.binning import Binning
 from ...physics.integration import integrals
+from ...physics.invariants import hadronic_mass
 from ...physics.theory import Prediction
 from ..sums.born_level import BornLevel
 from ..sums.born_sample import FEWEST_EVENTS
@@ -123,7 +124,7 @@ def _reduced_at(points: Floats, binning: Binning, conditions: Conditions, theory
     beams = conditions.beams
     x, q2 = (points[:, binning.names.index(axis)] for axis in ("x", "q2"))
     y = q2 / (x * beams.s)
-    w = np.sqrt(np.maximum(beams.hadron_type.mass**2 + q2 * (1 - x) / x, 0))
+    w = hadronic_mass(x, q2, beams)
     ranges = zip((x, q2, y, w), limits(binning, conditions.phase_space).values(), strict=True)
     inside = np.all([(ends[:, 0] <= at) & (at <= ends[:, 1]) for at, ends in ranges], axis=0)
     return np.where(inside, theory.reduced(x, q2, beams, conditions.current or "neutral"), np.nan)

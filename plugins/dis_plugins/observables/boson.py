@@ -1,6 +1,5 @@
 """The exchanged boson of any method's kinematics, and the Breit frame that it defines."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from dis_framework import Floats, InputError, Integers, Kinematics, Side
 from dis_framework.model.entries import COMPONENTS, Entries
+from dis_framework.physics.invariants import lepton_pt2
 
 
 def hadrons_of(side: Side, *fields: str) -> Entries:
@@ -36,17 +36,19 @@ class Boson:
     pt: Floats  # in the head-on frame
     lepton_phi: Floats  # the azimuth opposite to its own
     target_mass: float
-    target_plus: float  # the hadron beam's E + p_z
+    target_plus: float  # the target's E + |p|
+    lepton_direction: int  # the sign of the lepton beam's p_z
 
     @classmethod
     def of(cls, kinematics: Kinematics, side: Side) -> Self:
         x, y, q2, beams = kinematics.x, kinematics.y, kinematics.q2, side.beams
-        mass = beams.hadron_type.mass
         if side.is_truth and "boson_pt" in side:  # radiation at wide angles turns it away from the lepton
             pt, phi = side["boson_pt"], side["boson_phi"] + np.pi
         else:
-            pt, phi = np.sqrt(np.maximum(q2 * (1 - y) - (mass * x * y) ** 2, 0)), _lepton_azimuth(side)
-        return cls(x, np.sqrt(q2), pt, phi, mass, beams.ep + math.sqrt(beams.ep**2 - mass**2))
+            pt, phi = np.sqrt(np.maximum(lepton_pt2(x, y, q2, beams), 0)), _lepton_azimuth(side)
+        return cls(
+            x, np.sqrt(q2), pt, phi, beams.hadron_type.mass, beams.ep + beams.pp, beams.lepton_direction
+        )
 
     @property
     def slowness(self) -> Floats:
@@ -72,11 +74,27 @@ class Boson:
             (breit["energy"] * breit.spread(self.slowness) - breit["pz"]) / breit.spread(self.q)
         )
 
+    def feynman_x(self, breit: Entries) -> Floats:
+        """2 p_L/W of particles in the Breit frame, with p_L along the boson in the hadrons' rest frame."""
+        energy, pz = (breit.spread(part) for part in self._hadronic_system())
+        return np.asarray(2 * (pz * breit["energy"] - energy * breit["pz"]) / (energy * energy - pz * pz))
+
+    def missing_mass2(self, breit: Entries) -> Floats:
+        """(P + q − p)² of particles in the Breit frame."""
+        energy, pz = (breit.spread(part) for part in self._hadronic_system())
+        pt2 = breit["px"] ** 2 + breit["py"] ** 2
+        return np.asarray((energy - breit["energy"]) ** 2 - (pz - breit["pz"]) ** 2 - pt2)
+
+    def _hadronic_system(self) -> tuple[Floats, Floats]:
+        """E and p_z of P + q in the Breit frame."""
+        target_pz = self.q / (2 * self.x)
+        return target_pz * self.slowness, target_pz - self.q
+
     def _matrices(self) -> Floats:
         """Of shape (4, 4, events). Each row is the product with one axis: p_z = q·p/Q and E ∝ (q + 2xP)·p."""
         x, q, pt, plus, mass = self.x, self.q, self.pt, self.target_plus, self.target_mass
         cos, sin, zero = np.cos(self.lepton_phi), np.sin(self.lepton_phi), 0 * q
-        # E − p_z and E + p_z of the boson, from P·q = Q²/2x and q² = −Q².
+        # E − p_z and E + p_z of the boson, from P·q = Q²/2x and q² = −Q², with the lepton beam along −z.
         twice, longitudinal = q * q / x, q * q - pt * pt
         q_minus = (twice + np.sqrt(np.maximum(twice**2 + 4 * mass**2 * longitudinal, 0))) / (2 * plus)
         q_plus = -longitudinal / q_minus
@@ -86,13 +104,21 @@ class Boson:
         # The lepton's transverse direction, less its parts along those two axes.
         across = np.array([cos, sin, zero, zero]) + pt / q * (time / self.slowness - along)
         across /= np.sqrt(1 - (pt / q) ** 2 * (1 - self.slowness**-2))
-        return np.array([across, [zero - sin, zero + cos, zero, zero], along, time])
+        matrices = np.array([across, [zero - sin, zero + cos, zero, zero], along, time])
+        if self.lepton_direction > 0:  # mirror z, and the Breit frame's y so that it stays right-handed
+            matrices[:, 2] *= -1
+            matrices[1] *= -1
+        return matrices
 
 
 def _lepton_azimuth(side: Side) -> Floats:
     """Without a lepton, as in charged current, the hadrons say where it went."""
     phi = side.get("lepton_phi", np.full(side.count, np.nan))
     if not (absent := np.isnan(phi)).any():
+        return np.asarray(phi)
+    if side.beams.is_fixed_target:  # a spectrometer misses too many of them
+        if "lepton_phi" not in side:
+            raise InputError("it needs the lepton's azimuth, the column lepton_phi")
         return np.asarray(phi)
     if "hfs_phi" in side:
         return np.asarray(np.where(absent, side["hfs_phi"] + np.pi, phi))

@@ -41,6 +41,8 @@ class Hadrons:
             "pt": Quantity("pT", "$p_T$", "GeV"),
             "phi": Quantity("φh", r"$\phi_h$", "rad"),
             "xp": Quantity("xp", "$x_p$", ""),
+            "xf": Quantity("xF", "$x_F$", ""),
+            "mx2": Quantity("missing mass squared", "$M_X^2$", "GeV^2"),
             "charge": Quantity("charge", None, ""),
             "pdg": Quantity("PDG code", None, ""),
             **laboratory.QUANTITIES,
@@ -69,6 +71,8 @@ class Hadrons:
             "pt": Deferred(_transverse_momentum, breit),
             "phi": Deferred(_trento_azimuth, breit),
             "xp": Deferred(_scaled_momentum, breit, boson.q),
+            "xf": Deferred(boson.feynman_x, breit),
+            "mx2": Deferred(boson.missing_mass2, breit),
         }
         return chosen.with_columns(**about_boson, **{name: lab[name] for name in laboratory.QUANTITIES})
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dis_framework import Floats, Kinematics, Quantity, Side
+from dis_framework.physics.invariants import hadronic_mass
 
 
 class HadronicMass:
@@ -11,8 +12,7 @@ class HadronicMass:
     quantity = Quantity("W", "$W$", "GeV")
 
     def __call__(self, kinematics: Kinematics, side: Side) -> Floats:
-        w2 = side.beams.hadron_type.mass**2 + kinematics.q2 * (1 - kinematics.x) / kinematics.x
-        return np.sqrt(np.maximum(w2, 0))  # a smeared x above 1 belongs in the underflow
+        return hadronic_mass(kinematics.x, kinematics.q2, side.beams)
 
 
 class Delta:
@@ -21,5 +21,6 @@ class Delta:
     quantity = Quantity("E − pz", "$E - p_z$", "GeV")
 
     def __call__(self, kinematics: Kinematics, side: Side) -> Floats:
+        side.beams.require_collider("only a collider's detector sees all of E − p_z")
         t2 = np.tan(0.5 * side["lepton_theta"]) ** 2
         return np.asarray(side["hfs_sigma"] + 2 * side["lepton_energy"] * t2 / (1 + t2))

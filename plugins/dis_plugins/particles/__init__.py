@@ -2,7 +2,8 @@
 
 Particles come as flat arrays with `offsets` (event i owns `offsets[i]:offsets[i + 1]`) and a `momentum`
 of shape (4, particles): px, py, pz and energy in GeV. They are in the laboratory frame of `Beams`, with
-the lepton beam along −z and the hadron beam along (sin a, 0, cos a).
+the lepton beam along −z and the hadron beam along (sin a, 0, cos a). On a fixed target the lepton beam
+runs along +z.
 
 A generator, or a reader of generator files::
 

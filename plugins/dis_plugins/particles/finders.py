@@ -1,4 +1,7 @@
-"""Lepton finders. Each marks candidates; the one of highest p_T in an event is its lepton."""
+"""Lepton finders. Each marks candidates; the one of highest p_T in an event is its lepton.
+
+On a fixed target it is the most energetic one.
+"""
 
 import math
 from collections.abc import Callable
@@ -63,7 +66,10 @@ def highest_pt(particles: Particles, beams: Beams) -> Mask:
 
 def isolated(particles: Particles, beams: Beams) -> Mask:
     """As `highest_pt`, but isolated unless identified, and fitting the event's balance of momentum."""
-    candidates, evidence = highest_pt(particles, beams), np.where(particles.pdg == 0, UNKNOWN, IDENTIFIED)
+    candidates = highest_pt(particles, beams)
+    if beams.is_fixed_target:  # a spectrometer sees no balance
+        return candidates
+    evidence = np.where(particles.pdg == 0, UNKNOWN, IDENTIFIED)
     if _by_calorimeter(particles, beams):
         evidence[:] = SHOWERS
     _drop_unlikely(particles.offsets, particles.momentum, particles.pdg, evidence, beams.e0, candidates)

@@ -40,7 +40,7 @@ def generated_events(
     stable = Particles(final.offsets, np.stack([final[c] for c in COMPONENTS]), final["charge"], final["pdg"])
     is_final = history.role != h.INTERNAL
     scattered_neutrino = (history.role[is_final] == h.LEPTON) & (stable.charge == 0)
-    seen = stable.select(~down_the_beam_pipe(history)[is_final] & ~scattered_neutrino)
+    seen = stable.select(~down_the_beam_pipe(history, beams)[is_final] & ~scattered_neutrino)
     found = measured_columns(seen, beams, lepton_finder, truth)
     found |= {f"true_{name}": column for name, column in truth.items()}
     return Events.from_columns(beams, replace(origin, generator_level=True), **(found | columns))

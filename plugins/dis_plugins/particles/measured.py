@@ -23,7 +23,8 @@ def measured_columns(
 
     `lepton_finder` is a name, a `LeptonFinder` or None. Only the finder named "truth" sees `truth`.
     The lepton's energy is that of its momentum, whatever mass the detector gave it, or that of an
-    electron's cluster where this is the better measurement.
+    electron's cluster where this is the better measurement. On a fixed target the lepton is bare, and
+    there are no hadronic sums.
     """
     particles = replace(detected, momentum=to_head_on(detected.momentum, beams))
     return split_off_lepton(particles, beams, lepton_candidates(particles, beams, lepton_finder, truth))
@@ -35,7 +36,7 @@ def split_off_lepton(particles: Particles, beams: Beams, candidates: Mask) -> di
     track, photon = np.full(count, -1), np.full((4, count), np.nan)
     cone, hadrons = np.zeros((2, count)), np.zeros((4, count))
     hadronic = np.ones(len(candidates), dtype=bool)
-    inputs = (particles.offsets, particles.momentum, particles.pdg, candidates)
+    inputs = (particles.offsets, particles.momentum, particles.pdg, candidates, beams.is_fixed_target)
     _split(*inputs, track, cone, photon, hadrons, hadronic)
 
     def of_lepton(values: Any) -> Floats:
@@ -50,13 +51,18 @@ def split_off_lepton(particles: Particles, beams: Beams, candidates: Mask) -> di
         if particles.cluster_is_better is not None and abs(beams.lepton_type.pdg) == ELECTRON:
             size = size * np.where(of_lepton(particles.cluster_is_better) == 1, shower["lepton_e_over_p"], 1)
     theta, phi = angles(lepton)
-    photon_theta, photon_phi = angles(photon)
     rest = particles.select(hadronic)
-    return {
+    columns = {
         "lepton_energy": np.sqrt(size**2 + beams.lepton_type.mass**2) + cone[0],
         "lepton_theta": theta,
         "lepton_phi": phi,
         **shower,
+        "particles": replace(rest, pdg=np.where(rest.pdg == SOME_HADRON, 0, rest.pdg)).to_awkward(),
+    }
+    if beams.is_fixed_target:
+        return columns
+    photon_theta, photon_phi = angles(photon)
+    return columns | {
         "hfs_sigma": hadrons[3] - hadrons[2],
         "hfs_pt": np.hypot(hadrons[0], hadrons[1]),
         "hfs_phi": np.arctan2(hadrons[1], hadrons[0]),
@@ -67,7 +73,6 @@ def split_off_lepton(particles: Particles, beams: Beams, candidates: Mask) -> di
         "photon_energy": np.nan_to_num(photon[3]),
         "photon_eta": -np.log(np.tan(photon_theta / 2)),
         "photon_phi": photon_phi,
-        "particles": replace(rest, pdg=np.where(rest.pdg == SOME_HADRON, 0, rest.pdg)).to_awkward(),
     }
 
 
@@ -77,6 +82,7 @@ def _split(
     p: Floats,
     pdg: Integers,
     candidates: Mask,
+    is_fixed_target: bool,
     tracks: Integers,
     cone: Floats,
     photon: Floats,
@@ -88,13 +94,15 @@ def _split(
         start, stop = offsets[event], offsets[event + 1]
         track, hardest = -1, 0.0
         for i in range(start, stop):
-            if candidates[i] and p[0, i] ** 2 + p[1, i] ** 2 > hardest:
-                track, hardest = i, p[0, i] ** 2 + p[1, i] ** 2
+            if candidates[i]:
+                hardness = p[3, i] if is_fixed_target else p[0, i] ** 2 + p[1, i] ** 2
+                if hardness > hardest:
+                    track, hardest = i, hardness
         tracks[event], lowest = track, math.inf
         for i in range(start, stop):
             if i == track:
                 hadronic[i] = False
-            elif track >= 0 and pdg[i] == PHOTON and in_cone(p, i, track):
+            elif track >= 0 and pdg[i] == PHOTON and not is_fixed_target and in_cone(p, i, track):
                 hadronic[i] = False
                 cone[0, event] += p[3, i]
                 cone[1, event] += 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from dis_framework import Beams, Floats, Integers, Mask
 from dis_framework.model.entries import Entries
-from dis_framework.model.errors import unknown
+from dis_framework.model.errors import about, unknown
 from dis_framework.model.frame import to_head_on
 
 from . import history as h
@@ -19,7 +19,7 @@ from .lists import COMPONENTS, NUCLEI, Record, charges, magnitude, unpacked
 from .measured import split_off_lepton
 
 DEFINITIONS = ("hadronic", "lepton", "isigma")
-BEAM_PIPE = np.tanh(-4.0)  # cos θ at η = −4
+BEAM_PIPE = np.tanh(4.0)  # cos θ at |η| = 4
 
 
 def checked_definition(name: str) -> str:
@@ -68,8 +68,10 @@ def final_state(history: History, beams: Beams) -> dict[str, Any]:
     record, rows = history.record, np.flatnonzero(history.role != h.INTERNAL)
     momentum, pdg = record.momentum.take(rows, 1), record.pdg[rows]
     offsets, hadronic = np.searchsorted(rows, record.offsets), history.role[rows] == h.HADRON
-    px, py, pz, energy = to_head_on(h.sums(offsets, momentum, hadronic), beams)
     fields = dict(zip(COMPONENTS, momentum, strict=True), pdg=pdg, charge=charges(pdg), hadronic=hadronic)
+    if beams.is_fixed_target:  # as on the measured side, there are no sums
+        return {"particles": Entries(offsets, fields)}
+    px, py, pz, energy = to_head_on(h.sums(offsets, momentum, hadronic), beams)
     return {
         "hfs_sigma": energy - pz,
         "hfs_pt": np.hypot(px, py),
@@ -91,11 +93,11 @@ def hadron_beam(history: History) -> Floats:
     return np.asarray(momentum / np.where(dot(momentum, momentum) > (0.7 * nucleons) ** 2, nucleons, 1))
 
 
-def down_the_beam_pipe(history: History) -> Mask:
-    """The beam's radiation at η < −4. As a hadron it would spoil the methods that allow for its loss."""
+def down_the_beam_pipe(history: History, beams: Beams) -> Mask:
+    """The beam's radiation at |η| > 4. As a hadron it would spoil the methods that allow for its loss."""
     lost = history.role == h.ISR
     radiated = history.record.momentum[:, lost]
-    lost[lost] = radiated[2] < BEAM_PIPE * magnitude(radiated)
+    lost[lost] = beams.lepton_direction * radiated[2] > BEAM_PIPE * magnitude(radiated)
     return np.asarray(lost)
 
 
@@ -152,8 +154,10 @@ def _invariants(
 
 def _isigma(history: History, beams: Beams, target: Floats) -> tuple[dict[str, Floats], Floats]:
     """IΣ and its q, on the particles that `perfect` sees. The true lepton takes nearby photons."""
+    with about("the truth definition isigma"):
+        beams.require_collider('use "hadronic" or "lepton"')
     record = history.record
-    seen = (history.role != h.INTERNAL) & ~down_the_beam_pipe(history)
+    seen = (history.role != h.INTERNAL) & ~down_the_beam_pipe(history, beams)
     stable = record.particles(seen)
     stable = replace(stable, momentum=to_head_on(stable.momentum, beams))
     sums = split_off_lepton(stable, beams, history.role[seen] == h.LEPTON)

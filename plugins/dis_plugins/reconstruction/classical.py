@@ -1,4 +1,7 @@
-"""The eight classical methods. Each returns the truth on exact kinematics."""
+"""The eight classical methods. Each returns the truth on exact kinematics.
+
+All but the electron method are for a collider, and neglect the beams' masses.
+"""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -6,6 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from dis_framework import Floats, Kinematics, Side
+from dis_framework.physics.invariants import y_and_q2
+
+from .hermetic import NEEDS_ALL_HADRONS
 
 BLOCK = 8192  # events at a time: the intermediate arrays then stay in the cache, which is three times faster
 
@@ -17,10 +23,14 @@ class Terms:
 
     def __init__(self, measured: Side, rows: slice) -> None:
         self._measured, self._rows = measured, rows
-        self.e0, self.ep = measured.beams.e0, measured.beams.ep
+        self.beams, self.e0, self.ep = measured.beams, measured.beams.e0, measured.beams.ep
 
     def _column(self, name: str) -> Floats:
         return np.asarray(self._measured[name][self._rows])
+
+    @property
+    def energy(self) -> Floats:
+        return self._column("lepton_energy")
 
     @cached_property
     def t(self) -> Floats:
@@ -30,7 +40,7 @@ class Terms:
     @cached_property
     def plus(self) -> Floats:
         """E(1 + cos θ)"""
-        return 2 * self._column("lepton_energy") / (1 + self.t * self.t)
+        return 2 * self.energy / (1 + self.t * self.t)
 
     @cached_property
     def sigma_e(self) -> Floats:
@@ -51,14 +61,18 @@ class Terms:
         return column if column.min(initial=1) > 0 else np.where(column > 0, column, np.nan)
 
     def with_x(self, y: Floats, q2: Floats) -> Triple:
-        return q2 / (self._measured.beams.s * y), y, q2
+        return q2 / (4 * self.e0 * self.ep * y), y, q2
 
 
 class Classical(ABC):
+    reads_hadrons = True
+
     @abstractmethod
     def formula(self, terms: Terms) -> Triple: ...
 
     def __call__(self, measured: Side) -> Kinematics:
+        if self.reads_hadrons:
+            measured.beams.require_collider(NEEDS_ALL_HADRONS)
         results = np.empty((3, measured.count))
         for start in range(0, max(measured.count, 1), BLOCK):
             rows = slice(start, start + BLOCK)
@@ -71,10 +85,14 @@ class Classical(ABC):
 
 
 class Electron(Classical):
-    """The lepton's energy and angle alone."""
+    """The lepton's energy and angle alone, with both masses: the method for a fixed target."""
+
+    reads_hadrons = False
 
     def formula(self, terms: Terms) -> Triple:
-        return terms.with_x(1 - terms.sigma_e / (2 * terms.e0), 2 * terms.e0 * terms.plus)
+        cos_theta = 2 / (1 + terms.t * terms.t) - 1  # a tangent is quicker than a cosine
+        y, q2 = y_and_q2(terms.energy, cos_theta, terms.beams)
+        return q2 / (terms.beams.s * y), y, q2
 
 
 class JacquetBlondel(Classical):

@@ -251,10 +251,12 @@ def test_what_the_user_says_of_a_tables_truth_and_weight_is_recorded(tmp_path):
 
 @pytest.mark.parametrize("beams", ["10.6x0.9383", "10.6x0.94,n", "160x2", "27.6x5,Au197", "0.5x100,mu-"])
 def test_a_beam_too_slow_for_a_collider_is_refused(tmp_path, beams):
-    with pytest.raises(disfw.InputError, match="fixed target"):
+    with pytest.raises(disfw.InputError, match="too slow"):
         disfw.read(written(tmp_path, "csv", TABLE), beams=beams)
 
 
 def test_the_slowest_beam_that_passes_has_s_right():
     beams = disfw.Beams(3.5, 9.39)
-    assert beams.s == pytest.approx(2 * 3.5 * (9.39 + np.sqrt(9.39**2 - 0.93827**2)), rel=0.0026)
+    assert 4 * beams.e0 * beams.ep == pytest.approx(
+        2 * 3.5 * (9.39 + np.sqrt(9.39**2 - 0.93827**2)), rel=0.0026
+    )

@@ -36,7 +36,8 @@ def scatter(x, angle, kept=1.0):
     return events, {"x": x, "y": proton.dot(q) / proton.dot(k), "q2": -q.dot(q)}
 
 
-@pytest.mark.parametrize("method", EXACT_UNDER_ISR)
+# `el` keeps the masses, and tests/physics/test_invariants.py has its test.
+@pytest.mark.parametrize("method", [method for method in EXACT_UNDER_ISR if method != "el"])
 @given(x=st.floats(1e-4, 0.9), angle=st.floats(0.1, 3))
 def test_exact_kinematics_give_the_truth(method, x, angle):
     events, truth = scatter(x, angle)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from dis_framework import Floats, Integers, Mask, Side
 
 from ..compiled import Singles
+from ..hermetic import NEEDS_ALL_HADRONS
 
 INPUTS = ("lepton_energy", "lepton_theta", "hfs_sigma", "hfs_pt")
 
@@ -111,6 +112,7 @@ def measurements(measured: Side) -> tuple[list[Floats], Mask]:
 
     Smearing can take one hadronic sum below zero, and the likelihood allows for that.
     """
+    measured.beams.require_collider(NEEDS_ALL_HADRONS)
     energy, theta, sigma, pt = columns = [measured[name] for name in INPUTS]
     hadrons = ((sigma > 0) | (pt > 0)) & (sigma != 0) & (pt != 0)
     return columns, hadrons & (energy > 0) & (theta < np.pi) & np.isfinite(energy + sigma + pt)

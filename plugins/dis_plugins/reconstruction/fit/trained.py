@@ -12,6 +12,7 @@ from dis_framework.model.randomness import mix, uniform
 from dis_framework.plugin.protocols import Progress
 
 from ..extras import KINEMATICS
+from ..hermetic import NEEDS_ALL_HADRONS
 from ..weighting import levelled, scaled_to_worth, worth
 from . import calibration, response
 from .curves import Curves
@@ -88,6 +89,7 @@ class FitLearner:
     without_training = "name the detector to assume (detector=, --assume-detector)"
 
     def learn(self, simulation: Events, seed: int, progress: Progress) -> Learned:
+        simulation.beams.require_collider(NEEDS_ALL_HADRONS)
         events = response.trainable(simulation)
         _require_enough(events)
         _require_right_beams(events)

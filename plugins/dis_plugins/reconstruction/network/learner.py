@@ -12,6 +12,7 @@ from dis_framework.plugin.protocols import Progress
 from dis_framework.plugin.registry import name_of
 
 from ..extras import KINEMATICS, estimated
+from ..hermetic import NEEDS_ALL_HADRONS
 from ..weighting import levelled
 from .encoding import Encoding, complete
 from .features import REQUIRED, STANDARD
@@ -114,6 +115,7 @@ class NetworkLearner:
         return targets
 
     def learn(self, simulation: Events, seed: int, progress: Progress) -> Learned:
+        simulation.beams.require_collider(NEEDS_ALL_HADRONS)
         names = self._input_names(simulation.measured)
         # Sorting by a hash shuffles, and makes the result independent of the order of the files.
         order = np.argsort(mix(simulation.key, seed), kind="stable")
