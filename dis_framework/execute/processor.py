@@ -11,13 +11,13 @@ from coffea.processor import ProcessorABC
 from ..config.analysis import Analysis, Fileset
 from ..fill.output import Output, leaves, packed
 from ..fill.plan import Plan
-from ..inputs.sources import BATCH_SIZE, MAX_EVENTS, MemorySource
+from ..inputs.sources import BATCH_SIZE, MAX_EVENTS, FileSource, MemorySource
 from ..methods.training import Trained
 from ..model.columns import HADRON_SUMS, HADRON_VECTOR, LEPTON, LISTS, STANDARD
 from ..model.errors import InputError, unknown
 from ..model.event_file import is_url
 from ..model.events import Events
-from ..plugin.protocols import Source
+from ..plugin.protocols import Assembling, Source
 from ..results.checks.finding import findings_of
 from ..results.checks.generator_cut import check_bins
 from ..results.checks.registry import CHECKS
@@ -154,7 +154,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         if sample in self._open_ended and source.origin.q2_range != self.plans[name].slice.q2_range:
             self._refuse_unknown_cut(name, source)
         entries = source.split(MAX_EVENTS)[-1][1]
-        if (table := _table(events, source, opener, start)) is not None:
+        if (table := _table(events, file, opener, start)) is not None:
             source = MemorySource(table.with_origin(generated=file.generated_in(start, stop)), start)
         batches = opener.detected(source).read(start, stop)
         return {
@@ -224,8 +224,10 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         return replace(result, variations=variations, calibration=self.calibration).judged_by(verdict)
 
 
-def _table(array: Any, source: Source, opener: Opener, start: int) -> Events | None:
+def _table(array: Any, source: FileSource, opener: Opener, start: int) -> Events | None:
     """The NanoEvents themselves if they are a table of our columns. Other formats need their reader."""
+    if isinstance(source.source, Assembling) and source.source.assembles:
+        return None
     options, fields = opener.options, set(array.fields)
     named = {field.lower() for field in fields} & {*LEPTON, *HADRON_SUMS, *HADRON_VECTOR}
     if not (named or options.columns) or options.weight or (template := first_events(source)) is None:

@@ -79,7 +79,7 @@ Picks = Mapping[str, Pick | Computed]
 
 def resolve(mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick | Computed]:
     """The user's map, and the file's columns that have a standard name in any case. See also `list_picks`."""
-    picks = {}
+    picks: dict[str, Pick | Computed] = {}
     prefixes = {name: text for name, text in mapped.items() if name in LEPTONS and text not in offered}
     for name, text in mapped.items():
         if name in RESERVED:
@@ -88,7 +88,7 @@ def resolve(mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick
             continue
         picks[name.lower() if name.lower() in STANDARD else name] = parse(text.strip(), offered)
     for owner, prefix in prefixes.items():
-        picks |= _momentum_under(prefix, owner, picks, offered)
+        picks |= momentum_under(prefix, owner, picks, offered)
     automatic = {}
     for name in (name for name in STANDARD if name not in picks):
         alike = [name] if name in offered else [column for column in offered if column.lower() == name]
@@ -96,14 +96,8 @@ def resolve(mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick
             raise InputError(f"{' and '.join(alike)} could both be {name}; map one of them")
         if alike:
             automatic[name] = Pick(alike[0])
-    if system_of([*fields_of("lepton", picks), "phi"]) and "lepton_energy" not in picks:
-        # The momentum that the user maps is the one that counts, unless the file has our own form.
-        if "lepton_theta" not in picks | automatic or "lepton_energy" not in automatic:
-            automatic.pop("lepton_energy", None)
-    elif not (picks | automatic).keys() >= {"lepton_energy", "lepton_theta"}:
-        automatic |= _momentum_under(None, "lepton", picks, offered)
-    if "true_x" not in picks | automatic:
-        automatic |= _momentum_under(None, "true_lepton", picks, offered)
+    if not (picks | automatic).keys() >= {"lepton_energy", "lepton_theta"}:
+        automatic |= momentum_under(None, "lepton", picks, offered)
     # The hadrons come as sums or as a four-vector. The form that the user maps is the one that counts.
     sums, momentum = set(HADRON_SUMS), set(HADRON_VECTOR[:3])
     if picks.keys() & momentum or ("hfs_energy" in picks and momentum <= automatic.keys()):
@@ -115,20 +109,25 @@ def resolve(mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick
     else:
         overruled = set()
     picks |= {name: pick for name, pick in automatic.items() if name not in overruled}
-    for column in (column for pick in picks.values() for column in pick.columns):
-        if offered.count(column) > 1:
-            raise InputError(f"it has several columns called {column!r}")
+    _require_unique(picks, offered)
     return picks
 
 
+def _require_unique(picks: Picks, offered: Sequence[str]) -> None:
+    for column in needed_by(picks):
+        if offered.count(column) > 1:
+            raise InputError(f"it has several columns called {column!r}")
+
+
 def list_picks(owner: str, mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick | Computed]:
-    """The fields of "particles" or "true_particles" that are mapped or have our names, without that prefix."""
+    """The fields of "particles" or "true_particles" that are mapped or have our names."""
     picks, known = {}, (*FIELDS, *DETAILS[owner])
     for name in (name for name in mapped if name.startswith(f"{owner}_")):
         if name.removeprefix(f"{owner}_") not in known:
             raise unknown("field of the particles", name, [f"{owner}_{field}" for field in known])
         picks[name] = parse(mapped[name].strip(), offered, may_be_constant=True)
-    picks |= _momentum_under(mapped.get(owner), owner, picks, offered)
+    picks |= momentum_under(mapped.get(owner), owner, picks, offered)
+    _require_unique(picks, offered)
     return {name.removeprefix(f"{owner}_"): pick for name, pick in picks.items()}
 
 
@@ -137,26 +136,35 @@ def is_of_a_list(name: str) -> bool:
     return any(name == owner or name.startswith(f"{owner}_") for owner in LISTS)
 
 
-def _momentum_under(prefix: str | None, owner: str, mapped: Picks, offered: Sequence[str]) -> dict[str, Pick]:
+def momentum_under(prefix: str | None, owner: str, mapped: Picks, offered: Sequence[str]) -> dict[str, Pick]:
     """What the mapped columns lack of a momentum, from those such as `prefix_px`, `prefix.Px` or `prefixPx`.
 
-    Without a prefix it is the owner's own name, under which there need not be a momentum.
+    Without a prefix it is the owner's name and `_`, under which there need not be a momentum.
     """
-    start = re.compile(re.escape(prefix.strip()) + "[._]?" if prefix else f"(?i){owner}[._]")
+    start = re.compile(re.escape(prefix.strip()) + "[._]?" if prefix else f"(?i){owner}_")
     endings = {column[match.end() :].lower(): column for column in offered if (match := start.match(column))}
     found = {SPELLINGS.get(ending, ending): column for ending, column in endings.items()}
-    own = fields_of(owner, mapped)
-    azimuth = ["phi"] if owner in LEPTONS else []  # an inclusive table may lack it
-    system = system_of(own) or system_of([*own, *found]) or system_of([*own, *found, *azimuth])
-    if not system and prefix is not None:
+    own = fields_of(owner, mapped).keys()
+    azimuth = {"phi"} if owner in LEPTONS else set()  # an inclusive table may lack it
+    if system_of(own):
+        coordinates = []
+    elif system := system_of({*own, *found, *azimuth}, including=own - {"energy", "mass"}):
+        coordinates = [*system, "energy" if "energy" in found and "mass" not in own else "mass"]
+    elif prefix:
         listing = ", ".join(endings.values())[:500] or "none"
-        raise InputError(f"{owner} needs {FORMS}, in columns that start with {prefix!r}. There are: {listing}")
-    if not system:
+        raise InputError(f"{owner} needs {FORMS}, in columns that start with {prefix!r}. It has: {listing}")
+    else:
         return {}
-    fourth = [] if system_of(own) else [name for name in ("energy", "mass") if name in found][:1]
-    wanted = [*system, *fourth, *(name for name in DETAILS.get(owner, ()) if name != "parent")]
-    picks = {f"{owner}_{field}": Pick(found[field]) for field in wanted if field in found}
+    details = [field for field in DETAILS.get(owner, ()) if field in ("pdg", "charge", "status")]
+    picks = {f"{owner}_{field}": Pick(found[field]) for field in (*coordinates, *details) if field in found}
     return {name: pick for name, pick in picks.items() if name not in mapped}
+
+
+def needed_by(*maps: Picks) -> tuple[str, ...]:
+    """The file's columns that some picks read, each once."""
+    return tuple(
+        dict.fromkeys(column for picks in maps for pick in picks.values() for column in pick.columns)
+    )
 
 
 def parse(text: str, offered: Sequence[str], *, may_be_constant: bool = False) -> Pick | Computed:

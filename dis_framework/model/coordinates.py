@@ -27,9 +27,9 @@ FORMS = "px, py and pz; pt, eta and phi; or p (or energy), theta and phi"
 PLACEHOLDER = 999  # and above, in all three components
 
 
-def system_of(names: Collection[str]) -> tuple[str, ...]:
-    """Those of the names that make a three-momentum, or none."""
-    return next((system for system in SYSTEMS if all(name in names for name in system)), ())
+def system_of(names: Collection[str], including: Collection[str] = ()) -> tuple[str, ...]:
+    """Those of the names that make a three-momentum, or none. It must use all that it is `including`."""
+    return next((system for system in SYSTEMS if set(including) <= set(system) <= set(names)), ())
 
 
 def fields_of(owner: str, columns: Mapping[str, Any]) -> dict[str, Any]:

@@ -116,7 +116,8 @@ class EventFile:
         if found is None:
             if stated is None:
                 raise InputError(
-                    'the file does not state its beams; give them, as --beams 27.6x920 or beams = "27.6x920"'
+                    "the file does not state its beams; give them, as --beams 27.6x920 or "
+                    'beams = "27.6x920", or as 10.6xfixed,p for a fixed target'
                 )
             return stated
         if stated is not None:

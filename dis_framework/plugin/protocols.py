@@ -117,6 +117,14 @@ class Source(Protocol):
         """The events of one range, in order, in batches of bounded memory."""
 
 
+@runtime_checkable
+class Assembling(Protocol):
+    """A source that works out its events from a table's particles, so that no column can stand for them."""
+
+    @property
+    def assembles(self) -> bool: ...
+
+
 class Reader(Protocol):
     def __call__(self, file: EventFile, /) -> Source | None:
         """Open the file, or return None if it has another format."""

@@ -17,6 +17,7 @@ ELECTRON, MUON, PHOTON = 11, 13, 22
 SOME_HADRON = 99  # of unknown kind; the standard leaves 81 to 100 free for such uses
 PION_MASS = 0.13957039  # for tracks of unknown kind
 NUCLEI = 10**9  # their codes are 10LZZZAAAI
+COMMON = 10_000  # only nuclei and excited states have larger codes
 FINAL, BEAM = 1, 4  # HepMC's status codes
 
 
@@ -58,6 +59,19 @@ class Record:
         rows = np.flatnonzero(np.repeat(which, counts))
         arrays: tuple[Any, ...] = (self.momentum, self.pdg, self.status, self.mother1, self.mother2)
         return type(self)(offsets_of(counts[which]), *(array.take(rows, -1) for array in arrays))
+
+    def extended(self, momentum: Floats, pdg: Any, status: Any, mother: Any = -1) -> Self:
+        """With more particles at the end of each event. Each array spreads to (events, new particles)."""
+        count, added = len(self), momentum.shape[-1]
+        offsets = self.offsets + added * np.arange(count + 1)
+        new_rows = offsets[1:, None] - added + np.arange(added)
+        is_old = np.ones(offsets[-1], dtype=bool)
+        is_old[new_rows] = False
+        p, codes = np.empty((4, offsets[-1])), np.empty((4, offsets[-1]), dtype=np.int64)
+        before = (*self.momentum, self.pdg, self.status, self.mother1, self.mother2)
+        for target, old, new in zip((*p, *codes), before, (*momentum, pdg, status, mother, -1), strict=True):
+            target[is_old], target[new_rows] = old, new
+        return type(self)(offsets, p, *codes)
 
     def particles(self, which: Mask) -> "Particles":
         rows = np.flatnonzero(which)
@@ -190,3 +204,35 @@ def _charge(code: int) -> float:
     from particle.pdgid import charge
 
     return float(charge(code) or 0)
+
+
+def masses(pdg: Integers) -> Floats:
+    """In GeV, and NaN for a code that names no particle."""
+    code = np.abs(pdg)
+    mass = _common_masses().take(code, mode="clip")
+    rare = np.flatnonzero(code >= COMMON)
+    kinds, kind = np.unique(code[rare], return_inverse=True)
+    mass[rare] = np.array([_mass(int(each)) for each in kinds])[kind]
+    return mass
+
+
+@cache
+def _common_masses() -> Floats:
+    from particle import Particle
+
+    table = np.full(COMMON, np.nan)
+    for code in (int(known.pdgid) for known in Particle.all() if 0 < known.pdgid < COMMON):
+        table[code] = _mass(code)
+    return table
+
+
+@cache
+def _mass(code: int) -> float:
+    from particle import InvalidParticle, Particle, ParticleNotFound
+
+    try:
+        known = Particle.from_pdgid(code)
+    except (InvalidParticle, ParticleNotFound):
+        return math.nan
+    electrons = known.pdgid.Z * _mass(ELECTRON) if (known.pdgid.A or 0) > 1 else 0  # the table has atoms
+    return float(known.mass or 0) / 1000 - electrons

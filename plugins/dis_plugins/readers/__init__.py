@@ -12,6 +12,8 @@ def disfw_readers() -> Factories:
         "eictree": Lazy(f"{__name__}.formats:EICTreeReader"),
         "delphes": Lazy(f"{__name__}.formats:DelphesReader"),
         "edm4eic": Lazy(f"{__name__}.formats:EDM4eicReader"),
+        "lund": Lazy(f"{__name__}.formats:LundReader"),
+        "hipo": Lazy(f"{__name__}.formats:HipoReader"),
         "native": Lazy(f"{__name__}.native:NativeReader"),
         "flat": Lazy(f"{__name__}.flat:FlatReader"),
     }

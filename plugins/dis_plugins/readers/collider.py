@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from dis_framework import Beams, EventFile, Events, InputError, Integers, Origin
+from dis_framework import Beams, EventFile, Events, InputError, Integers, Mask, Origin
 from dis_framework.model.beams import NUCLEUS
 
 from ..particles import (
@@ -46,8 +46,9 @@ UNNAMED_NUCLEUS = (
 class Detection:
     """What a detector saw of some events."""
 
-    particles: Particles  # in the laboratory
+    particles: Particles | None  # in the laboratory; None where the columns have the lepton already
     columns: Mapping[str, Any] = field(default_factory=dict)  # further ones; None removes a usual one
+    candidates: Mask | None = None  # for the lepton, where the file marks them
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +107,12 @@ class Collider:
                 )
             truth = truth_columns(record, beams, origin.truth_definition, origin.generator_cut) | others
         assert detected is not None
-        particles = replace(detected.particles, momentum=self.own.turned(detected.particles.momentum))
-        columns = {**measured_columns(particles, beams, self.lepton_finder, truth), **detected.columns}
-        columns |= {f"true_{name}": column for name, column in (truth or {}).items()}
+        columns = {f"true_{name}": column for name, column in (truth or {}).items()}
+        if detected.particles is not None:
+            particles = replace(detected.particles, momentum=self.own.turned(detected.particles.momentum))
+            finder = self.lepton_finder if detected.candidates is None else lambda *_: detected.candidates
+            columns = measured_columns(particles, beams, finder, truth) | columns
+        columns |= detected.columns
         return Events.from_columns(beams, origin, weight=weight, event=event, **columns)
 
 

@@ -11,6 +11,9 @@ from .edm4eic_names import COLLECTIONS, EDM4EIC_BRANCHES
 from .packing import TextFile
 
 TITLE = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*([\w-]{1,40})[ \t]+EVENT[ \t]+FILE", re.IGNORECASE)
+# A count, and nine more numbers or more.
+LUND_HEADER = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*\d+\.?0*([ \t]+[-+.\d][-+.\dEeD]*){9}")
+HIPO_MARK = b"HIPO"
 
 
 def _own_tree(file: EventFile, name: str) -> bool:
@@ -40,6 +43,28 @@ class FortranReader:
         from .fortran import open_text
 
         return open_text(file, title[1].decode())
+
+
+class LundReader:
+    """The LUND text that GEMC takes, plain or compressed."""
+
+    def __call__(self, file: EventFile) -> Source | None:
+        if not LUND_HEADER.match(_first_text(file)):
+            return None
+        from .lund import open_text
+
+        return open_text(file)
+
+
+class HipoReader:
+    """CLAS12's data and simulation."""
+
+    def __call__(self, file: EventFile) -> Source | None:
+        if not file.head.startswith(HIPO_MARK):
+            return None
+        from .hipo import open_hipo
+
+        return open_hipo(file)
 
 
 class EICTreeReader:

@@ -12,8 +12,8 @@ from dis_framework import EventFile, Events, InputError
 
 from .claims import set_aside, stated_origin
 from .collider import Collider, FromCollider
-from .fortran_text import CHANNEL, END, Columns, count_hadronless, parse
 from .fortran_record import NANOBARN, nucleus_code, with_undecayed_meson, without_hadronless
+from .fortran_text import CHANNEL, END, Columns, count_hadronless, parse
 from .packing import TextFile
 from .text import BLOCK, require_small
 

@@ -15,17 +15,27 @@ from dis_framework import Floats, InputError, Integers
 from ..particles import Record
 from ..particles.lists import NUCLEI, with_mass
 from .fortran_record import OFF_THE_QUARK, lund_record
-from .text import MINUS, NEWLINE, NINE, NO_ALLOCATION, POWERS, SPACE, ZERO, Bytes, number
+from .text import (
+    NEWLINE,
+    NINE,
+    NO_ALLOCATION,
+    POWERS,
+    RETURN,
+    SKIP,
+    SPACE,
+    ZERO,
+    Bytes,
+    read_words,
+    starts_with,
+)
 
 END = b"finished"
 EVENT_LINE = re.compile(rb"[\r\n][ \t]*(0[ \t][^\r\n]*)")
-END_LETTERS, SMALL = (np.frombuffer(word, np.uint8) for word in (END, b"0.00"))
-RETURN, TAB, EQUALS = b"\r\t="
+END_LETTERS, EQUALS = np.frombuffer(END, np.uint8), ord("=")
 ION = 80000  # BeAGLE's code for any nuclear fragment
 # The rows that the scan fills, per particle and per event.
 LINE, STATUS, PDG, MOTHER, SECOND_MOTHER, PX, PY, PZ, MASS, NUCLEONS, CHARGE = range(11)
 NUMBER, WEIGHT, TRACKS, UNLISTED_PHOTON, CHANNEL, FAILURE, STOP = range(7)
-SKIP = -1
 # The row of each word of a particle's line, by how many there are: Pythia's K, P and V, or BeAGLE's.
 PYTHIA, BEAGLE = 14, 18
 FROM_DAUGHTERS = (SKIP, SKIP, PX, PY, PZ, SKIP, MASS, SKIP, SKIP, SKIP)
@@ -143,14 +153,14 @@ def _scan(
                 return count, UNFINISHED
             events[count, NUMBER], events[count, WEIGHT], events[count, TRACKS] = np.nan, 1.0, -1.0
             events[count, UNLISTED_PHOTON] = events[count, CHANNEL] = events[count, FAILURE] = 0.0
-            at = _words(text, at, event_rows, powers, events, count, False)
+            at = read_words(text, at, event_rows, powers, events, count, False)
             if at < 0:
                 return count, DAMAGED
             inside, lines = True, 0
         elif ZERO <= c <= NINE:
             if not inside:
                 return count, STRAY
-            at = _words(text, at, particle_rows, powers, particles, found, True)
+            at = read_words(text, at, particle_rows, powers, particles, found, True)
             if at < 0:
                 return count, DAMAGED
             found, lines = found + 1, lines + 1
@@ -159,7 +169,7 @@ def _scan(
         else:
             finishes = False
             while text[at] != NEWLINE and text[at] != RETURN:
-                finishes, at = finishes or _starts(text, at, END_LETTERS), at + 1
+                finishes, at = finishes or starts_with(text, at, END_LETTERS), at + 1
             if finishes != inside:
                 return count, DAMAGED if inside else STRAY
             if inside:
@@ -169,38 +179,3 @@ def _scan(
                 events[count, STOP] = found
                 count, inside = count + 1, False
     return count, UNFINISHED if inside else SOUND
-
-
-@numba.njit(cache=True, inline="always")  # type: ignore[untyped-decorator]
-def _words(
-    text: Bytes, at: int, rows: Integers, powers: Floats, table: Floats, entry: int, tight: bool
-) -> int:
-    """Read a line with one word for each of `rows`. Returns where it ends, or −1 if it is damaged.
-
-    In a `tight` line, where fixed columns are full, the next word may follow at once: "0-0.5", "1.250.001".
-    """
-    sound = True
-    for row in rows:
-        sound &= text[np.uint64(at)] > SPACE
-        if row == SKIP:
-            while text[np.uint64(at)] > SPACE:
-                at += 1
-                if tight and text[np.uint64(at)] == MINUS and text[np.uint64(at - 1)] <= NINE:
-                    break
-        else:
-            value, at = number(text, at, powers)
-            table[entry, row] = value
-            sound &= abs(value) < 1e15
-            if text[np.uint64(at)] > SPACE and text[at] != MINUS:
-                sound &= tight and _starts(text, at - 1, SMALL)
-        while text[np.uint64(at)] == SPACE or text[np.uint64(at)] == TAB:
-            at += 1
-    return at if sound and (text[at] == NEWLINE or text[at] == RETURN) else -1
-
-
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _starts(text: Bytes, at: int, letters: Bytes) -> bool:
-    place = 0
-    while place < len(letters) and text[at + place] == letters[place]:
-        place += 1
-    return place == len(letters)

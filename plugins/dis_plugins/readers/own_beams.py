@@ -11,11 +11,12 @@ from dis_framework.model.beams import LEPTONS, NUCLEONS, NUCLEUS
 
 from ..particles import Record
 from ..particles import history as h
-from ..particles.lists import BEAM, NUCLEI, with_mass
+from ..particles.lists import BEAM, NUCLEI, magnitude
 from ..particles.truth import hadron_beam
 
 DRIFT = 0.05  # of a beam's energy: more is another beam, not its spread
 FERMI_MOTION = 0.005  # a nucleon whose energy scatters more than this is bound in an ion
+AT_REST = 0.5  # GeV; Fermi motion gives a target's nucleons less momentum than this
 DIVERGENCE = 1e-3  # rad; a smaller crossing angle does not define a plane
 
 
@@ -40,15 +41,19 @@ class OwnBeams:
                 raise InputError("it has no electron or muon beam, so it does not hold DIS events")
             return cls(file.beams())
         lepton, hadron = history.momentum(h.LEPTON_BEAM)[:, events], hadron_beam(history)[:, events]
-        energies, angle, rotation = _geometry(lepton.mean(axis=1), hadron.mean(axis=1))
-        jumps = np.abs(np.diff(hadron[3], prepend=hadron[3, 0]))
-        steady = bool(np.quantile(jumps, 0.5, method="lower") < FERMI_MOTION * energies[1])
+        if (magnitude(hadron) < AT_REST).mean() > 0.5:
+            energies, angle, rotation = _on_target(lepton.mean(axis=1))
+            steady = bool(np.quantile(magnitude(hadron), 0.5, method="lower") < FERMI_MOTION)
+        else:
+            energies, angle, rotation = _geometry(lepton.mean(axis=1), hadron.mean(axis=1))
+            jumps = np.abs(np.diff(hadron[3], prepend=hadron[3, 0]))
+            steady = bool(np.quantile(jumps, 0.5, method="lower") < FERMI_MOTION * energies[1])
         code = history.pdg(h.LEPTON_BEAM)[events[0]]
         lepton_name = next(name for name, species in LEPTONS.items() if species.pdg == code)
         hadrons = {nucleus} if nucleus else set(history.pdg(h.HADRON_BEAM)[events].tolist())
         found = Beams(*energies, angle, lepton_name, _hadron_name(hadrons, steady))
         stated = file.options.beams
-        if not steady and stated and abs(stated.hadron / found.hadron - 1) < DRIFT:
+        if not steady and stated and abs(stated.hadron - found.hadron) < DRIFT * found.hadron:
             found = replace(found, hadron=stated.hadron)  # the mean of moving nucleons is only rough
         return cls(file.beams(found), True, rotation, steady)
 
@@ -73,7 +78,7 @@ class OwnBeams:
         if beams.hadron_species in NUCLEONS:
             other |= (hadron != 0) & (hadron < NUCLEI) & (hadron != beams.hadron_type.pdg)
         other |= np.abs(energies[0] / beams.lepton - 1) > DRIFT
-        other |= self.steady & (np.abs(energies[1] / beams.hadron - 1) > DRIFT)
+        other |= self.steady & (np.abs(energies[1] / beams.momenta[1, 3] - 1) > DRIFT)
         if other.any():
             at = np.argmax(other)
             raise InputError(
@@ -83,12 +88,19 @@ class OwnBeams:
             )
 
 
+def _on_target(lepton: Floats) -> tuple[tuple[float, float], float, Floats | None]:
+    """As `_geometry`, for a fixed target, on which the lepton runs along +z."""
+    (energy, _), _, rotation = _geometry(lepton, lepton * [-1, -1, -1, 1])
+    rotation = np.diag([1.0, -1, -1]) @ (np.eye(3) if rotation is None else rotation)
+    return (energy, 0.0), 0.0, None if np.allclose(rotation, np.eye(3), rtol=0, atol=1e-9) else rotation
+
+
 def _geometry(lepton: Floats, hadron: Floats) -> tuple[tuple[float, float], float, Floats | None]:
     """The energies, the angle, and the rotation that puts the lepton along −z and the hadron in x–z."""
     if not np.isfinite([lepton, hadron]).all() or not lepton[:3] @ hadron[:3] < -0.5 * abs(
         lepton[3] * hadron[3]
     ):
-        raise InputError("its beams do not run against each other; only collider events can be read")
+        raise InputError("its beams do not run against each other, nor is the hadron at rest")
     z = -lepton[:3] / np.linalg.norm(lepton[:3])
     x = np.array([1.0, 0, 0]) - z[0] * z
     across = hadron[:3] - (hadron[:3] @ z) * z
@@ -123,17 +135,4 @@ def _hadron_name(codes: set[int], steady: bool) -> str:
 
 def _with_beams(record: Record, beams: Beams) -> Record:
     """The stated beams, added at the end of each event of a record that has none."""
-    masses = np.array([beams.lepton_type.mass, beams.hadron_type.mass])
-    size = np.sqrt(np.array([beams.lepton, beams.hadron]) ** 2 - masses**2)
-    angle = beams.crossing_angle
-    momentum = with_mass(size * [0, math.sin(angle)], [0, 0], size * [-1, math.cos(angle)], masses)
-    at = np.repeat(record.offsets[1:], 2)
-    codes = [beams.lepton_type.pdg, beams.hadron_type.pdg]
-    return Record(
-        record.offsets + 2 * np.arange(len(record) + 1),
-        np.insert(record.momentum, at, np.tile(momentum, len(record)), axis=1),
-        np.insert(record.pdg, at, np.tile(codes, len(record))),
-        np.insert(record.status, at, BEAM),
-        np.insert(record.mother1, at, -1),
-        np.insert(record.mother2, at, -1),
-    )
+    return record.extended(beams.momenta.T[:, None, :], [beams.lepton_type.pdg, beams.hadron_type.pdg], BEAM)

@@ -5,14 +5,16 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import accumulate
+from operator import getitem
 from typing import Any, Protocol, Self
 
 import awkward as ak
 import fsspec
 import numpy as np
 
-from dis_framework import EventFile, InputError
+from dis_framework import EventFile, InputError, Integers
 from dis_framework.model.errors import unknown
 
 from .blocks import chunks, spans
@@ -33,7 +35,30 @@ class Table(Protocol):
 
     def split(self, size: int) -> list[tuple[int, int]]: ...
 
-    def read(self, start: int, stop: int) -> Iterator[Batch]: ...
+    def read(self, start: int, stop: int, size: int = BATCH_ROWS) -> Iterator[Batch]:
+        """A range, in batches of about `size` rows at most."""
+
+
+def as_lists(offsets: Integers, values: Any) -> ak.Array:
+    """A column with a list in each row. Row i has `values[offsets[i]:offsets[i + 1]]`."""
+    content = ak.contents.NumpyArray(values) if isinstance(values, np.ndarray) else values.layout
+    return ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(offsets), content))
+
+
+def rows_in(batch: Batch) -> int:
+    return len(next(iter(batch.values())))
+
+
+def end_of(table: Table) -> int:
+    """Where its last range stops."""
+    return max((stop for _, stop in table.split(BATCH_ROWS)), default=0)
+
+
+def first_rows(table: Table, count: int) -> Batch:
+    batches = table.read(0, min(count, end), count) if (end := end_of(table)) else iter(())
+    if (batch := next(filter(rows_in, batches), None)) is None:
+        raise InputError("the file holds no events")
+    return batch
 
 
 @dataclass(frozen=True)
@@ -119,12 +144,12 @@ def tree_name(file: EventFile) -> str:
 @dataclass(frozen=True)
 class ParquetTable:
     path: str
-    columns: tuple[str, ...]
+    columns: Mapping[str, tuple[str, ...]]  # each one's path through the records that hold it
     edges: tuple[int, ...]
 
     @staticmethod
-    def survey(path: str) -> tuple[list[str], tuple[int, ...], int | None]:
-        """The names of the columns, the edges of the row groups, and how many events were generated."""
+    def survey(path: str) -> tuple[list[tuple[str, tuple[str, ...]]], tuple[int, ...], int | None]:
+        """The columns' names and paths, the edges of the row groups, and how many events were generated."""
         from pyarrow.parquet import ParquetFile
 
         with fsspec.open(path, "rb", expand=False) as stream:
@@ -134,7 +159,7 @@ class ParquetTable:
             file = ParquetFile(stream)
             sizes = (file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))
             return (
-                file.schema_arrow.names,
+                [leaf for field in file.schema_arrow for leaf in _leaves(field.name, field.type)],
                 (0, *accumulate(sizes)),
                 generated_in_parquet(file.metadata.metadata),
             )
@@ -142,25 +167,43 @@ class ParquetTable:
     def split(self, size: int) -> list[tuple[int, int]]:
         return chunks(self.edges, size)
 
-    def read(self, start: int, stop: int) -> Iterator[Batch]:
+    def read(self, start: int, stop: int, size: int = BATCH_ROWS) -> Iterator[Batch]:
         from pyarrow.parquet import ParquetFile
 
         groups = range(bisect_right(self.edges, start) - 1, bisect_left(self.edges, stop))
         row = self.edges[groups.start]
         with fsspec.open(self.path, "rb", expand=False) as stream:
             file = ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
-            batches = file.iter_batches(BATCH_ROWS, list(groups), list(self.columns), use_threads=False)
+            stored = list(dict.fromkeys(path[0] for path in self.columns.values()))
+            batches = file.iter_batches(size, list(groups), stored, use_threads=False)
             try:
                 for rows in batches:
                     if (wanted := rows[max(start - row, 0) : max(stop - row, 0)]).num_rows:
-                        yield {name: _from_arrow(wanted[name]) for name in self.columns}
+                        arrays = {name: _from_arrow(wanted[name]) for name in stored}
+                        yield {name: reduce(getitem, path, arrays) for name, path in self.columns.items()}
                     row += rows.num_rows
+                    if row >= stop:
+                        break
             except OSError as error:
                 if "checksum" not in str(error):
                     raise
                 raise InputError(
                     "a page fails its checksum, so the file is damaged; copy it again"
                 ) from error
+
+
+def _leaves(name: str, kind: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """A column, or the fields of the records that it holds, by names such as "particles.px"."""
+    from pyarrow import types
+
+    while hasattr(kind, "storage_type") or hasattr(kind, "value_type"):  # awkward's own types, and lists
+        kind = kind.storage_type if hasattr(kind, "storage_type") else kind.value_type
+    path = (*above, name)
+    if not types.is_struct(kind):
+        yield ".".join(path), path
+        return
+    for field in kind:
+        yield from _leaves(field.name, field.type, path)
 
 
 def _from_arrow(column: Any) -> Any:
@@ -202,7 +245,7 @@ class CsvTable:
     def split(self, size: int) -> list[tuple[int, int]]:
         return [(0, 1)]
 
-    def read(self, start: int, stop: int) -> Iterator[Batch]:
+    def read(self, start: int, stop: int, size: int = BATCH_ROWS) -> Iterator[Batch]:
         import pyarrow as pa
         import pyarrow.csv as text
 

@@ -17,8 +17,8 @@ from dis_framework import Beams, EventFile, Events, Floats, InputError, Integers
 from ..particles import Record
 from .blocks import chunks
 from .collider import Collider, Detection, FromCollider, are_labels
-from .inflating import quickly
 from .fortran_record import without_hadronless
+from .inflating import quickly
 from .pruning import open_tree
 from .totals import generated_in_root
 from .weights import table
