@@ -263,7 +263,9 @@ class DetectedSource:
     def read(self, start: int, stop: int) -> Iterator[Events]:
         for events in self.source.read(start, stop):
             origin = replace(self._detected(events.origin), generated=events.generated)
-            yield replace(self.detector(events, self.seed), origin=origin)
+            with about(f"detector {self.label}"):
+                detected = self.detector(events, self.seed)
+            yield replace(detected, origin=origin)
 
 
 def with_detector(source: Source, detector: Any, seed: int, lepton_finder: Any = None) -> Source:

@@ -89,9 +89,13 @@ def head_on_columns(beams: Beams, laboratory: dict[str, Any]) -> dict[str, Any]:
     return columns
 
 
-def _moved(beams: Beams, energy: Any, theta: Any, phi: Any, mass: float) -> tuple[Floats, Floats, Floats]:
+def lepton_momentum(energy: Floats, theta: Floats, phi: Floats, mass: float) -> Floats:
+    """px, py, pz and E along the first axis."""
     p = np.sqrt(np.maximum(energy**2 - mass**2, 0))
     pt = p * np.sin(theta)
-    momentum = np.stack([pt * np.cos(phi), pt * np.sin(phi), p * np.cos(theta), energy])
-    px, py, pz, energy = to_head_on(momentum, beams)
+    return np.stack([pt * np.cos(phi), pt * np.sin(phi), p * np.cos(theta), energy])
+
+
+def _moved(beams: Beams, energy: Any, theta: Any, phi: Any, mass: float) -> tuple[Floats, Floats, Floats]:
+    px, py, pz, energy = to_head_on(lepton_momentum(energy, theta, phi, mass), beams)
     return energy, np.arctan2(np.hypot(px, py), pz), np.arctan2(py, px)

@@ -9,6 +9,7 @@ from ..model.arrays import Floats, Integers
 from ..model.beams import Beams
 from . import radiation
 from .couplings import running
+from .invariants import greatest_y, least_x
 from .structure import Current, StructureFunction, propagator
 from .theory import FromFunction, Prediction, Theory
 
@@ -83,7 +84,8 @@ def nodes(
     kinks = np.hstack([q2, corners, meets_x.reshape(-1, 4), meets_y.reshape(-1, 4)])
     region, q2s, heights = _rule(np.sort(np.clip(kinks, q2[:, :1], highest[:, None])))
     x_by_w = q2s[:, None] / (q2s[:, None] + above_mass[region, ::-1])
-    x_limits = np.clip(x_by_w, x[region, :1], x[region, 1:])
+    x_reached = np.maximum(x_by_w, least_x(q2s, beams)[:, None])
+    x_limits = np.clip(x_reached, x[region, :1], x[region, 1:])
     y_stops = np.hstack([y[:, ::-1], np.full((len(y), int(radiative)), 1e-30)])[region]
     row, xs, widths = _rule(np.clip(q2s[:, None] / (beams.s * y_stops), x_limits[:, :1], x_limits[:, 1:]))
     return Nodes(region[row], xs, q2s[row], heights[row] * widths)
@@ -122,12 +124,14 @@ def integrals(
     x, q2, y, w = np.broadcast_arrays(*(np.array(ends, dtype=np.float64, ndmin=2) for ends in (x, q2, y, w)))
     at = nodes(beams, x, q2, y, radiative, w)
     functions = Prediction("", theory).structure_functions(at.x, at.q2, beams, current)
+    functions = functions.with_masses(at.x, at.q2, beams)
     weights, charge = at.area * at.x * at.q2 * propagator(at.x, at.q2, current), beams.lepton_type.charge
     nominal_y, (y_low, y_high) = at.q2 / (at.x * beams.s), np.clip(y, 1e-30, 1)[at.region].T
     born = observed = weights * functions.combined(nominal_y, nominal_y**2, charge) * (nominal_y >= y_low)
     if radiative:
         beta = radiation.exponent(at.q2, beams.lepton_type.mass)
-        most, least = (radiation.inverse_moments(nominal_y / limit, beta) for limit in (y_high, y_low))
+        y_limits = np.minimum([y_high, y_low], greatest_y(at.x, at.q2, beams))
+        most, least = (radiation.inverse_moments(nominal_y / limit, beta) for limit in y_limits)
         share, inverse, inverse_square = most - least
         observed = weights * functions.combined(
             nominal_y * inverse, nominal_y**2 * inverse_square, charge, share

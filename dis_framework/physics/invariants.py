@@ -51,3 +51,10 @@ def greatest_y(x: Floats, q2: Floats, beams: Beams) -> Floats:
     mass2 = beams.lepton_type.mass**2
     curvature = mass2 / q2 + (beams.hadron_type.mass * x / q2) ** 2 * (q2 + 4 * mass2)
     return np.asarray(2 / (1 + np.sqrt(1 + 4 * curvature)))
+
+
+def least_x(q2: Floats, beams: Beams) -> Floats:
+    """The x at which a beam that has not radiated meets `greatest_y`. Without the masses it is Q²/s."""
+    mass2, s = beams.lepton_type.mass**2, beams.s
+    room = np.maximum(1 - (beams.hadron_type.mass / s) ** 2 * (q2 + 4 * mass2), 1e-30)
+    return np.asarray((q2 + np.sqrt(q2 * q2 + 4 * room * mass2 * q2)) / (2 * room * s))

@@ -37,6 +37,31 @@ class StructureFunctions(NamedTuple):
         y_minus = 2 * y - y_squared
         return (2 * one - y_minus) * self.f2 - y_squared * self.fl - charge * y_minus * self.xf3
 
+    def with_masses(self, x: Floats, q2: Floats, beams: Beams) -> "StructureFunctions":
+        """The functions whose `combined` is right with both masses. All that they change goes with y²."""
+        of_f2, of_fl = mass_terms(x, q2, beams)
+        return self._replace(fl=of_fl * self.fl - of_f2 * self.f2)
+
+
+def mass_terms(x: Floats, q2: Floats, beams: Beams) -> tuple[Floats, Floats]:
+    """δ and λ in (Y₊ + δy²)F₂ − λy²F_L, from the masses m of the lepton and M of the nucleon.
+
+    With γ² = 4M²x²/Q² and F_L = (1 + γ²)F₂ − 2xF₁, this is (2 − 2y − γ²y²/2)F₂ + y²(1 − 2m²/Q²)2xF₁.
+
+    Args:
+        x: Bjorken x.
+        q2: In GeV².
+        beams: For the masses.
+
+    Example:
+        >>> from dis_framework.physics.structure import mass_terms
+        >>> np.round(mass_terms(0.6, 9.0, disfw.Beams.parse("10.6xfixed")), 2)
+        array([0.07, 1.  ])
+    """
+    gamma2 = 4 * beams.hadron_type.mass**2 * x * x / q2
+    of_lepton = 2 * beams.lepton_type.mass**2 / q2
+    return gamma2 / 2 - of_lepton * (1 + gamma2), 1 - of_lepton
+
 
 def allm97(x: Floats, q2: Floats) -> Floats:
     """The proton's F₂ by Abramowicz and Levy, arXiv:hep-ph/9712415.
@@ -129,16 +154,17 @@ def propagator(x: Floats, q2: Floats, current: Current = "neutral") -> Floats:
     return 2 * np.pi * ALPHA**2 * PICOBARN_GEV2 / (x * q2**2)
 
 
-def reduction(y: Floats, current: Current) -> Floats | float:
+def reduction(y: Floats, current: Current, delta: Floats | float = 0.0) -> Floats | float:
     """Y₊F₂ − y²F_L ∓ Y₋xF₃ over the reduced cross section, as H1 and ZEUS define it.
 
     Args:
         y: The inelasticity.
         current: "neutral" or "charged".
+        delta: δ of `mass_terms`. With it, σ_r of neutral current is F₂ wherever F_L and xF₃ are zero.
 
     Example:
         >>> from dis_framework.physics.structure import reduction
         >>> reduction(0.5, "neutral"), reduction(0.5, "charged")
         (1.25, 2.0)
     """
-    return 2.0 if current == "charged" else y_plus(y)
+    return 2.0 if current == "charged" else y_plus(y) + delta * y * y

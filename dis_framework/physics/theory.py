@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..model.arrays import Floats
 from ..model.beams import Beams
 from ..model.errors import InputError, unknown
-from .structure import Current, StructureFunction, StructureFunctions, propagator, reduction, y_plus
+from .structure import Current, StructureFunction, StructureFunctions, mass_terms, propagator, reduction
 
 
 @runtime_checkable
@@ -43,9 +43,9 @@ class FromFunction:
         self, x: Floats, q2: Floats, beams: Beams, current: Current
     ) -> StructureFunctions:
         y, nothing = q2 / (x * beams.s), np.zeros_like(x)
-        return StructureFunctions(
-            self.function(x, q2) * (reduction(y, current) / y_plus(y)), nothing, nothing
-        )
+        delta, _ = mass_terms(x, q2, beams)
+        f2 = self.function(x, q2) * (reduction(y, current, delta) / reduction(y, "neutral", delta))
+        return StructureFunctions(f2, nothing, nothing)
 
 
 @dataclass(frozen=True)
@@ -92,11 +92,14 @@ class Prediction:
     ) -> Floats:
         """The reduced cross section, and NaN where y is above one. By default y is that of the beams.
 
-        It is F₂ − (y²F_L ± Y₋xF₃)/Y₊ for neutral current, and (Y₊W₂ − y²W_L ∓ Y₋xW₃)/2 for charged current.
+        It is F₂ − (y²F_L ± Y₋xF₃)/Y₊ for neutral current, and (Y₊W₂ − y²W_L ∓ Y₋xW₃)/2 for charged current,
+        with the `mass_terms` in Y₊ and y².
         """
         xs, q2s, stated = _arguments(x, q2, beams)
-        functions, y = self.structure_functions(xs, q2s, stated, current), _inelasticity(xs, q2s, stated, y)
-        return np.asarray(functions.combined(y, y * y, stated.lepton_type.charge) / reduction(y, current))
+        y = _inelasticity(xs, q2s, stated, y)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            delta, _ = mass_terms(xs, q2s, stated)
+            return np.asarray(self._combined(xs, q2s, y, stated, current) / reduction(y, current, delta))
 
     def differential(
         self,
@@ -108,10 +111,13 @@ class Prediction:
     ) -> Floats:
         """d²σ/dx dQ² in pb/GeV² at the Born level, with α = α(0)."""
         xs, q2s, stated = _arguments(x, q2, beams)
-        reduced = self.reduced(xs, q2s, stated, current, y)
         y = _inelasticity(xs, q2s, stated, y)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return reduced * reduction(y, current) * propagator(xs, q2s, current)
+            return self._combined(xs, q2s, y, stated, current) * propagator(xs, q2s, current)
+
+    def _combined(self, x: Floats, q2: Floats, y: Floats, beams: Beams, current: Current) -> Floats:
+        functions = self.structure_functions(x, q2, beams, current).with_masses(x, q2, beams)
+        return functions.combined(y, y * y, beams.lepton_type.charge)
 
 
 def _arguments(x: ArrayLike, q2: ArrayLike, beams: Beams | str) -> tuple[Floats, Floats, Beams]:

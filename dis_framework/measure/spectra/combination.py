@@ -13,7 +13,7 @@ from scipy import linalg, sparse
 from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ...model.errors import InputError, about
-from ...physics.structure import y_plus
+from ...physics.structure import mass_terms, reduction
 from ...physics.theory import Prediction
 from .covariances import Covariances, Jacobian, SparsePlusThin, deviations, diagonal, picking
 from .derivation import linear
@@ -152,7 +152,7 @@ def structure_functions(spectra: Sequence[Spectrum], theory: Prediction | None =
     for number, part in enumerate(parts, 1):
         with about(part.name or f"spectrum {number}"):
             kinematics.append(_kinematics(part, parts[0], theory))
-    y, z_exchange = np.hstack(kinematics)
+    y, longitudinal, z_exchange = np.hstack(kinematics)
     labels = np.concatenate(labelled([part.extent for part in parts]))
     highest, lowest = np.zeros(labels.max() + 1), np.ones(labels.max() + 1)
     np.maximum.at(highest, labels, y)
@@ -168,7 +168,7 @@ def structure_functions(spectra: Sequence[Spectrum], theory: Prediction | None =
     rows = rows - z_exchange[used]
     shared, firsts = np.unique(labels[used], return_index=True)
     at_point, places = np.equal.outer(labels[used], shared), rows.select(firsts).extent
-    design = np.hstack([at_point, -at_point.astype(np.float64) * (y**2 / y_plus(y))[used, None]])
+    design = np.hstack([at_point, -at_point.astype(np.float64) * longitudinal[used, None]])
     fit, scaled, weights = _settled(rows, lambda scaled: _least_squares(scaled, design), scale_errors=True)
     # Structure functions depend on the species alone, so any of the beams describes them.
     facts = {"binning": places, "points": places.lower, "beams": parts[0].beams, "current": "neutral"}
@@ -180,7 +180,7 @@ def structure_functions(spectra: Sequence[Spectrum], theory: Prediction | None =
 
 
 def _kinematics(spectrum: Spectrum, first: Spectrum, theory: Prediction | None) -> Floats:
-    """Each row's y, and what xF₃ adds to it."""
+    """Each row's y, the factor of its F_L, and what xF₃ adds to it."""
     if spectrum.quantity != "reduced" or spectrum.current == "charged":
         raise InputError("F₂ and F_L come from neutral-current reduced cross sections, which this is not")
     if (beams := spectrum.beams) is None or first.beams is None:
@@ -195,7 +195,9 @@ def _kinematics(spectrum: Spectrum, first: Spectrum, theory: Prediction | None) 
     for problem, bad in (("has y above one", y > 1), ("is outside the theory's range", np.isnan(xf3))):
         if bad.any():
             raise InputError(f"{named_row(spectrum.extent, int(bad.argmax()))} {problem} with {beams}")
-    return np.array([y, -beams.lepton_type.charge * xf3 * (2 / y_plus(y) - 1)])
+    of_f2, of_fl = mass_terms(x, q2, beams)
+    terms = np.array([of_fl * y * y, -beams.lepton_type.charge * xf3 * y * (2 - y)])
+    return np.array([y, *terms / reduction(y, "neutral", of_f2)])
 
 
 class Fit(NamedTuple):

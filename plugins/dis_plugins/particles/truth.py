@@ -118,6 +118,8 @@ def generated_q2(history: History, beams: Beams, cut: str) -> Floats:
 def truth_of(history: History, beams: Beams, definition: str, generator_cut: str) -> dict[str, Floats]:
     beam, lepton = history.momentum(h.LEPTON_BEAM), history.momentum(h.SCATTERED)
     target, record = hadron_beam(history), history.record
+    if beams.is_fixed_target:  # x is Q²/(2Mν) there, whichever nucleon was struck and however it moved
+        target = np.repeat(beams.momenta[1, :, None], len(record), axis=1)
     isr = np.where(history.has(h.LEPTON_BEAM), history.total(h.ISR), np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
         if checked_definition(definition) == "isigma":

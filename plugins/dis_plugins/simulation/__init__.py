@@ -20,6 +20,7 @@ def disfw_detectors() -> Factories:
         "h1": Lazy(f"{__name__}.detectors:h1"),
         "zeus": Lazy(f"{__name__}.detectors:zeus"),
         "epic": Lazy(f"{__name__}.detectors:epic"),
+        "clas12": Lazy(f"{__name__}.detectors:clas12"),
         "file": Lazy(f"{__name__}.detectors:from_file"),
         "*.toml": Lazy(f"{__name__}.detectors:from_file"),
     }

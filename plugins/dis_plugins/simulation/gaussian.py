@@ -9,6 +9,7 @@ from dis_framework import Events
 from dis_framework.model.randomness import mix, normal
 
 BEAM_PIPE = 2 * np.arctan(np.exp(4))  # θ at η = −4
+NEEDS_SPECTROMETER = "use clas12, or a detector file with fixed_target = true"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class GaussianDetector:
     lepton_finder: Any = None
 
     def __call__(self, events: Events, seed: int) -> Events:
+        events.beams.require_collider(NEEDS_SPECTROMETER)
         exact, keys = events.measured, mix(events.key, seed)
         energy = np.where(exact["lepton_theta"] < BEAM_PIPE, exact["lepton_energy"], np.nan)
         variances = {

@@ -2,16 +2,17 @@
 
 Photons get their angles here, and the scattered lepton its photon. Neither changes x, y, Q² or the cross
 section: the hadrons and the lepton recoil so that the exchanged boson keeps its Q² and its E − p_z.
-A transverse vector is a complex number.
+A transverse vector is a complex number. The lepton beam runs along −z until the columns are made.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dis_framework import Beams, Floats
+from dis_framework.model.columns import LEPTON
 from dis_framework.physics import radiation
 from dis_framework.physics.couplings import ALPHA
 
@@ -22,26 +23,37 @@ BEAM_PIPE = math.exp(-4)  # the slope at η = −4
 
 class Vertex(NamedTuple):
     beams: Beams
-    y: Floats
+    sigma: Floats  # E − p_z of the lepton as it scatters
+    y: Floats  # the share of that which the boson takes; without the masses it is the invariant y
     q2: Floats
     loss: Floats  # the share of the beam's E − p_z that its photon takes
     phi: Floats
 
+    @classmethod
+    def of(cls, beams: Beams, y: Floats, q2: Floats, loss: Floats, phi: Floats) -> Self:
+        """From the invariants, by 2 k·P = (1 − loss) s and 2 q·P = y times that."""
+        lepton_mass, target_mass, plus = beams.lepton_type.mass, beams.hadron_type.mass, beams.ep + beams.pp
+        s = (1 - loss) * beams.s
+        flux = np.sqrt(s * s - (2 * lepton_mass * target_mass) ** 2)
+        sigma = (s + flux) / (2 * plus)
+        share = (y * s + target_mass**2 * q2 / (plus * sigma)) / flux
+        return cls(beams, sigma, share, q2, loss, phi)
+
     @property
-    def sigma(self) -> Floats:
-        """E − p_z of the lepton as it scatters."""
-        return 2 * self.beams.e0 * (1 - self.loss)
+    def pt2(self) -> Floats:
+        """p_T² of the scattered lepton, if no photon has an angle."""
+        return self.q2 * (1 - self.y) - (self.beams.lepton_type.mass * self.y) ** 2
 
 
 class Ray(NamedTuple):
-    """A massless particle."""
+    """A particle, on the light cone's axes."""
 
     sigma: Floats  # E − p_z
-    slope: Transverse  # p_T/(E − p_z), whose logarithm is η + iφ
+    slope: Transverse  # p_T/(E − p_z), whose logarithm is η + iφ if it has no mass
 
-    @property
-    def energy(self) -> Floats:
-        return self.sigma * (1 + self.slope.real**2 + self.slope.imag**2) / 2
+    def energy(self, mass: float = 0.0) -> Floats:
+        massless = self.sigma * (1 + self.slope.real**2 + self.slope.imag**2) / 2
+        return massless + mass**2 / (2 * self.sigma) if mass else massless
 
 
 class LeptonLine(NamedTuple):
@@ -49,10 +61,13 @@ class LeptonLine(NamedTuple):
     photons: tuple[Ray, ...]  # the beam's and the scattered lepton's, if they have an angle
     hadrons_sigma: Floats
 
-    def seen(self, cone: float) -> dict[str, Floats]:
+    def seen(self, beams: Beams, cone: float) -> dict[str, Floats]:
         """The measured columns. A photon joins the lepton or the hadrons; only the beam's can be lost."""
         steepness, phi = np.abs(self.lepton.slope), np.angle(self.lepton.slope)
-        energy, sigma, pt = self.lepton.energy, self.hadrons_sigma, -self.lepton.sigma * self.lepton.slope
+        energy = self.lepton.energy(beams.lepton_type.mass)
+        pz = beams.lepton_direction * (self.lepton.sigma - energy)
+        theta = np.arctan2(self.lepton.sigma * steepness, pz)
+        sigma, pt = self.hadrons_sigma, -self.lepton.sigma * self.lepton.slope
         for photon, of_beam in zip(self.photons, (True, False), strict=False):
             own = np.abs(photon.slope)
             visible = (own > BEAM_PIPE) | (not of_beam)
@@ -61,22 +76,18 @@ class LeptonLine(NamedTuple):
                 < cone**2
             )
             near, hadronic = near & visible, ~near & visible
-            energy, sigma = energy + near * photon.energy, sigma + hadronic * photon.sigma
+            energy, sigma = energy + near * photon.energy(), sigma + hadronic * photon.sigma
             pt -= ~hadronic * photon.sigma * photon.slope
-        return {
-            "lepton_energy": energy,
-            "lepton_theta": 2 * np.arctan2(1, steepness),
-            "lepton_phi": phi,
-            "hfs_sigma": sigma,
-            "hfs_pt": np.abs(pt),
-            "hfs_phi": np.angle(pt),
-        }
+        lepton = dict(zip(LEPTON, (energy, theta, phi), strict=True))
+        if beams.is_fixed_target:
+            return lepton
+        return lepton | {"hfs_sigma": sigma, "hfs_pt": np.abs(pt), "hfs_phi": np.angle(pt)}
 
 
 def collinear(vertex: Vertex) -> LeptonLine:
     """Photons keep their lepton's direction: the beam's is lost, and the other is part of the lepton."""
     sigma = vertex.sigma * (1 - vertex.y)
-    lepton = Ray(sigma, _towards(vertex.phi) * (np.sqrt(vertex.q2 * (1 - vertex.y)) / sigma))
+    lepton = Ray(sigma, _towards(vertex.phi) * (np.sqrt(vertex.pt2) / sigma))
     return LeptonLine(lepton, (), vertex.sigma * vertex.y)
 
 
@@ -86,15 +97,16 @@ def radiating(vertex: Vertex, rng: np.random.Generator, charged_lepton: bool) ->
     That range ends at the lepton's scattering angle, beyond which the two legs' radiation cancels,
     or sooner where the photon would leave no room to scatter.
     """
-    beams, y, q2, loss, phi = vertex
+    beams, _, y, q2, loss, phi = vertex
     beta = radiation.exponent(q2, beams.lepton_type.mass)
     fractions = np.exp(-np.pi / ALPHA * beta * rng.random((2, len(y))))
     first, second = _towards(rng.uniform(-np.pi, np.pi, (2, len(y))))
 
-    spread = fractions[0] * q2 / np.maximum(1 - y, y * loss)
+    pt2 = vertex.pt2
+    spread = fractions[0] * pt2 / ((1 - y) * np.maximum(1 - y, y * loss))
     kick = first * np.sqrt(spread)
     initial = Ray(2 * beams.e0 * loss, kick / (2 * beams.e0))
-    room = (1 - y) * (q2 - y * loss * spread)  # for p_T² + y M² of the scattered lepton with its photon
+    room = pt2 - (1 - y) * y * loss * spread  # for p_T² + y M² of the scattered lepton with its photon
 
     share = _final_share(beta, rng) if charged_lepton else np.zeros(len(y))
     mass2 = fractions[1] * room  # over the photon's share

@@ -36,3 +36,8 @@ def zeus(lepton_finder: Any = None) -> ParticleDetector:
 def epic(lepton_finder: Any = None) -> ParticleDetector:
     """An ePIC-like parametrisation, which gives tracks and clusters and knows no identities."""
     return from_file(Path(__file__).with_name("epic.toml"), lepton_finder)
+
+
+def clas12(lepton_finder: Any = None) -> ParticleDetector:
+    """A rough CLAS12-like parametrisation, for a fixed target. It identifies every track."""
+    return from_file(Path(__file__).with_name("clas12.toml"), lepton_finder)

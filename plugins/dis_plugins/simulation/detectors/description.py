@@ -1,5 +1,6 @@
 """The detector file."""
 
+import math
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -7,13 +8,14 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from dis_framework import Floats, InputError, Integers
+from dis_framework import Floats, InputError, Integers, Mask
 from dis_framework.model.errors import about
 from dis_framework.support.files import read_toml
 from dis_framework.support.settings import Settings
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 2**20
+LEAST_DEGREES = 1e-6  # from the beam, where η is infinite
 PARTS = ("tracker", "electromagnetic", "hadronic")
 
 
@@ -34,16 +36,35 @@ def _repeated(given: Any) -> Any:
 
 Energy = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0), _at_most(1)]
+Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
 class Section(Settings):
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
 
+class Angles(Section):
+    degrees: Pair
+
+
 class Region(Section):
-    eta: Annotated[list[float], Field(min_length=2, max_length=2)]
+    eta: Pair
     constant: Fraction = 0.0
     angular: Fraction = 0.0  # σ of η, and of φ
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_degrees(cls, given: Any) -> Any:
+        """A spectrometer's range is known as polar angles."""
+        if not isinstance(given, dict) or "degrees" not in given:
+            return given
+        rest = dict(given)
+        low, high = Angles(degrees=rest.pop("degrees")).degrees
+        if "eta" in rest:
+            raise InputError("give either eta or degrees")
+        if not LEAST_DEGREES <= low < high <= 180 - LEAST_DEGREES:
+            raise InputError(f"degrees = {[low, high]} must go from low to high, above 0 and below 180")
+        return rest | {"eta": [-math.log(math.tan(math.radians(angle) / 2)) for angle in (high, low)]}
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -62,7 +83,19 @@ class Tracker(Region):
     slope: Fraction = 0.0
     sum: Literal["quadrature", "linear"] = "quadrature"
     pt_min: Energy = 0.0
+    p_min: Energy = 0.0
     efficiency: Fraction = 1.0
+    sectors: Annotated[int, Field(ge=1, le=360)] = 1  # in azimuth, the first centred on φ = 0
+    gaps: Fraction = 0.0  # the share of the azimuth that lies between the sectors
+
+    def accepts(self, momentum: Floats) -> Mask:
+        """Whether particles are fast enough, and inside a sector."""
+        px, py, pz, _ = momentum
+        pt2 = px * px + py * py
+        accepted = (pt2 > self.pt_min**2) & (pt2 + pz * pz > self.p_min**2)
+        if self.gaps:
+            accepted &= np.cos(self.sectors * np.arctan2(py, px)) > -math.cos(math.pi * self.gaps)
+        return np.asarray(accepted)
 
     def variance(self, p: Floats) -> Floats:
         if self.sum == "linear":
@@ -90,6 +123,8 @@ class HadronResponse(Section):
 
 class Description(Section):
     format: int = FORMAT
+    fixed_target: bool = False  # the lepton beam then runs along +z
+    identifies_hadrons: bool = False
     noise: Energy = 0.0  # the Landau width of each momentum component
     hadron_response: HadronResponse | None = None  # with it, no identity is known
     tracker: Annotated[list[Tracker], BeforeValidator(_repeated)] = Field([])
@@ -102,6 +137,8 @@ class Description(Section):
             raise InputError("it needs a [[tracker]], [[electromagnetic]] or [[hadronic]] section")
         if self.hadron_response is not None and not self.electromagnetic:
             raise InputError("[hadron_response] needs an [[electromagnetic]] section")
+        if self.hadron_response is not None and self.identifies_hadrons:
+            raise InputError("with [hadron_response] no identity is known; leave out identifies_hadrons")
         for part in PARTS:
             for lower, upper in pairwise(sorted(region.eta for region in getattr(self, part))):
                 if lower[1] > upper[0]:

@@ -55,12 +55,13 @@ class Accuracy:
 
     @classmethod
     def of_tracks(cls, trackers: Sequence[Tracker], arrivals: Arrivals) -> Self:
-        px, py, pz, _ = arrivals.true.momentum
-        pt2, found = px * px + py * py, cls(*np.full((3, len(px)), np.inf))
+        momentum, found = arrivals.true.momentum, cls(*np.full((3, len(arrivals.eta)), np.inf))
+        p, charged = magnitude(momentum), arrivals.true.charge != 0
         for tracker in trackers:
-            rows = tracker.rows(arrivals.eta, (arrivals.true.charge != 0) & (pt2 > tracker.pt_min**2))
+            rows = tracker.rows(arrivals.eta, charged)
+            rows = rows[tracker.accepts(momentum.take(rows, 1))]
             rows = rows[uniform(arrivals.keys[rows], EFFICIENCY) < tracker.efficiency]
-            found.variance[rows] = tracker.variance(np.sqrt(pt2[rows] + pz[rows] ** 2))
+            found.variance[rows] = tracker.variance(p[rows])
             found.angular[rows] = tracker.angular
         return found
 
@@ -96,6 +97,9 @@ def identified_particles(arrivals: Arrivals, parts: Description) -> Particles:
     size = _smeared(np.where(tracked, magnitude(true.momentum), energy), variance, arrivals.keys)
     mass = np.where(tracked & ~showers, np.where(lepton, MUON_MASS, PION_MASS), 0.0)
     identity = np.where(tracked & lepton, true.pdg, np.where(showers, PHOTON, SOME_HADRON))
+    if parts.identifies_hadrons:
+        true_mass = np.sqrt(np.maximum(energy**2 - magnitude(true.momentum) ** 2, 0))
+        mass, identity = np.where(tracked, true_mass, mass), np.where(tracked, true.pdg, identity)
     found = Particles(true.offsets, true.momentum, np.where(tracked, np.sign(true.charge), 0), identity)
     angular = np.where(tracked, track.angular, cluster.angular)
     return _measured(found, arrivals, size, mass, angular, tracked | (size > cluster.threshold))

@@ -7,12 +7,15 @@ import numpy as np
 
 from dis_framework import Beams, Events, Floats, InputError
 from dis_framework.model.arrays import Keys
+from dis_framework.model.columns import LEPTON
+from dis_framework.model.frame import lepton_momentum
 from dis_framework.model.randomness import mix, uniform
 
 from ...particles import Particles, checked_finder, measured_columns
 from ...particles.finders import highest_pt
 from ...particles.flow import energy_flow
 from ...particles.lists import ELECTRON, PHOTON, SOME_HADRON, magnitude
+from ..gaussian import NEEDS_SPECTROMETER
 from .description import Description
 from .readout import Arrivals, identified_particles, tracks_and_clusters
 
@@ -28,15 +31,21 @@ class ParticleDetector:
         checked_finder(self.lepton_finder)
 
     def __call__(self, events: Events, seed: int) -> Events:
-        if events.truth is None or (true := events.truth.stored) is None:
-            raise InputError(
-                "this detector acts on particles, and these events have none; "
-                "use the generator pythia or a generator's own files, or the detector zeus-gaussian"
-            )
-        stable = Particles(true.offsets, true.momentum, true["charge"], true["pdg"])
+        beams = events.beams
+        if not self.description.fixed_target:
+            beams.require_collider(NEEDS_SPECTROMETER)
+        elif not beams.is_fixed_target:
+            raise InputError(f"it is for a fixed target, and the beams are {beams}")
+        true = None if events.truth is None else events.truth.stored
+        if true is None:
+            stable = _lepton_alone(events)
+        else:
+            stable = Particles(true.offsets, true.momentum, true["charge"], true["pdg"])
         detected = self.detect(stable, mix(events.key, seed))
-        detected = _with_calorimeter_electron(detected, self.description.span("tracker")[0], events.beams)
-        columns = measured_columns(detected, events.beams, self.lepton_finder, events.truth)
+        detected = _with_calorimeter_electron(detected, self.description.span("tracker")[0], beams)
+        columns = measured_columns(detected, beams, self.lepton_finder, events.truth)
+        if true is None:  # empty lists would pass for events without hadrons
+            del columns["particles"]
         return events.with_columns(**columns)
 
     def detect(self, stable: Particles, keys: Keys) -> Particles:
@@ -48,6 +57,18 @@ class ParticleDetector:
         else:
             detected = energy_flow(*tracks_and_clusters(arrivals, parts), parts.variance)
         return _with_noise(detected, mix(keys, -1), parts.noise) if parts.noise else detected
+
+
+def _lepton_alone(events: Events) -> Particles:
+    """A spectrometer needs no more for an inclusive measurement."""
+    if not events.beams.is_fixed_target or not all(name in events.measured for name in LEPTON):
+        raise InputError(
+            "this detector acts on particles, and these events have none; "
+            "use the generator pythia or a generator's own files, or at a collider the detector zeus-gaussian"
+        )
+    kind, count = events.beams.lepton_type, len(events)
+    momentum = lepton_momentum(*(events.measured[name] for name in LEPTON), kind.mass)
+    return Particles(np.arange(count + 1), momentum, np.full(count, kind.charge), np.full(count, kind.pdg))
 
 
 def landau(keys: Keys) -> Floats:
@@ -67,7 +88,7 @@ def _with_noise(detected: Particles, keys: Keys, width: float) -> Particles:
 
 def _with_calorimeter_electron(detected: Particles, edge: float, beams: Beams) -> Particles:
     """At low Q² the electron passes behind the tracker: the hardest cluster there counts as a candidate."""
-    if abs(beams.lepton_type.pdg) != ELECTRON:
+    if abs(beams.lepton_type.pdg) != ELECTRON or beams.is_fixed_target:
         return detected
     px, py, pz, _ = detected.momentum
     pt = np.sqrt(px * px + py * py)

@@ -1,6 +1,5 @@
 """Pythia itself, set up with beam momenta that we choose event by event."""
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any
@@ -50,11 +49,9 @@ def bindings() -> Any:
 
 
 def nominal_momenta(beams: Beams) -> tuple[Floats, Floats]:
-    """px, py, pz and E of the hadron and of the lepton in the laboratory."""
-    p = math.sqrt(beams.hadron**2 - beams.hadron_type.mass**2)
-    k = math.sqrt(beams.lepton**2 - beams.lepton_type.mass**2)
-    hadron = [p * math.sin(beams.crossing_angle), 0, p * math.cos(beams.crossing_angle), beams.hadron]
-    return np.array(hadron), np.array([0, 0, -k, beams.lepton])
+    """px, py, pz and E of the hadron and of the lepton in the laboratory, which is Pythia's order."""
+    lepton, hadron = beams.momenta
+    return hadron, lepton
 
 
 class Engine:

@@ -13,7 +13,7 @@ import numpy as np
 from dis_framework import Beams, Floats
 from dis_framework.physics import radiation
 
-from .engine import Engine, nominal_momenta
+from .engine import Engine
 
 BORN_EVENTS = 80_000  # for a statistical error of 0.2%
 NODE_EVENTS = 2_000
@@ -35,7 +35,8 @@ def survey(beams: Beams, process: tuple[str, ...], q2_min: float, radiative: boo
     from scipy.integrate import cumulative_trapezoid
     from scipy.interpolate import PchipInterpolator
 
-    engine = Engine(beams, (*process, "PartonLevel:all = off"), seed=0)
+    # On a fixed target some hard processes leave too little mass to hadronise, and those must not count.
+    engine = Engine(beams, process if beams.is_fixed_target else (*process, "PartonLevel:all = off"), seed=0)
     born = engine.cross_section([0.0] * 6, BORN_EVENTS)
     if not radiative:
         return Survey(born, np.zeros(2), np.array([0.0, 1.0]))
@@ -77,13 +78,11 @@ def emit(beams: Beams, loss: Floats, v: Floats, phi: Floats) -> tuple[Floats, Fl
 
     The lepton would be left off its mass shell, so the hadron beam lends it a little momentum.
     """
-    _, beam = nominal_momenta(beams)
-    minus = beam[3] - beam[2]
+    beam, minus, forward = beams.momenta[0], beams.e0 + beams.p0, beams.lepton_direction
     pt, plus = loss * np.sqrt(v), loss * v / minus
-    photon = np.array(
-        [pt * np.cos(phi), pt * np.sin(phi), (plus - loss * minus) / 2, (plus + loss * minus) / 2]
-    )
-    axis = np.array([np.sin(beams.crossing_angle), 0, np.cos(beams.crossing_angle)])
+    pz, energy = forward * (loss * minus - plus) / 2, (loss * minus + plus) / 2
+    photon = np.array([pt * np.cos(phi), pt * np.sin(phi), pz, energy])
+    axis = -forward * np.array([np.sin(beams.crossing_angle), 0, np.cos(beams.crossing_angle)])
     left = beam[:, None] - photon
     beam_dot_photon = loss * (v + beams.lepton_type.mass**2) / 2
     lent = np.outer(axis, beam_dot_photon / (left[3] - axis @ left[:3]))
