@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from ..model.beams import Beams
 from ..model.cut import Cut
@@ -17,6 +17,7 @@ from .corrections import CALIBRATION, KINDS, Correction, Published, SomeCalibrat
 from .cross_section import CrossSection
 from .cuts import MAX_ITEMS, Cuts
 from .declared import Controls, SomeQuantity
+from .exposure import with_luminosities
 from .measurement import Measurement
 from .plugged import SomeKind, SomeMethod, SomeSystematic, SomeUnfolding, Unfolding
 from .sample import Sample
@@ -128,6 +129,11 @@ class Analysis(Settings):
     further_quantities: Annotated[list[str], Few] | None = None
     studies: bool = True
     skip_unreadable_files: bool = False
+
+    @field_validator("samples", mode="before")
+    @classmethod
+    def _exposures_as_luminosities(cls, given: Any, info: ValidationInfo) -> Any:
+        return with_luminosities(given, info.data.get("beams")) if isinstance(given, Mapping) else given
 
     @model_validator(mode="after")
     def _references_resolve(self) -> Self:

@@ -86,7 +86,8 @@ class Balanced(NamedTuple):
 
 
 def has_balances(side: Side) -> bool:
-    return all(name in side for name in MEASUREMENTS)
+    """A fixed target's spectrometer sees too few of the hadrons for any."""
+    return not side.beams.is_fixed_target and all(name in side for name in MEASUREMENTS)
 
 
 def balanced(batch: Batch) -> Balanced:
@@ -121,6 +122,7 @@ def true_moments(events: Events, rows: Integers) -> dict[str, Floats]:
     return {"u": u, "v": v, "radiative": (photon > RADIATED * events.beams.e0).astype(np.float32)}
 
 
+FORWARD_ANGLE = "the scattering angle"  # a fixed target's lepton_theta, which needs bins near zero
 _DECADES = np.geomspace(1e-4, 1e6, 101)
 _AZIMUTH = FineAxis(np.linspace(0, 2 * np.pi, 37))
 _ANY_VALUE = FineAxis(np.r_[-_DECADES[::-1], 0, _DECADES])
@@ -129,6 +131,7 @@ INPUT_AXES: Mapping[str, FineAxis] = MappingProxyType(
     {
         "lepton_energy": FineAxis(np.geomspace(0.1, 1e4, 151)),
         "lepton_theta": FineAxis(2 * np.arctan(np.exp(np.linspace(-3, 5, 101)))),
+        FORWARD_ANGLE: FineAxis(np.geomspace(1e-3, np.pi, 101)),
         "hfs_sigma": FineAxis(np.geomspace(0.1, 1e4, 76)),
         "hfs_pt": FineAxis(np.geomspace(0.1, 1e4, 76)),
         "lepton_phi": _AZIMUTH,
@@ -155,7 +158,8 @@ def input_places(batch: Batch) -> dict[str, Integers]:
                 values = side[name][rows]
                 if input_axis(name) is _AZIMUTH:
                     values += 2 * np.pi * (values < 0)
-                by_name[name] = input_axis(name).places(values)
+                key = FORWARD_ANGLE if name == "lepton_theta" and side.beams.is_fixed_target else name
+                by_name[key] = input_axis(key).places(values)
         if has_balances(side):
             by_name |= {"pt_balance": balanced(batch).pt_balance, "delta": balanced(batch).delta}
         return by_name

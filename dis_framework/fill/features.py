@@ -76,12 +76,13 @@ def _further(quantities: Quantities, names: Sequence[str]) -> list[Floats]:
     if side.stored is None or (side.is_truth and "hadronic" not in side.stored):
         return []
     assert side.hadrons is not None
-    return list(side.hadrons.derived(_of_final_state))
+    return list(side.hadrons.derived(_of_final_state, side.beams.lepton_direction))
 
 
-def _of_final_state(hadrons: Entries) -> Floats:
-    momentum = (np.asarray(hadrons[name], dtype=np.float64) for name in COMPONENTS)
-    return np.asarray(_final_state(hadrons.offsets, *momentum))
+def _of_final_state(hadrons: Entries, lepton_direction: int) -> Floats:
+    px, py, pz, energy = (np.asarray(hadrons[name], dtype=np.float64) for name in COMPONENTS)
+    against_lepton = pz if lepton_direction < 0 else -pz
+    return np.asarray(_final_state(hadrons.offsets, px, py, against_lepton, energy))
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]

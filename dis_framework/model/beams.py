@@ -159,6 +159,14 @@ class Beams:
         return species
 
     @property
+    def atomic_mass(self) -> float:
+        """That of one atom of the hadron's species, in GeV."""
+        species = _hadron(self.hadron_species)
+        if self.hadron_species == "p":  # the table of isotopes has the electrons already
+            return species.mass + LEPTONS["e-"].mass
+        return species.mass * species.nucleons
+
+    @property
     def momenta(self) -> Floats:
         """px, py, pz and E in the laboratory: a row for the lepton, and one for the nucleon."""
         mass, angle = self.hadron_type.mass, self.crossing_angle

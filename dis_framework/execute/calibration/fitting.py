@@ -44,6 +44,10 @@ def calibrate(plugins: Plugins, catalogue: Catalogue, dispatch: Dispatch, chunk_
     assert floors is not None
     beams = catalogue.beams(analysis.beams)
     with about("calibrate"):
+        beams.require_collider(
+            "it fits the balances of E − p_z and p_T, which need a detector that sees all the hadrons. "
+            "Give the spectrometer's scales under [corrections]"
+        )
         weighting, plan, moving = light_pass(plugins, catalogue, beams, dispatch, chunk_size)
         data, background = observed_tables(weighting)
         draw = Draw.taken_from(weighting, plan, moving)

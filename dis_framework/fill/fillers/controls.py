@@ -36,6 +36,11 @@ DERIVED: Mapping[str, tuple[tuple[str, ...], Callable[[Side], Floats]]] = Mappin
 
 
 def standard_axes(beams: Beams) -> dict[str, EvenAxis]:
+    if beams.is_fixed_target:
+        return {
+            "lepton_energy": EvenAxis(55, 0, 1.1 * beams.e0),
+            "lepton_theta": EvenAxis(105, -3, 0.5, True),
+        }
     return {
         "lepton_energy": EvenAxis(100, -1, 4, True),
         "lepton_theta": EvenAxis(60, 0, np.pi),
@@ -47,6 +52,8 @@ def standard_axes(beams: Beams) -> dict[str, EvenAxis]:
 
 def _balance_axes(beams: Beams) -> dict[str, EvenAxis]:
     """Over much of the plane the lepton keeps the beam's energy: a peak as narrow as the resolution."""
+    if beams.is_fixed_target:
+        return {}
     return {
         "pt_balance": EvenAxis(50, 0, 2),
         "energy_balance": EvenAxis(60, 0.7, 1.3),

@@ -5,6 +5,7 @@ import numpy as np
 from ...model.arrays import Floats
 from ...model.side import Side
 from ...physics.balances import e_minus_pz
+from ...physics.invariants import y_and_q2
 from ...plugin.protocols import Remembering
 from ..batch import Batch
 from ..plan import Plan
@@ -21,6 +22,8 @@ def rough_q2(side: Side) -> Floats:
         side.get(n, nothing) for n in ("lepton_energy", "lepton_theta", "hfs_sigma", "hfs_pt")
     )
     with np.errstate(all="ignore"):
+        if side.beams.is_fixed_target:  # where there is only the lepton
+            return y_and_q2(energy, np.cos(theta), side.beams)[1]
         delta = np.where(np.isnan(sigma), 2 * side.beams.e0, e_minus_pz(energy, theta, sigma))
         by_lepton = energy * (1 + np.cos(theta)) * delta
         return np.asarray(np.where(np.isnan(energy), pt**2 / (1 - sigma / (2 * side.beams.e0)), by_lepton))

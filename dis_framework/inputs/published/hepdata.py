@@ -12,7 +12,7 @@ import numpy as np
 from ...measure.spectra.fitting import PARTLY_DIFFERENTIAL
 from ...measure.spectra.spectrum import MAX_POINTS, Spectrum
 from ...model.arrays import Floats, Mask
-from ...model.beams import Beams
+from ...model.beams import NUCLEONS, Beams
 from ...model.errors import InputError, about, unknown
 from ...support.files import PathLike
 from .hepdata_errors import sources, unescaped
@@ -210,6 +210,7 @@ def _described(column: Variable, where: Places, beams: Beams | str | None) -> di
         for key in ("EP=1", "EP=2", "SQRTS")
     ]
     if beams is None and energies[0] and energies[1] and target == "P" and sign in ("+", "-"):
-        beams = Beams(energies[0], energies[1], lepton_species=lepton.lower() + sign)
+        at_rest = abs(energies[1] - NUCLEONS["p"].mass) < 0.005
+        beams = Beams(energies[0], 0 if at_rest else energies[1], lepton_species=lepton.lower() + sign)
     beams = stated_beams(beams, {"+": 1, "-": -1}.get(sign), energies[2])
     return {"quantity": quantity, "unit": unit(column.header.units) or "", "current": current, "beams": beams}

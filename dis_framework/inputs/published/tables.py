@@ -142,6 +142,9 @@ def stated_beams(beams: Beams | str | None, charge: float | None, energy: float 
             f"its lepton is {'positive' if charge > 0 else 'negative'}, unlike that of the beams {beams}; "
             "write them as in '27.5x920,e+'"
         )
-    if beams and energy and not np.isclose(np.sqrt(beams.s), energy, rtol=0.01):
-        raise InputError(f"its √s is {energy:g} GeV, and that of the beams {beams} is {np.sqrt(beams.s):.4g}")
+    if beams and energy:
+        # Some tables leave out the masses, and some round to a tenth of a GeV.
+        own = beams.centre_of_mass_energy
+        if not np.isclose([own, np.sqrt(beams.s)], energy, rtol=0.01, atol=0.05).any():
+            raise InputError(f"its √s is {energy:g} GeV, and that of the beams {beams} is {own:.4g}")
     return beams

@@ -86,7 +86,8 @@ def limits(low: float, high: float) -> str:
 def qualifiers(spectrum: Spectrum, counted: str) -> list[dict[str, Any]]:
     stated: list[dict[str, Any]] = []
     if beams := spectrum.beams:
-        energies = {"SQRT(S)": round(math.sqrt(beams.s), 1), "E(P=1)": beams.e0, "E(P=2)": round(beams.ep, 3)}
+        root_s = round(beams.centre_of_mass_energy, 1)
+        energies = {"SQRT(S)": root_s, "E(P=1)": beams.e0, "E(P=2)": round(beams.ep, 3)}
         stated.append({"name": "RE", "value": reaction(beams, spectrum.current, counted)})
         stated += [{"name": name, "value": value, "units": "GeV"} for name, value in energies.items()]
     if spectrum.quantity == "born":
@@ -108,6 +109,6 @@ def keywords(spectrum: Spectrum, counted: str) -> list[dict[str, Any]]:
     listed: dict[str, list[Any]] = {"observables": [word[:128]] if word else []}
     if beams := spectrum.beams:
         listed["reactions"] = [reaction(beams, spectrum.current, counted)]
-        listed["cmenergies"] = [round(math.sqrt(beams.s), 1)]
+        listed["cmenergies"] = [round(beams.centre_of_mass_energy, 1)]
     listed["phrases"] = ["Deep Inelastic Scattering", *current, *phrases]
     return [{"name": name, "values": values} for name, values in listed.items() if values]

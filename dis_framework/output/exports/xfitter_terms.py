@@ -89,6 +89,8 @@ def _obstacle(spectrum: Spectrum) -> str | None:
         return "its beams or its current are not known; give beams= and current= where it is read or made"
     if spectrum.beams.hadron_species != "p":
         return f"the target is {spectrum.beams.hadron_species}, and its terms are for the proton"
+    if spectrum.beams.is_fixed_target and quantity == "born":
+        return "its cross section neglects a fixed target's mass; export the reduced one"
     if spectrum.current == "charged" and quantity in ("f2", "fl"):
         return "it has no F₂ or F_L for charged current"
     return None

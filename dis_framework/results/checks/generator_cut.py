@@ -101,7 +101,10 @@ def _check_selection(weighting: Weighting, period: Period) -> None:
             # About a third of the events take part in the estimate.
             events = effective_events(np.array([migration.values().sum(), migration.variances().sum()])) / 3
             if share - math.sqrt(share / max(float(events), 1)) > MAX_MISSING_SHARE:
-                wanted = " and ".join(f"{k} = {v}" for k, v in guarding_cuts(run.beams.e0, low).items())
+                guards = guarding_cuts(run.beams.e0, low)
+                if run.beams.is_fixed_target:
+                    del guards["delta"]
+                wanted = " and ".join(f"{k} = {v}" for k, v in guards.items())
                 raise InputError(
                     f"the simulation starts at Q² = {low:g} GeV², and about {share:.0%} of the data that "
                     f"{method} selects may come from below; generate lower, or tighten [selection], "

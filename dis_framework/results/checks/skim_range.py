@@ -10,6 +10,7 @@ from ...model.arrays import Floats
 from ...model.beams import Beams
 from ...model.errors import InputError
 from ...physics.balances import e_minus_pz
+from ...physics.invariants import y_and_q2
 from ..sums.run import RunRecord, SliceRecord
 from ..sums.weighting import Weighting
 
@@ -60,6 +61,7 @@ def _cut_quantities(beams: Beams, columns: Mapping[str, Any]) -> dict[str, Float
     with np.errstate(all="ignore"):
         t, g = np.tan(theta / 2), sigma / pt
         lepton_pt, delta = energy * np.sin(theta), e_minus_pz(energy, theta, sigma)
+        y, q2 = y_and_q2(energy, np.cos(theta), beams)
         return {
             "E − p_z": delta,
             "the lepton's energy": energy,
@@ -68,10 +70,10 @@ def _cut_quantities(beams: Beams, columns: Mapping[str, Any]) -> dict[str, Float
             "the hadrons' Σ": sigma,
             "the hadrons' p_T": pt,
             "the p_T balance": pt / lepton_pt,
-            "y by the lepton": 1 - lepton_pt * t / (2 * beams.e0),
+            "y by the lepton": y,
             "y by the double angle": g / (g + t),
             "y by Σ": sigma / delta,
-            "Q² by the lepton": 2 * beams.e0 * lepton_pt / t,
+            "Q² by the lepton": q2,
             "Q² by the double angle": 4 * beams.e0**2 / (t * (g + t)),
             "Q² by Σ": lepton_pt * delta / t,
             "Q² by the hadrons": pt**2 / (1 - sigma / (2 * beams.e0)),

@@ -2,12 +2,20 @@
 
 from typing import NamedTuple
 
-from ...measure.spectra.cross_section import WHOLE, is_inclusive
+from ...measure.spectra.cross_section import WHOLE, is_inclusive, limits
+from ...model.binning import Binning
+from ...physics.integration import nodes
+from ...physics.invariants import hadronic_mass
 from ...physics.theory import Prediction
 from .born_sample import BornSample, born_sample, born_sample_obstacle
 from .conditions import Conditions
 from .radiation import alpha_runs, radiation_mismatch, simulation_radiates
 from .weighting import Weighting
+
+# Where leading logarithms describe a fixed target's radiation. Beyond, the elastic tail and the resonances
+# take over. A muon's logarithm is smaller, so the terms without it matter sooner.
+GREATEST_Y = {"e": 0.9, "mu": 0.7}
+LEAST_W = 2.0  # GeV
 
 
 class BornLevel(NamedTuple):
@@ -56,9 +64,28 @@ def born_level_of(weighting: Weighting, name: str, conditions: Conditions) -> Bo
         return obstacle
     if not has_sample and radiates and run.with_role("simulation")[0].origin.truth_definition != "hadronic":
         return 'these need the truth at the hadronic vertex, or a sample with role = "born"'
+    if not has_sample and radiates and (obstacle := _beyond_leading_logs(settings.truth, conditions)):
+        return obstacle
     return BornLevel(
         analysis.cross_section.theory(conditions.current) if has_theory else None,
         radiates,
         has_alpha and alpha_runs(run, "data"),
         born_sample(weighting, name, has_alpha) if has_sample else None,
+    )
+
+
+def _beyond_leading_logs(binning: Binning, conditions: Conditions) -> str | None:
+    """Why the built-in radiation does not hold in all of a fixed target's bins, with the remedy."""
+    beams = conditions.beams
+    if not beams.is_fixed_target:
+        return None
+    at = nodes(beams, radiative=False, **limits(binning, conditions.phase_space))
+    greatest_y = GREATEST_Y[beams.lepton_species[:-1]]
+    y, w = at.q2 / (at.x * beams.s), hadronic_mass(at.x, at.q2, beams)
+    if (y <= greatest_y).all() and (w >= LEAST_W).all():
+        return None
+    return (
+        f"on a fixed target the built-in radiation of {beams.lepton_species} is good only for y up to "
+        f"{greatest_y:g} and W from {LEAST_W:g} GeV, and the bins reach beyond. Limit y and w under "
+        '[phase_space], or add a sample with role = "born" from a generator that has the full radiation'
     )

@@ -9,6 +9,7 @@ import awkward as ak
 import numpy as np
 
 from dis_framework import Beams, Events, InputError, Integers, Origin
+from dis_framework.model.errors import about
 
 from ...particles import checked_definition, checked_finder, generated_events
 from . import isr
@@ -17,6 +18,7 @@ from .engine import DIS, Engine, bindings
 from .settings import OwnSettings, alpha_runs, own_lines
 
 LEAST_Q2 = 0.1  # GeV²; below it more and more events fail to hadronise
+LEAST_BEAM = 10  # GeV on a fixed target; 4% of the events fail to hadronise at 10.6 GeV, and 17% at 6
 PROCESSES = {"neutral": "WeakBosonExchange:ff2ff(t:gmZ) = on", "charged": "WeakBosonExchange:ff2ff(t:W) = on"}
 
 
@@ -66,6 +68,14 @@ class Pythia:
         bindings()
 
     def __call__(self, beams: Beams, count: int, seed: int) -> Events:
+        if self.current == "charged":
+            with about("charged current"):
+                beams.require_collider("without a lepton, a spectrometer cannot tell x and Q²")
+        if beams.is_fixed_target and beams.lepton < LEAST_BEAM:
+            raise InputError(
+                f"on a fixed target Pythia needs a beam of {LEAST_BEAM} GeV or more, as below that the hadronic "
+                f"mass is too small for its strings; at {beams.lepton:g} GeV use lo, or another generator's files"
+            )
         if self.q2_min > 0.6 * beams.s:
             raise InputError(f"q2_min = {self.q2_min:g} GeV² leaves no room below s = {beams.s:g} GeV²")
         lines, shares = self._lines(), _nucleons(beams)
