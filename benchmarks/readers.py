@@ -29,14 +29,14 @@ from particle_files import (
 # The kernel's own high-water mark: ru_maxrss would start from the memory of this process.
 PEAK = """
 import re, sys, dis_framework
-for events in dis_framework.iterate(sys.argv[1]):
+for events in dis_framework.iterate(sys.argv[1], beams=sys.argv[2] or None):
     pass
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 
-def to_events(path):
-    return sum(len(events) for events in disfw.iterate(path))
+def to_events(path, beams=None):
+    return sum(len(events) for events in disfw.iterate(path, beams=beams))
 
 
 def bare_uproot(path, tree, branches):
@@ -76,16 +76,17 @@ def line_loop(path):
                     energy += particle[9]
 
 
-def compare(what, path, peer, target):
-    count = to_events(path)  # compiles the kernels
-    ours, theirs = harness.cpu_seconds(lambda: to_events(path)), harness.cpu_seconds(peer)
+def compare(what, path, peer, target, beams=None):
+    count = to_events(path, beams)  # compiles the kernels
+    ours, theirs = harness.cpu_seconds(lambda: to_events(path, beams)), harness.cpu_seconds(peer)
     detail = f"{count:,} events: {ours:.3f} s against {theirs:.3f} s"
     harness.report(what, theirs / ours, at_least=target, detail=detail)
 
 
-def compare_memory(what, small, large):
+def compare_memory(what, small, large, beams=""):
     low, high = (
-        int(subprocess.check_output([sys.executable, "-c", PEAK, path])) / 1024 for path in (small, large)
+        int(subprocess.check_output([sys.executable, "-c", PEAK, path, beams])) / 1024
+        for path in (small, large)
     )
     detail = f"{low:.0f} MB and {high:.0f} MB"
     harness.report(f"{what}: peak memory, ten times the events", high / low, at_most=1.2, detail=detail)

@@ -45,9 +45,7 @@ class Pick(NamedTuple):
             raise InputError(f"column {self.column!r} holds {held} per event; write it as {example}")
         for index in self.indices:
             if not isinstance(array, np.ndarray):
-                import awkward as ak
-
-                array = ak.firsts(array[:, index : index + 1])
+                array = _element(array, index)
             elif index < array.shape[1]:
                 array = array[:, index]
             else:
@@ -55,6 +53,21 @@ class Pick(NamedTuple):
         if getattr(array, "fields", None) or (array := numbers(array)).dtype.kind not in "biuf":
             raise InputError(f"column {self.column!r} does not hold numbers")
         return array
+
+
+def _element(lists: Any, index: int) -> Any:
+    """Of each awkward list, or None where it is too short."""
+    import awkward as ak
+
+    layout = lists.layout
+    if not (isinstance(layout, ak.contents.ListOffsetArray) and layout.content.is_numpy and lists.ndim == 2):
+        return ak.firsts(lists[:, index : index + 1])
+    # The same for plain lists, ten times as fast.
+    offsets = np.asarray(layout.offsets)
+    present = np.diff(offsets) > index
+    values = np.zeros(len(present), layout.content.dtype)
+    values[present] = numbers(layout.content)[offsets[:-1][present] + index]
+    return np.ma.masked_array(values, ~present)
 
 
 class Computed(NamedTuple):
@@ -89,9 +102,9 @@ def resolve(mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick
         picks[name.lower() if name.lower() in STANDARD else name] = parse(text.strip(), offered)
     for owner, prefix in prefixes.items():
         picks |= momentum_under(prefix, owner, picks, offered)
-    automatic = {}
+    automatic, candidates = {}, [column for column in offered if column.lower() in STANDARD]
     for name in (name for name in STANDARD if name not in picks):
-        alike = [name] if name in offered else [column for column in offered if column.lower() == name]
+        alike = [name] if name in candidates else [column for column in candidates if column.lower() == name]
         if len(alike) > 1:
             raise InputError(f"{' and '.join(alike)} could both be {name}; map one of them")
         if alike:

@@ -55,11 +55,11 @@ def cartesian(given: Mapping[str, Any], mass: Any) -> tuple[Floats, Floats, Floa
     if system[0] == "energy":
         size = np.sqrt(np.maximum(size**2 - mass**2, 0))
     if system[0] == "pt":
-        momenta = vector.zip({"pt": size, "phi": phi, system[1]: along})
+        momenta = vector.array({"pt": size, "phi": phi, system[1]: along})
     else:  # vector has no coordinate for the size
         theta = along if system[1] == "theta" else 2 * np.arctan(np.exp(-along))
-        momenta = vector.zip({"pt": size * np.sin(theta), "phi": phi, "pz": size * np.cos(theta)})
-    return momenta.px.to_numpy(), momenta.py.to_numpy(), momenta.pz.to_numpy()
+        momenta = vector.array({"pt": size * np.sin(theta), "phi": phi, "pz": size * np.cos(theta)})
+    return np.asarray(momenta.px), np.asarray(momenta.py), np.asarray(momenta.pz)
 
 
 def _require_radians(name: str, angles: Floats) -> None:

@@ -60,10 +60,12 @@ class Entries(Columns):
             raise InputError(f"expected a list of records per event, not {ak.type(layout)}")
         if not (layout.is_list and layout.content.is_record):
             layout = ak.drop_none(ak.fill_none(layout, [], axis=0), axis=1, highlevel=False)
-        layout = ak.to_packed(layout, highlevel=False).to_ListOffsetArray64(True)
-        offsets = np.asarray(layout.offsets)
-        records = layout.content[: offsets[-1]]
-        return cls(offsets, {name: numbers(records[name]) for name in layout.fields})
+        layout = layout.to_ListOffsetArray64(True)
+        offsets, records = np.asarray(layout.offsets), layout.content
+        fields = records.contents if records.is_record else [records[name] for name in layout.fields]
+        return cls(
+            offsets, {n: numbers(c)[: offsets[-1]] for n, c in zip(layout.fields, fields, strict=True)}
+        )
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -154,7 +156,8 @@ def numbers(column: Any) -> NDArray[Any]:
     if type(column).__module__.startswith("awkward"):  # without importing it
         import awkward as ak
 
-        column = ak.to_numpy(column)
+        is_plain = isinstance(column, ak.contents.NumpyArray) and isinstance(column.data, np.ndarray)
+        column = column.data if is_plain else ak.to_numpy(column)
     if isinstance(column, np.ma.MaskedArray):
         return np.where(column.mask, np.nan, column.data) if column.mask.any() else np.asarray(column.data)
     return np.asarray(column)

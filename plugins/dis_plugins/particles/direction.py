@@ -21,19 +21,28 @@ def angle(p: Floats, i: int, j: int) -> float:
 
 
 @numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
-def belongs_to_hadrons(
-    p: Floats, pdg: Integers, status: Integers, start: int, stop: int, photon: int, to_lepton: float
-) -> bool:
-    """Whether a photon, at the angle `to_lepton` from the nearer lepton, is near a hadron or from a decay."""
+def decay_partner(p: Floats, pdg: Integers, status: Integers, start: int, stop: int, photon: int) -> int:
+    """The first photon in a range of rows with which this one makes a π⁰ or an η, or −1."""
     for i in range(start, stop):
-        if status[i] != FINAL or i == photon:
-            continue
-        if pdg[i] == PHOTON:
+        if pdg[i] == PHOTON and status[i] == FINAL:
             along = p[0, i] * p[0, photon] + p[1, i] * p[1, photon] + p[2, i] * p[2, photon]
             mass2 = 2 * (p[3, i] * p[3, photon] - along)
             for mass in TWO_PHOTON_MASSES:
-                if abs(mass2 / mass**2 - 1) < 2 * MASS_TOLERANCE:
-                    return True
-        elif not 11 <= abs(pdg[i]) <= 16 and angle(p, i, photon) < MARGIN * to_lepton:
-            return True
+                if abs(mass2 - mass**2) < 2 * MASS_TOLERANCE * mass**2:
+                    return i
+    return -1
+
+
+@numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
+def is_near_a_hadron(
+    p: Floats, pdg: Integers, status: Integers, start: int, stop: int, photon: int, to_lepton: float
+) -> bool:
+    """Of a photon at the angle `to_lepton` from the nearer lepton."""
+    size = math.sqrt(p[0, photon] ** 2 + p[1, photon] ** 2 + p[2, photon] ** 2)
+    least = size * math.cos(min(MARGIN * to_lepton, math.pi))
+    for i in range(start, stop):
+        if status[i] == FINAL and pdg[i] != PHOTON and not 11 <= abs(pdg[i]) <= 16:
+            along = p[0, i] * p[0, photon] + p[1, i] * p[1, photon] + p[2, i] * p[2, photon]
+            if along > least * math.sqrt(p[0, i] ** 2 + p[1, i] ** 2 + p[2, i] ** 2):
+                return True
     return False

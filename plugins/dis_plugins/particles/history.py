@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from dis_framework import Floats, Integers, Mask
 
-from .direction import angle, belongs_to_hadrons
-from .lists import BEAM, FINAL, NUCLEI, PHOTON, Record
+from .direction import angle, decay_partner, is_near_a_hadron
+from .lists import BEAM, FINAL, NUCLEI, PHOTON, Record, at_rows
 
 Marks = NDArray[np.int8]
 # What a final-state particle is; all others are INTERNAL.
@@ -35,15 +35,11 @@ class History:
 
     def momentum(self, landmark: int) -> Floats:
         """Per event, and NaN where it has no such particle."""
-        found, present = np.full((4, len(self.record)), np.nan), self.has(landmark)
-        found[:, present] = self.record.momentum[:, self.rows[landmark, present]]
-        return found
+        return at_rows(self.record.momentum, self.rows[landmark], np.nan)
 
     def pdg(self, landmark: int) -> Integers:
         """Per event, and 0 where it has no such particle."""
-        found, present = np.zeros(len(self.record), dtype=np.int64), self.has(landmark)
-        found[present] = self.record.pdg[self.rows[landmark, present]]
-        return found
+        return at_rows(self.record.pdg, self.rows[landmark], 0)
 
     def total(self, role: int) -> Floats:
         """The summed four-momentum per event."""
@@ -55,10 +51,11 @@ def sums(offsets: Integers, p: Floats, which: Mask) -> Floats:
     """The summed four-momentum of the marked particles of each event."""
     found = np.zeros((4, len(offsets) - 1))
     for event in range(len(offsets) - 1):
-        for i in range(offsets[event], offsets[event + 1]):
+        px = py = pz = energy = 0.0
+        for i in range(np.uint64(offsets[event]), np.uint64(offsets[event + 1])):  # unsigned needs no check
             if which[i]:
-                for c in range(4):
-                    found[c, event] += p[c, i]
+                px, py, pz, energy = px + p[0, i], py + p[1, i], pz + p[2, i], energy + p[3, i]
+        found[0, event], found[1, event], found[2, event], found[3, event] = px, py, pz, energy
     return found
 
 
@@ -186,9 +183,16 @@ def _decide(
             if role[i] < RADIATED:
                 continue
             decided[event] = True
+            if role[i] == SUSPECT:
+                partner = decay_partner(p, pdg, status, i + 1, stop, i)  # mostly the very next one
+                partner = decay_partner(p, pdg, status, start, i, i) if partner < 0 else partner
+                if partner >= 0:
+                    role[i] = HADRON
+                    role[partner] = HADRON if role[partner] == SUSPECT else role[partner]
+                    continue
             before = angle(p, i, rows[LEPTON_BEAM, event])
             after = angle(p, i, lepton) if pdg[lepton] % 2 else np.inf  # a neutrino does not radiate
-            if role[i] == SUSPECT and belongs_to_hadrons(p, pdg, status, start, stop, i, min(before, after)):
+            if role[i] == SUSPECT and is_near_a_hadron(p, pdg, status, start, stop, i, min(before, after)):
                 role[i] = HADRON
             else:
                 role[i] = FSR if after < before else ISR

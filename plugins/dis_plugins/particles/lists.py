@@ -1,7 +1,7 @@
 """Particles of many events as flat arrays."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -62,21 +62,18 @@ class Record:
 
     def extended(self, momentum: Floats, pdg: Any, status: Any, mother: Any = -1) -> Self:
         """With more particles at the end of each event. Each array spreads to (events, new particles)."""
-        count, added = len(self), momentum.shape[-1]
-        offsets = self.offsets + added * np.arange(count + 1)
-        new_rows = offsets[1:, None] - added + np.arange(added)
-        is_old = np.ones(offsets[-1], dtype=bool)
-        is_old[new_rows] = False
+        shape = (len(self), momentum.shape[-1])
+        offsets = self.offsets + shape[1] * np.arange(len(self) + 1)
         p, codes = np.empty((4, offsets[-1])), np.empty((4, offsets[-1]), dtype=np.int64)
         before = (*self.momentum, self.pdg, self.status, self.mother1, self.mother2)
         for target, old, new in zip((*p, *codes), before, (*momentum, pdg, status, mother, -1), strict=True):
-            target[is_old], target[new_rows] = old, new
+            _interleave(self.offsets, old, np.full(shape, new, target.dtype), target)
         return type(self)(offsets, p, *codes)
 
     def particles(self, which: Mask) -> "Particles":
-        rows = np.flatnonzero(which)
+        offsets, rows = marked(self.offsets, which)
         pdg = self.pdg[rows]
-        return Particles(np.searchsorted(rows, self.offsets), self.momentum.take(rows, 1), charges(pdg), pdg)
+        return Particles(offsets, self.momentum.take(rows, 1), charges(pdg), pdg)
 
 
 @dataclass(frozen=True)
@@ -136,9 +133,8 @@ class Particles:
         return jagged(self.offsets, self.momentum, pdg=self.pdg, charge=self.charge)
 
     def select(self, which: Mask) -> Self:
-        rows = np.flatnonzero(which)
-        arrays = {name: array.take(rows, -1) for name, array in self._arrays().items()}
-        return type(self)(np.searchsorted(rows, self.offsets), **arrays)
+        offsets, rows = marked(self.offsets, which)
+        return type(self)(offsets, **{name: array.take(rows, -1) for name, array in self._arrays().items()})
 
     def spread(self, per_event: Any) -> Any:
         """Each event's value once for each of its particles."""
@@ -146,6 +142,42 @@ class Particles:
 
     def _arrays(self) -> dict[str, Any]:
         return {name: array for name, array in vars(self).items() if name != "offsets" and array is not None}
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _interleave(offsets: Integers, old: Any, new: Any, target: Any) -> None:
+    for event in range(len(offsets) - 1):
+        shift = event * new.shape[1]
+        for i in range(np.uint64(offsets[event]), np.uint64(offsets[event + 1])):
+            target[i + np.uint64(shift)] = old[i]  # unsigned indices need no check
+        for j in range(new.shape[1]):
+            target[offsets[event + 1] + shift + j] = new[event, j]
+
+
+def marked(offsets: Integers, which: Mask) -> tuple[Integers, Integers]:
+    """The offsets that the marked particles have among themselves, and their rows."""
+    if len(which) != offsets[-1]:
+        raise ValueError(f"a mask of {len(which)} values cannot choose among {offsets[-1]} particles")
+    own, rows = np.zeros(len(offsets), dtype=np.int64), np.empty(len(which), dtype=np.int64)
+    _mark(np.require(offsets, np.int64, "CW"), np.require(which, bool, "CW"), own, rows)
+    return own, rows[: own[-1]]
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _mark(offsets: Integers, which: Mask, own: Integers, rows: Integers) -> None:
+    count = 0
+    for event in range(len(offsets) - 1):
+        for i in range(offsets[event], offsets[event + 1]):
+            rows[count] = i
+            count += which[i]
+        own[event + 1] = count
+
+
+def at_rows(values: Any, rows: Integers, absent: float) -> Any:
+    """One particle's values for each event, and `absent` where its row is negative."""
+    if not values.shape[-1]:
+        return np.full((*values.shape[:-1], len(rows)), absent)
+    return np.where(rows >= 0, values.take(rows, -1, mode="clip"), absent)
 
 
 def offsets_of(counts: Any) -> Integers:
@@ -189,41 +221,37 @@ def _mass_to_energy(p: Floats) -> None:
 
 
 def charges(pdg: Integers) -> Floats:
-    code = np.abs(pdg)
-    quarks = code % 10_000  # higher digits only say how a state is excited
-    table = np.zeros(10_000)
-    present = np.flatnonzero(np.bincount(quarks))
-    table[present] = [_charge(int(each)) for each in present]
-    charge = table[quarks]
-    charge[code >= NUCLEI] = code[code >= NUCLEI] // 10_000 % 1000
-    return np.asarray(charge * np.sign(pdg))
+    """In units of the proton's."""
+    return _looked_up(pdg, _charge)
+
+
+def masses(pdg: Integers) -> Floats:
+    """In GeV, and NaN for a code that names no particle."""
+    return _looked_up(pdg, _mass)
+
+
+def _looked_up(pdg: Integers, of_code: Callable[[int], float]) -> Floats:
+    """Each code that occurs is asked for once."""
+    places = np.clip(pdg, -COMMON, COMMON).astype(np.int64, copy=False) + COMMON
+    counts = np.bincount(places, minlength=2 * COMMON + 1)
+    table, present = np.zeros(len(counts)), np.flatnonzero(counts)
+    table[present] = [of_code(int(place) - COMMON) for place in present]
+    values = table.take(places)
+    if counts[0] or counts[-1]:
+        rare = np.flatnonzero(np.abs(pdg) >= COMMON)
+        codes, which = np.unique(pdg[rare], return_inverse=True)
+        values[rare] = np.array([of_code(int(code)) for code in codes])[which]
+    return values
 
 
 @cache
 def _charge(code: int) -> float:
     from particle.pdgid import charge
 
-    return float(charge(code) or 0)
-
-
-def masses(pdg: Integers) -> Floats:
-    """In GeV, and NaN for a code that names no particle."""
-    code = np.abs(pdg)
-    mass = _common_masses().take(code, mode="clip")
-    rare = np.flatnonzero(code >= COMMON)
-    kinds, kind = np.unique(code[rare], return_inverse=True)
-    mass[rare] = np.array([_mass(int(each)) for each in kinds])[kind]
-    return mass
-
-
-@cache
-def _common_masses() -> Floats:
-    from particle import Particle
-
-    table = np.full(COMMON, np.nan)
-    for code in (int(known.pdgid) for known in Particle.all() if 0 < known.pdgid < COMMON):
-        table[code] = _mass(code)
-    return table
+    size = abs(code)
+    # Higher digits only say how a state is excited.
+    of_particle = size // 10_000 % 1000 if size >= NUCLEI else charge(size % 10_000) or 0
+    return float(of_particle * np.sign(code))
 
 
 @cache
@@ -231,8 +259,10 @@ def _mass(code: int) -> float:
     from particle import InvalidParticle, Particle, ParticleNotFound
 
     try:
-        known = Particle.from_pdgid(code)
+        known = Particle.from_pdgid(abs(code))
     except (InvalidParticle, ParticleNotFound):
         return math.nan
-    electrons = known.pdgid.Z * _mass(ELECTRON) if (known.pdgid.A or 0) > 1 else 0  # the table has atoms
-    return float(known.mass or 0) / 1000 - electrons
+    mass = float(known.mass or 0) / 1000
+    if (known.pdgid.A or 0) > 1:  # the table has atoms, not bare nuclei
+        mass -= (known.pdgid.Z or 0) * _mass(ELECTRON)
+    return mass

@@ -13,7 +13,7 @@ from dis_framework.model.frame import to_head_on
 
 from .finders import lepton_candidates
 from .frame import angles, in_cone
-from .lists import ELECTRON, PHOTON, SOME_HADRON, Particles, magnitude
+from .lists import ELECTRON, PHOTON, SOME_HADRON, Particles, at_rows, magnitude
 
 
 def measured_columns(
@@ -40,9 +40,7 @@ def split_off_lepton(particles: Particles, beams: Beams, candidates: Mask) -> di
     _split(*inputs, track, cone, photon, hadrons, hadronic)
 
     def of_lepton(values: Any) -> Floats:
-        found = np.full((*values.shape[:-1], count), np.nan)
-        found[..., track >= 0] = values[..., track[track >= 0]]
-        return found
+        return np.asarray(at_rows(values, track, np.nan))
 
     lepton = of_lepton(particles.momentum)
     size, shower = magnitude(lepton), {}
@@ -102,7 +100,9 @@ def _split(
         for i in range(start, stop):
             if i == track:
                 hadronic[i] = False
-            elif track >= 0 and pdg[i] == PHOTON and not is_fixed_target and in_cone(p, i, track):
+            elif is_fixed_target:
+                continue
+            elif track >= 0 and pdg[i] == PHOTON and in_cone(p, i, track):
                 hadronic[i] = False
                 cone[0, event] += p[3, i]
                 cone[1, event] += 1

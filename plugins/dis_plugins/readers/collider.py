@@ -99,7 +99,8 @@ class Collider:
         if record is not None and self.has_truth:
             _require_finite(record, event)
             record = self.own.standard(record)
-            self.own.require_in(record, event)
+            if self.own.recorded:
+                self.own.require_in(record, event)
             if detected is None:
                 labels = {f"true_{name}": column for name, column in others.items()}
                 return generated_events(

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from itertools import groupby
 from typing import Any
 
+import awkward as ak
 import numpy as np
 
 from dis_framework import EventFile, Floats, InputError, Origin
@@ -25,6 +26,7 @@ MEASURED, LUND, GENERATED = "REC::Particle.", "MC::Lund.", "MC::Particle."
 GEANT_NUCLEI = {45: 1000010020, 46: 1000010030, 47: 1000020040, 49: 1000020030}
 TAGGER, FORWARD = 1, 2  # the thousands of a particle's status. It is negative for the one that triggered.
 FIRST_EVENTS = 2000
+READ_AHEAD = 50_000  # events; each call of the library costs as much as 3,000 of them
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,17 @@ class HipoTable:
     def read(self, start: int, stop: int, size: int = BATCH_ROWS) -> Iterator[Batch]:
         names = sorted(name.rpartition(".") for name in self.columns)
         wanted = [(bank, [name for *_, name in own]) for bank, own in groupby(names, lambda parts: parts[0])]
-        inner = [edge for edge in self.edges if start < edge < stop]
+        edges = [start, *(edge for edge in self.edges if start < edge < stop), stop]
         with _opened(self.path) as file:
-            for first, last in spans([start, *inner, stop], size):
-                yield {
+            # A look at the first events needs only the first record.
+            for first, last in [(start, edges[1]), *spans(edges[1:], READ_AHEAD)]:
+                columns = {
                     f"{bank}.{name}": as_lists(offsets, values if width == 1 else values.reshape(-1, width))
-                    for bank, offsets, columns in file.read_columns(wanted, first, last, threads=1)
-                    for name, values, width in columns
+                    for bank, offsets, own in file.read_columns(wanted, first, last, threads=1)
+                    for name, values, width in own
                 }
+                for row in range(0, last - first, size):
+                    yield {name: column[row : row + size] for name, column in columns.items()}
 
 
 @contextmanager
@@ -103,7 +108,7 @@ def _helicity(lookup: Lookup, count: int) -> Floats:
 def _first_filled(table: Table) -> Mapping[str, Any]:
     """The banks that the first events with any particles fill. Every file describes all that it may have."""
     for batch in table.read(0, end_of(table), FIRST_EVENTS):
-        if filled := {name: lists for name, lists in batch.items() if lists.layout.content.length}:
+        if filled := {name: lists for name, lists in batch.items() if ak.count(lists)}:
             return filled
     raise InputError("no event has any particles in REC::Particle or MC::Particle")
 

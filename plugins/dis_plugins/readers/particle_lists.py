@@ -13,9 +13,10 @@ from dis_framework.model.entries import COMPONENTS, Entries
 from dis_framework.model.errors import about
 
 from ..particles import Particles, Record
-from ..particles.lists import FINAL, PION_MASS, charges, masses, with_mass
+from ..particles.lists import FINAL, PION_MASS, charges, marked, masses, with_mass
 from .tables import Batch
 
+USED = (*COMPONENTS, "mass", "pdg", "charge", "lepton", "status", "parent")
 NO_PARTICLE = 0  # the status of a row that only holds a place
 
 
@@ -33,39 +34,58 @@ def _is_list(pick: Pick, batch: Batch) -> bool:
     return bool(batch[pick.column].ndim > len(pick.indices) + 1)
 
 
-def read_list(picks: Picks, batch: Batch) -> Entries:
-    """The particles with px, py, pz and energy and their other fields. `keep` marks those that count."""
-    offsets, _ = _flattened(leading_column(picks, batch))
+def _fields(picks: Picks, batch: Batch) -> tuple[Integers, dict[str, Any], Mask]:
+    """The offsets, each field as a flat array, and which particles count."""
+    if (leading := leading_column(picks, batch)) is None:
+        raise InputError("a row holds only one of them, so map the events' number too, as in event=NAME")
+    offsets, _ = _flattened(leading)
     fields = {name: _per_particle(pick, batch, offsets) for name, pick in picks.items()}
-    if "pdg" in fields:
-        fields["pdg"] = _whole(fields["pdg"])
-    mass = fields["mass"] if "mass" in fields else _usual_masses(fields, offsets[-1])
-    px, py, pz = cartesian(fields, mass)
-    momentum = with_mass(px, py, pz, mass)
-    if "energy" in fields:
-        momentum[3] = fields["energy"]
-    keep = ~is_absent(*momentum[:3])
+    fields |= {name: _whole(fields[name]) for name in ("pdg", "status", "parent") if name in fields}
+    if system_of(fields)[0] == "energy" and "mass" not in fields:
+        fields["mass"] = _usual_masses(fields)
+    fields["px"], fields["py"], fields["pz"] = cartesian(fields, fields.get("mass"))
+    keep = ~is_absent(fields["px"], fields["py"], fields["pz"])
     if "status" in fields:  # a target at rest is no placeholder
-        keep |= (fields["status"] != FINAL) & ~np.isnan(momentum[3])
+        keep |= (fields["status"] != FINAL) & (fields["pz"] == 0)
     if "keep" in fields:
         keep &= fields["keep"] > 0
-    if not np.isfinite(momentum[3].sum(where=keep)):
+    return offsets, {name: column for name, column in fields.items() if name in USED}, keep
+
+
+def _kept(picks: Picks, batch: Batch) -> tuple[Integers, dict[str, Any]]:
+    """The offsets and the fields of the measured particles that count."""
+    offsets, fields, keep = _fields(picks, batch)
+    if not keep.all():
+        offsets, rows = marked(offsets, keep)
+        fields = {name: column.take(rows) for name, column in fields.items()}
+    if "pdg" in fields and "charge" not in fields:
+        fields["charge"] = charges(fields["pdg"])
+    return offsets, fields
+
+
+def _four_momenta(fields: Mapping[str, Any]) -> Floats:
+    mass = 0.0 if "energy" in fields else fields["mass"] if "mass" in fields else _usual_masses(fields)
+    momentum = with_mass(fields["px"], fields["py"], fields["pz"], mass)
+    if "energy" in fields:
+        momentum[3] = fields["energy"]
+    return momentum
+
+
+def _finite(momentum: Floats) -> Floats:
+    if not np.isfinite(momentum[3]).all():
         raise InputError("a particle's momentum is infinite, or its energy or mass is missing")
-    details = {
-        name: fields[name] for name in ("pdg", "charge", "lepton", "status", "parent") if name in fields
-    }
-    return Entries(offsets, dict(zip(COMPONENTS, momentum, strict=True)) | details | {"keep": keep})
+    return momentum
 
 
 def _flattened(column: Any) -> tuple[Integers, Any]:
     """The offsets of a list per row, and all their values. A missing list is an empty one."""
-    layout = ak.to_layout(column)
+    layout = column.layout if isinstance(column, ak.Array) else ak.to_layout(column)
     if layout.is_option:
         layout = ak.fill_none(layout, [], axis=0, highlevel=False)
-    lists = layout.to_ListOffsetArray64(True)
-    offsets = np.asarray(lists.offsets)
-    content = lists.content[: offsets[-1]]
-    return offsets, content.data if content.is_numpy else ak.Array(content)
+    lists = layout if isinstance(layout, ak.contents.ListOffsetArray) else layout.to_ListOffsetArray64(True)
+    offsets = np.asarray(lists.offsets, dtype=np.int64)
+    content = lists.content.data if lists.content.is_numpy else ak.Array(lists.content)
+    return offsets - offsets[0], content[offsets[0] : offsets[-1]]
 
 
 def _per_particle(pick: Pick | Computed, batch: Batch, offsets: Integers) -> Any:
@@ -80,38 +100,34 @@ def _per_particle(pick: Pick | Computed, batch: Batch, offsets: Integers) -> Any
     return pick.values(values)
 
 
-def _whole(codes: Any) -> Integers:
+def _whole(codes: Any) -> Any:
     """0 stands for one that is missing."""
-    return np.asarray(np.nan_to_num(codes) if codes.dtype.kind == "f" else codes, dtype=np.int64)
+    return np.where(np.abs(codes) < 2**53, codes, 0).astype(np.int64) if codes.dtype.kind == "f" else codes
 
 
-def _usual_masses(fields: Mapping[str, Any], count: int) -> Floats:
+def _usual_masses(fields: Mapping[str, Any]) -> Floats:
     """Those of their kinds. A track of unknown kind is a pion, and a neutral one massless."""
-    mass = masses(fields["pdg"]) if "pdg" in fields else np.full(count, np.nan)
+    mass = masses(fields["pdg"]) if "pdg" in fields else np.full(len(next(iter(fields.values()))), np.nan)
     unknown = np.flatnonzero(np.isnan(mass))
     mass[unknown] = PION_MASS * (fields["charge"][unknown] != 0) if "charge" in fields else PION_MASS
     return mass
 
 
-def hadrons_of(listed: Entries) -> Entries:
+def read_hadrons(picks: Picks, batch: Batch) -> Entries:
     """Where the table has its lepton apart, the particles are the hadronic final state."""
-    hadrons = listed.with_columns(keep=None).select(listed["keep"])
-    if "charge" in hadrons or "pdg" not in hadrons:
-        return hadrons
-    return hadrons.with_columns(charge=charges(hadrons["pdg"]))
+    offsets, fields = _kept(picks, batch)
+    columns = dict(zip(COMPONENTS, _finite(_four_momenta(fields)), strict=True))
+    for name, dtype in (("pdg", np.int64), ("charge", np.float64)):
+        columns |= {name: fields[name].astype(dtype)} if name in fields else {}
+    return Entries(offsets, columns)
 
 
-def particles_of(listed: Entries) -> tuple[Particles, Mask | None]:
+def read_particles(picks: Picks, batch: Batch) -> tuple[Particles, Mask | None]:
     """Where the lepton is among them: the particles, and its candidates if the table ranks them."""
-    rows = np.flatnonzero(listed["keep"])
-    offsets, momentum = np.searchsorted(rows, listed.offsets), np.empty((4, len(rows)))
-    for component, values in zip(COMPONENTS, momentum, strict=True):
-        listed[component].take(rows, out=values, mode="clip")
-    pdg = listed["pdg"][rows] if "pdg" in listed else np.zeros(len(rows), dtype=np.int64)
-    particles = Particles(
-        offsets, momentum, listed["charge"][rows] if "charge" in listed else charges(pdg), pdg
-    )
-    return particles, _highest(listed["lepton"][rows], offsets) if "lepton" in listed else None
+    offsets, fields = _kept(picks, batch)
+    pdg = fields["pdg"] if "pdg" in fields else np.zeros(offsets[-1])
+    particles = Particles(offsets, _finite(_four_momenta(fields)), fields["charge"], pdg)
+    return particles, _highest(fields["lepton"], offsets) if "lepton" in fields else None
 
 
 def _highest(rank: Any, offsets: Integers) -> Mask:
@@ -124,15 +140,14 @@ def _highest(rank: Any, offsets: Integers) -> Mask:
     return marks
 
 
-def record_of(listed: Entries) -> Record:
+def read_record(picks: Picks, batch: Batch) -> Record:
     """Without a status all are final. Rows that do not count stay, so that the parents' numbers hold."""
-    count, momentum = listed.offsets[-1], listed.momentum
-    status = _whole(listed["status"]) if "status" in listed else np.full(count, FINAL)
-    mother = _whole(listed["parent"]) - 1 if "parent" in listed else np.full(count, -1)
-    if not listed["keep"].all():
-        status = np.where(listed["keep"], status, NO_PARTICLE)
-        momentum[:, ~listed["keep"]] = 0
-    return Record(listed.offsets, momentum, listed["pdg"], status, mother, np.full(count, -1))
+    offsets, fields, keep = _fields(picks, batch)
+    momentum, no_mother = _four_momenta(fields), np.full(offsets[-1], -1)
+    momentum[:, np.flatnonzero(~keep)] = 0
+    status = np.where(keep, fields.get("status", FINAL), NO_PARTICLE)
+    mother = fields["parent"].astype(np.int64) - 1 if "parent" in fields else no_mother
+    return Record(offsets, _finite(momentum), fields["pdg"], status, mother, no_mother)
 
 
 def with_lepton(record: Record | None, lepton: Mapping[str, Floats], beams: Beams) -> Record:

@@ -18,7 +18,7 @@ from ..particles.lists import FINAL
 from .claims import noted
 from .collider import LONG_SURVEY, Collider, Detection, FromCollider
 from .grouping import GroupedTable
-from .particle_lists import hadrons_of, leading_column, particles_of, read_list, record_of, with_lepton
+from .particle_lists import leading_column, read_hadrons, read_particles, read_record, with_lepton
 from .table_events import Narrowed, TableMap, as_stated, require_whole_lepton, standard, with_columns
 from .tables import Batch, Table, end_of, first_rows
 
@@ -52,7 +52,7 @@ class ParticleSource(FromCollider):
     def open(cls, file: EventFile, narrowed: Narrowed, found: TableMap, origin: Origin) -> Self:
         _require_complete(found, file)
         table = narrowed(found.needed)
-        if _has_row_per_particle(found, first_rows(table, 1)):
+        if "event" in found.columns and _has_row_per_particle(found, first_rows(table, 1)):
             table = GroupedTable.of(narrowed, found.columns["event"], found.needed, needed_by(found.columns))
             origin = noted(origin, ROW_PER_PARTICLE)
         options = replace(file.options, weight=None)  # it is in the map
@@ -93,13 +93,11 @@ class ParticleSource(FromCollider):
             for name in fields_of("true_lepton", columns):  # the record has them
                 del columns[f"true_lepton_{name}"]
         detection = Detection(None)
-        if found.particles:
-            with about("particles"):
-                listed = read_list(found.particles, batch)
-            if found.has_momentum("lepton"):
-                columns["particles"] = hadrons_of(listed)
-            else:
-                particles, candidates = particles_of(listed)
+        with about("particles"):
+            if found.particles and found.has_momentum("lepton"):
+                columns["particles"] = read_hadrons(found.particles, batch)
+            elif found.particles:
+                particles, candidates = read_particles(found.particles, batch)
                 detection = Detection(_in_laboratory(particles, beams, self.frame), candidates=candidates)
         columns = dict.fromkeys(_unknown(found)) | (standard(columns, beams, laboratory) if columns else {})
         if self.origin.generator_level:
@@ -112,7 +110,7 @@ def _record(found: TableMap, batch: Batch, beams: Beams | None, frame: str | Non
     record = None
     if found.true_particles:
         with about("true_particles"):
-            record = record_of(read_list(found.true_particles, batch))
+            record = read_record(found.true_particles, batch)
     if beams is not None and found.has_momentum("true_lepton"):
         lepton = {name: pick.read(batch) for name, pick in found.columns.items() if "true_lepton_" in name}
         record = with_lepton(record, fields_of("true_lepton", in_standard_coordinates(lepton, beams)), beams)
@@ -147,8 +145,6 @@ def _has_row_per_particle(found: TableMap, rows: Batch) -> bool:
     flat = [name for name, picks in lists.items() if leading_column(picks, rows) is None]
     if flat and len(flat) < len(lists):
         raise InputError(f"{flat[0]} has one particle in a row, and the others a list; they must be alike")
-    if flat and "event" not in found.columns:
-        raise InputError(f"{flat[0]} has one particle in a row, so map the events' number, as in event=NAME")
     return bool(flat)
 
 
@@ -156,7 +152,7 @@ def _first_with_truth(table: Table, found: TableMap) -> Mapping[str, Any]:
     """The first events; or later ones, if those have no true particles."""
     batch: Batch = {}
     for batch in table.read(0, end_of(table), LONG_SURVEY):
-        if not found.true_particles or read_list(found.true_particles, batch).offsets[-1]:
+        if not found.true_particles or _record(found, batch, None, None).offsets[-1]:
             return batch
     raise InputError("true_particles is empty in every event" if batch else "the file holds no events")
 

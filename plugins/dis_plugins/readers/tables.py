@@ -210,9 +210,18 @@ def _from_arrow(column: Any) -> Any:
     """NumPy if there is one number in every row. `to_numpy` would import pandas, which takes a while."""
     from pyarrow import types
 
-    if not column.null_count and (types.is_floating(column.type) or types.is_integer(column.type)):
+    if _has_only_numbers(column):
         return np.from_dlpack(column)
+    is_list = types.is_list(column.type) or types.is_large_list(column.type)
+    if is_list and not column.null_count and _has_only_numbers(column.values):  # ten times as fast
+        return as_lists(np.from_dlpack(column.offsets).astype(np.int64), np.from_dlpack(column.values))
     return ak.from_arrow(column)
+
+
+def _has_only_numbers(column: Any) -> bool:
+    from pyarrow import types
+
+    return not column.null_count and bool(types.is_floating(column.type) or types.is_integer(column.type))
 
 
 @dataclass(frozen=True)

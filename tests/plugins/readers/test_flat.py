@@ -125,7 +125,7 @@ def test_the_mapped_form_of_the_hadrons_wins(tmp_path):
     [
         (TABLE, {"columns": {"lepton_energy": "Eee"}}, "unknown column 'Eee'. Did you mean 'Ee'.*zvtx"),
         (TABLE, {"columns": {"lepton_energy": "Ee[0]"}}, "one value per event"),
-        (TABLE, {"columns": {"particles": "Ee"}}, "cannot be called"),
+        (TABLE, {"columns": {"origin": "Ee"}}, "cannot be called"),
         (TABLE, {"beams": None}, "does not state its beams"),
         (TABLE, {"beams": "18x275,-25mrad"}, "state the table's frame"),
         (TABLE, {"frame": "breit"}, "must be .lab. or .head-on."),
