@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ...measure.spectra.cross_section import WHOLE, is_inclusive, limits
 from ...model.binning import Binning
+from ...model.origin import Origin
 from ...physics.integration import nodes
 from ...physics.invariants import hadronic_mass
 from ...physics.theory import Prediction
@@ -62,9 +63,12 @@ def born_level_of(weighting: Weighting, name: str, conditions: Conditions) -> Bo
     radiates, has_alpha = bool(simulation_radiates(run)), conditions.current == "neutral"
     if has_sample and (obstacle := born_sample_obstacle(weighting, name, has_alpha)):
         return obstacle
-    if not has_sample and radiates and run.with_role("simulation")[0].origin.truth_definition != "hadronic":
-        return 'these need the truth at the hadronic vertex, or a sample with role = "born"'
-    if not has_sample and radiates and (obstacle := _beyond_leading_logs(settings.truth, conditions)):
+    origin = run.with_role("simulation")[0].origin
+    if (
+        not has_sample
+        and radiates
+        and (obstacle := _leading_log_obstacle(origin, settings.truth, conditions))
+    ):
         return obstacle
     return BornLevel(
         analysis.cross_section.theory(conditions.current) if has_theory else None,
@@ -74,11 +78,18 @@ def born_level_of(weighting: Weighting, name: str, conditions: Conditions) -> Bo
     )
 
 
-def _beyond_leading_logs(binning: Binning, conditions: Conditions) -> str | None:
-    """Why the built-in radiation does not hold in all of a fixed target's bins, with the remedy."""
+def _leading_log_obstacle(origin: Origin, binning: Binning, conditions: Conditions) -> str | None:
+    """Why the built-in radiation cannot correct these bins, with the remedy."""
     beams = conditions.beams
+    if origin.truth_definition != "hadronic":
+        return 'these need the truth at the hadronic vertex, or a sample with role = "born"'
     if not beams.is_fixed_target:
         return None
+    if origin.generator_cut == "lepton":
+        return (
+            "the simulation cuts on the bare lepton, and so lacks true events that radiate much. "
+            'Add a sample with role = "born" from the same generator'
+        )
     at = nodes(beams, radiative=False, **limits(binning, conditions.phase_space))
     greatest_y = GREATEST_Y[beams.lepton_species[:-1]]
     y, w = at.q2 / (at.x * beams.s), hadronic_mass(at.x, at.q2, beams)

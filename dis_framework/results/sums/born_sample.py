@@ -85,6 +85,13 @@ def born_sample(weighting: Weighting, name: str, has_alpha: bool) -> BornSample:
 
 
 def _is_cut_on_the_lepton(run: RunRecord) -> bool:
-    """Whether the generator cut on the lepton's Q², while the truth is not the lepton's."""
+    """Whether the generator cut on the lepton's Q², while the truth is not the lepton's.
+
+    A spectrometer measures the bare lepton, so it would not have selected what such a cut has lost.
+    """
     origin = run.with_role("simulation")[0].origin
-    return origin.generator_cut == "lepton" and origin.truth_definition != "lepton"
+    return (
+        origin.generator_cut == "lepton"
+        and origin.truth_definition != "lepton"
+        and not run.beams.is_fixed_target
+    )
