@@ -15,14 +15,17 @@ from ..config.analysis import Analysis
 from ..execute import CHUNK_SIZE
 from ..execute.executors import Execution
 from ..execute.running import process
+from ..inputs.published.remarks import beams_text
 from ..inputs.simulation import simulate
 from ..methods.reconstruction import reconstruct
 from ..model.arrays import Floats
-from ..model.beams import NUCLEUS
+from ..model.beams import NUCLEUS, Beams
 from ..model.errors import InputError
 from ..model.event_file import is_url
 from ..model.events import Events
+from ..physics.invariants import hadronic_mass
 from ..results.checks.generator_cut import guarding_cuts
+from ..results.sums.born_level import GREATEST_Y, LEAST_W
 from .survey import Group, generated_q2
 
 CANDIDATES = ("el", "da", "sigma", "isigma")
@@ -44,15 +47,16 @@ def starter_analysis(
     if detector and not any("detector" in group.keys for group in simulated):
         raise InputError(f"these events have been through a detector already; leave out {detector!r}")
     preview = simulated[0].preview
-    beams = {key: round(v, 6) if isinstance(v, float) else v for key, v in asdict(preview.beams).items()}
     methods = _methods([*simulated, *data])
     lines = [
         "# Written by `disfw init`. Adjust the selection and the bins, then `disfw run` it.",
-        tomli_w.dumps({"title": f"DIS at {preview.beams}", "methods": methods, "beams": beams}),
+        tomli_w.dumps({"title": f"DIS at {preview.beams}", "methods": methods, "beams": _beams(preview.beams)}),
     ]
     requests = []
     if preview.beams.hadron_species == NUCLEUS:
         requests.append('Name the nucleus in [beams], as hadron_species = "Pb208".')
+    elif preview.beams.is_fixed_target and preview.beams.hadron_species == "p":
+        requests.append('The target counts as hydrogen. Name any other in beams, as in "10.6xfixed,e-,d".')
     for number, group in enumerate([*simulated, *data], start=1):
         role = "data" if group.preview.truth is None else "simulation"
         name = role if len(simulated) + len(data) == 1 else f"{role}{number}"
@@ -63,6 +67,12 @@ def starter_analysis(
     text, refusal = _cuts_and_bins(simulated, data, methods)
     requests += [f"A trial on the first events was refused: {refusal}"] if refusal else []
     return "\n".join([*lines, text]), requests
+
+
+def _beams(beams: Beams) -> Any:
+    if beams.is_fixed_target and beams.hadron_species != NUCLEUS:
+        return beams_text(beams)
+    return {key: round(v, 6) if isinstance(v, float) else v for key, v in asdict(beams).items()}
 
 
 def _cuts_and_bins(
@@ -111,7 +121,7 @@ def _generated_for(data: Events, detector: str | None) -> Group:
             "no file has truth, and an analysis needs a simulation; add one, map true_x, true_y and true_q2, "
             "or name a --detector to generate one with. For data alone use disfw reconstruct"
         )
-    method = next((name for name in ("sigma", "el") if _works(data, name)), "jb")
+    method = next((name for name in ("sigma", "el") if _works(data, name)), _last_resort(data.beams))
     found = reconstruct(data, method)
     if not found.valid.any():
         raise InputError("no method can reconstruct the data; check their columns and beams")
@@ -138,7 +148,8 @@ def _sample(group: Group, folder: Path, stated: Mapping[str, Any]) -> dict[str, 
 def _lacking(group: Group, is_slice: bool, has_data: bool) -> Iterator[str]:
     events, origin = group.preview, group.preview.origin
     if events.truth is None:
-        yield "For a cross section, add the luminosity in pb⁻¹."
+        exposure = ", or as { charge = mC, thickness = g/cm² }" if events.beams.is_fixed_target else ""
+        yield f"For a cross section, add the luminosity in pb⁻¹{exposure}."
         return
     if is_slice and not origin.q2_range[0]:
         yield f"Add the generator's q2_range; these events start near {_cut(group):.3g}."
@@ -175,10 +186,16 @@ def _works(events: Events, method: str) -> bool:
         return False
 
 
+def _last_resort(beams: Beams) -> str:
+    """Where few events have a lepton, a collider's are of charged current, and a spectrometer is small."""
+    return "el" if beams.is_fixed_target else "jb"
+
+
 def _methods(groups: Sequence[Group]) -> list[str]:
     """Those that every sample can do. The first is the simulation."""
-    methods = [m for m in CANDIDATES if all(_works(group.preview, m) for group in groups)] or ["jb"]
+    methods = [m for m in CANDIDATES if all(_works(group.preview, m) for group in groups)]
     events = groups[0].preview
+    methods = methods or [_last_resort(events.beams)]
     # With no smearing there is nothing to learn, and data must have whatever the simulation teaches.
     learns = "sigma" in methods and len(events) >= EVENTS_TO_TRAIN and not events.origin.generator_level
     alike = all(set(events.measured) <= set(group.preview.measured) for group in groups)
@@ -193,11 +210,20 @@ def _guards(simulated: Sequence[Group], methods: Sequence[str], tightening: floa
     cuts = guarding_cuts(simulated[0].preview.beams.e0, tightening * _cut(simulated[0]))
     if "sigma" not in methods:
         del cuts["delta"]
+    cuts |= _born_range(simulated[0].preview.beams)
     if LEARNERS[0] in methods:  # they have never seen an event from below the cut, and may put it anywhere
         cuts['"sigma.q2"'] = f"{{ min = {_rounded(_cut(simulated[0]), math.ceil):g} }}"
     if (ceiling := _ceiling(simulated)) < math.inf:
         cuts["q2"] = cuts["q2"].replace(" }", f", max = {_rounded(ceiling / 1.25, math.floor):g} }}")
     return cuts
+
+
+def _born_range(beams: Beams) -> dict[str, str]:
+    """On a fixed target: above the resonances, and where the radiative correction holds."""
+    if not beams.is_fixed_target:
+        return {}
+    greatest_y = min(0.8, GREATEST_Y[beams.lepton_species.rstrip("+-")])
+    return {"w": f"{{ min = {LEAST_W:g} }}", "y": f"{{ max = {greatest_y:g} }}"}
 
 
 def _selection(cuts: Mapping[str, str], has_data: bool) -> list[str]:
@@ -215,6 +241,7 @@ def _measurements(simulated: Sequence[Group], selection: Mapping[str, str]) -> l
     floor = _rounded((ABOVE_LEPTON_CUT if lowest.cut_on_lepton else 1) * _cut(lowest), math.ceil)
     cuts = {name: selection[name] for name in ("q2", "y") if name in selection}
     cuts = cuts or ({"q2": f"{{ min = {floor:g} }}"} if lowest.cut_on_lepton else {})
+    cuts |= _born_range(lowest.preview.beams)
     lines = [f"{name} = {limits}" for name, limits in cuts.items()]
     limits = {"q2": {"min": floor}} | tomllib.loads("\n".join(lines))
     lines = ["[phase_space]", *lines, ""] if lines else []
@@ -233,9 +260,10 @@ def _measurements(simulated: Sequence[Group], selection: Mapping[str, str]) -> l
 
 
 def _inside(events: Events, limits: Mapping[str, Mapping[str, float]]) -> dict[str, Floats]:
-    """The true x, y and Q² within the limits."""
+    """The true x, y, Q² and W within the limits."""
     true = events.true_kinematics
     values, inside = {"x": true.x, "y": true.y, "q2": true.q2}, true.valid
+    values["w"] = hadronic_mass(true.x, true.q2, events.beams)
     for name, ends in limits.items():
         inside = inside & (values[name] >= ends.get("min", 0)) & (values[name] <= ends.get("max", math.inf))
     return {name: column[inside] for name, column in values.items()}
