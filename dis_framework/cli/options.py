@@ -20,7 +20,9 @@ Files = Annotated[list[str], Argument(metavar="FILE...", help="Event files, glob
 BeamsOption = Annotated[
     str | None,
     Option(
-        "--beams", metavar="BEAMS", help="As 27.6x920, 18x110,e+,Au197,-25mrad or 10.6xfixed, if the files lack them."
+        "--beams",
+        metavar="BEAMS",
+        help="As 27.6x920, 18x110,e+,Au197,-25mrad or 10.6xfixed, if the files lack them.",
     ),
 ]
 ColumnOption = Annotated[

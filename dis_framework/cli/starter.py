@@ -50,7 +50,9 @@ def starter_analysis(
     methods = _methods([*simulated, *data])
     lines = [
         "# Written by `disfw init`. Adjust the selection and the bins, then `disfw run` it.",
-        tomli_w.dumps({"title": f"DIS at {preview.beams}", "methods": methods, "beams": _beams(preview.beams)}),
+        tomli_w.dumps(
+            {"title": f"DIS at {preview.beams}", "methods": methods, "beams": _beams(preview.beams)}
+        ),
     ]
     requests = []
     if preview.beams.hadron_species == NUCLEUS:

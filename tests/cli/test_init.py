@@ -4,6 +4,7 @@ import tomllib
 
 import numpy as np
 import pytest
+from ntuple_cases import BEAMS, branches, drawn, lund_text, mixed, reconstructed, write_hipo, write_table
 from particle_files import fortran_text, lund_event, write_hepmc
 from typer.testing import CliRunner
 
@@ -105,3 +106,39 @@ def test_what_a_run_would_refuse_is_asked_for_at_once(tmp_path):
     x = np.where(np.arange(2000) % 5, events.truth["x"], np.nan)
     disfw.write(tmp_path / "a.root", events.with_columns(true_x=x))
     assert "without_truth" in init(tmp_path, tmp_path / "a.root")[0]
+
+
+@pytest.mark.parametrize("form", ["lund", "hipo", "lists", "rows"])
+def test_events_on_a_target_run_as_written(tmp_path, form):
+    lists, words = mixed(drawn(1500)), ["--beams", BEAMS]
+    if form == "lund":
+        (path := tmp_path / "a.dat").write_bytes(lund_text(lists, beams=False))
+    elif form == "hipo":
+        rows = [[reconstructed(one) for one in row] for row in lists]
+        path = write_hipo(tmp_path / "a.hipo", {"REC::Particle": rows, "MC::Particle": rows})
+    else:
+        columns = branches("P_", lists, "pt eta phi pdg")
+        if form == "rows":
+            columns = {name: np.concatenate(column) for name, column in columns.items()}
+            columns["event"] = np.repeat(np.arange(1500), [len(row) for row in lists])
+        path = write_table(tmp_path, "parquet", columns, 1000)
+        words += ["--column", "particles=P", "--column", "true_particles=P"]
+    with pytest.raises(disfw.InputError, match="does not state its beams"):
+        init(tmp_path, path, *words[2:])
+    said, written = init(tmp_path, path, *words)
+    assert "refused" not in said
+    assert "The target counts as hydrogen" in said
+    assert "add its cross_section" in said
+    assert (written["beams"], written["methods"]) == ("10.6xfixed,e-,p", ["el"])
+    assert written["phase_space"] == {"w": {"min": 2}, "y": {"max": 0.8}}
+    assert (disfw.run(tmp_path / "analysis.toml", None)["q2", "el"].events.values > 0).all()
+
+
+def test_data_of_which_few_have_a_lepton_are_asked_for_their_exposure(tmp_path):
+    (tmp_path / "mc.lund").write_bytes(lund_text(mixed(drawn(400))))
+    rows = [[reconstructed(one) for one in row] * (i % 5 == 0) for i, row in enumerate(mixed(drawn(400, 1)))]
+    write_hipo(tmp_path / "data.hipo", {"REC::Particle": rows})
+    said, written = init(tmp_path, tmp_path / "mc.lund", tmp_path / "data.hipo", "--beams", BEAMS)
+    assert "{ charge = mC, thickness = g/cm² }" in said
+    assert written["methods"] == ["el"]
+    assert written["selection"].keys() == {"q2", "y", "w"}

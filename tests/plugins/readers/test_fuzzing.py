@@ -6,6 +6,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from ntuple_cases import drawn, lund_text, mixed
 from particle_files import fortran_text, lund_event, write_hepmc
 
 import dis_framework as disfw
@@ -37,12 +38,14 @@ def mutated(text, random):
     return text
 
 
-@pytest.mark.parametrize("form", [2, 3, "DJANGOH", "BEAGLE", "gzip"])
+@pytest.mark.parametrize("form", [2, 3, "DJANGOH", "BEAGLE", "gzip", "LUND"])
 def test_mutations_give_events_or_a_message(tmp_path, form):
     path, rows = tmp_path / "events.dat", [lund_event(isr=0.2), lund_event(0.1, 0.2, fsr=0.1)]
     if form in (2, 3):
         details = {"names": ("a", "Weight"), "weights": [[1.0, 2.0]] * 2, "cross_sections": [5.0] * 2}
         clean = write_hepmc(path, rows, form, **details).read_bytes()
+    elif form == "LUND":
+        clean = lund_text(mixed(drawn(3)))
     elif form == "gzip":
         clean = gzip.compress(fortran_text(rows), mtime=0)
     else:
