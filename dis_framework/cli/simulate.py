@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 def simulate(
     count: Annotated[int, Option("--events", "-n", metavar="N", help="How many events to generate.")],
-    beams: Annotated[str, Option("--beams", metavar="BEAMS", help="As 27.6x920 or 18x275,e+,-25mrad.")],
+    beams: Annotated[
+        str, Option("--beams", metavar="BEAMS", help="As 27.6x920, 18x275,e+,-25mrad or 10.6xfixed.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="A .root file.")],
     q2_min: Annotated[float | None, Option(metavar="GEV2", help="The lowest Q² to generate.")] = None,
     q2_max: Annotated[float | None, Option(metavar="GEV2", help="The highest Q² to generate.")] = None,

@@ -84,6 +84,7 @@ def _thickness_of_the_data(
 def _nucleons_per_gram(beams: Beams | None) -> float:
     if beams is None or not beams.is_fixed_target or beams.hadron_species in (NUCLEUS, "n"):
         raise InputError(
-            'a charge and a thickness need the beams of a fixed target that is named, as beams = "10.6xfixed,d"'
+            "a charge and a thickness need the beams of a fixed target, with its material, "
+            'as in beams = "10.6xfixed,d"'
         )
     return beams.hadron_type.nucleons / (beams.atomic_mass * GRAMS_PER_GEV)

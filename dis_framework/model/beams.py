@@ -148,6 +148,11 @@ class Beams:
         return LEPTONS[self.lepton_species]
 
     @property
+    def lepton_flavour(self) -> str:
+        """The lepton's name without its charge: "e" or "mu"."""
+        return self.lepton_species[:-1]
+
+    @property
     def hadron_type(self) -> Species:
         """The hadron's particle code, mass per nucleon, charge and number of nucleons.
 

@@ -35,3 +35,23 @@ def test_radiation_in_the_leptons_variables(script, reference_data):
         ratios, errors = study["ratios"](rows, 400_000, widen=6)
         assert (errors < 0.012 * ratios).all()
         np.testing.assert_allclose(ratios, rows["ratio"], rtol=0.05)
+
+
+def test_a_fixed_target_with_leading_logarithms(script):
+    closure = script("run.py")
+    reduced = disfw.run(closure["on_fixed_target"]("lo").replace(studies=False))["sigma_r", "el"].reduced
+    scale, error, _ = closure["judge"](reduced)
+    assert error < 0.005
+    assert scale == pytest.approx(1, abs=0.02)
+    allm97 = disfw.theory("allm97").reduced(*reduced.points.T, "10.6xfixed")
+    assert len(allm97) == 26  # all of DJANGOH's table; 17 have their centre inside the cuts
+    assert (abs(reduced.values - allm97) < 0.02 * allm97 + 3 * reduced.errors).all()
+
+
+def test_a_fixed_target_with_djangohs_own_born_sample(script):
+    closure = script("run.py")
+    reduced = disfw.run(closure["on_fixed_target"]("djangoh").replace(studies=False))["sigma_r", "el"].reduced
+    scale, error, chi2 = closure["judge"](reduced)
+    assert error < 0.01
+    assert scale == pytest.approx(1, abs=2 * error)
+    assert chi2 < 1.5

@@ -77,3 +77,21 @@ def test_against_djangoh(reference_data):
     x, y = (np.c_[rows[f"{name}_lo"], rows[f"{name}_hi"]] for name in "xy")
     found = integrals(theory("allm97"), disfw.Beams(27.6, 920), x, (200, np.inf), y)
     np.testing.assert_allclose(found.born, rows["born_pb"], rtol=3e-4)
+
+
+def test_a_fixed_target_against_djangoh(reference_data):
+    rows = np.genfromtxt(reference_data / "fixed/djangoh_e10.6_bins.csv", delimiter=",", names=True)
+    x, q2 = (np.c_[rows[f"{name}_lo"], rows[f"{name}_hi"]] for name in ("x", "Q2"))
+    found = integrals(theory("allm97"), disfw.Beams.parse("10.6xfixed"), x, q2, (0, 0.9), w=(2, np.inf))
+    np.testing.assert_allclose(found.born, rows["born_pb"], rtol=1e-3)
+
+
+@pytest.mark.parametrize("beams", ["5x41", "10x100", "18x275", "27.6x920"])
+def test_the_masses_move_a_colliders_cross_section_by_under_a_permille(beams):
+    """Up to Q² = s/2, against the massless formula with s = 4 E₀ Eₚ."""
+    stated = disfw.Beams.parse(beams)
+    s = 4 * stated.e0 * stated.ep
+    x, y = np.meshgrid(np.geomspace(1e-3, 0.7, 20), np.linspace(0.05, 0.7, 14))
+    q2 = x * y * s
+    massless = 2 * np.pi * 0.3893794e9 / 137.036**2 / (x * q2**2) * (1 + (1 - y) ** 2) * allm97(x, q2)
+    np.testing.assert_allclose(theory("allm97").differential(x, q2, beams), massless, rtol=1e-3)

@@ -91,7 +91,7 @@ def _leading_log_obstacle(origin: Origin, binning: Binning, conditions: Conditio
             'Add a sample with role = "born" from the same generator'
         )
     at = nodes(beams, radiative=False, **limits(binning, conditions.phase_space))
-    greatest_y = GREATEST_Y[beams.lepton_species[:-1]]
+    greatest_y = GREATEST_Y[beams.lepton_flavour]
     y, w = at.q2 / (at.x * beams.s), hadronic_mass(at.x, at.q2, beams)
     if (y <= greatest_y).all() and (w >= LEAST_W).all():
         return None

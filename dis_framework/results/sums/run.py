@@ -20,7 +20,8 @@ from ...model.quantity import Quantity
 from ..calibration import Calibration
 
 CROSS_SECTION_SPREAD = 0.25
-HARD_SHARE = 0.02  # of events with a hard photon off the beam; nature has over twice as many
+# The least share of events with a hard photon off the beam; nature has about twice as many, or more.
+HARD_SHARE = {"e": 0.02, "mu": 0.004}
 
 
 class Finding(NamedTuple):
@@ -49,6 +50,7 @@ class SliceRecord:
     slice: Slice
     settings: Sample
     sums: Output  # by filler and variation
+    beams: Beams
 
     def _accounted(self, *key: str) -> Any:
         return lookup(self.sums, "accounting", NOMINAL, *key)
@@ -107,9 +109,11 @@ class SliceRecord:
         """Whether the lepton beam radiates as in nature; None if the events do not say."""
         if self.origin.radiative is False:
             return False
+        if self.origin.radiative and self.beams.is_fixed_target:  # near the limit in Q², no photon is hard
+            return True
         if self.totals["photon known"] < self.totals["read"]:
             return None
-        return self.totals["hard photon"] > HARD_SHARE * self.totals["read"]
+        return self.totals["hard photon"] > HARD_SHARE[self.beams.lepton_flavour] * self.totals["read"]
 
     @cached_property
     def cross_section(self) -> float | None:
@@ -203,7 +207,7 @@ class RunRecord:
         """What is known of each slice, by its name."""
         samples = self.analysis.samples
         return {
-            one.name: SliceRecord(one, samples[one.sample], self.sums.get(one.name, {}))
+            one.name: SliceRecord(one, samples[one.sample], self.sums.get(one.name, {}), self.beams)
             for one in self.slices
         }
 

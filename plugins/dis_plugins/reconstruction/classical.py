@@ -65,6 +65,7 @@ class Terms:
 
 
 class Classical(ABC):
+    name: str  # for messages
     reads_hadrons = True
 
     @abstractmethod
@@ -87,6 +88,7 @@ class Classical(ABC):
 class Electron(Classical):
     """The lepton's energy and angle alone, with both masses: the method for a fixed target."""
 
+    name = "el"
     reads_hadrons = False
 
     def formula(self, terms: Terms) -> Triple:
@@ -98,6 +100,8 @@ class Electron(Classical):
 class JacquetBlondel(Classical):
     """The hadrons alone: the method for charged current."""
 
+    name = "jb"
+
     def formula(self, terms: Terms) -> Triple:
         y = terms.sigma / (2 * terms.e0)
         return terms.with_x(y, terms.hadronic_pt**2 / (1 - y))
@@ -105,6 +109,8 @@ class JacquetBlondel(Classical):
 
 class DoubleAngle(Classical):
     """The lepton's and the hadrons' angles, free of energy scales."""
+
+    name = "da"
 
     def formula(self, terms: Terms) -> Triple:
         g, t = terms.sigma / terms.hadronic_pt, terms.t
@@ -114,6 +120,8 @@ class DoubleAngle(Classical):
 class Sigma(Classical):
     """y and Q² that do not depend on the lepton beam energy."""
 
+    name = "sigma"
+
     def formula(self, terms: Terms) -> Triple:
         delta = terms.sigma + terms.sigma_e
         return terms.with_x(terms.sigma / delta, terms.plus * delta)
@@ -121,6 +129,8 @@ class Sigma(Classical):
 
 class ElectronSigma(Classical):
     """x of the Σ method with Q² of the electron method."""
+
+    name = "esigma"
 
     def formula(self, terms: Terms) -> Triple:
         y = 2 * terms.e0 * terms.sigma / (terms.sigma + terms.sigma_e) ** 2
@@ -130,12 +140,16 @@ class ElectronSigma(Classical):
 class Mixed(Classical):
     """y of the hadrons with Q² of the electron method."""
 
+    name = "mixed"
+
     def formula(self, terms: Terms) -> Triple:
         return terms.with_x(terms.sigma / (2 * terms.e0), 2 * terms.e0 * terms.plus)
 
 
 class IndependentSigma(Classical):
     """IΣ: the Σ method with an x that is exact under collinear radiation too."""
+
+    name = "isigma"
 
     def formula(self, terms: Terms) -> Triple:
         delta = terms.sigma + terms.sigma_e
@@ -145,6 +159,8 @@ class IndependentSigma(Classical):
 
 class IndependentDoubleAngle(Classical):
     """IDA: the double-angle y with the lepton's energy, exact under collinear radiation."""
+
+    name = "ida"
 
     def formula(self, terms: Terms) -> Triple:
         g, t = terms.sigma / terms.hadronic_pt, terms.t

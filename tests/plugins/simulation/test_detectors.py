@@ -190,7 +190,7 @@ def test_events_without_particles_are_refused():
     [
         (None, "No such file"),
         ("", "needs a .*section"),
-        ("format = 3", "format 3; upgrade"),
+        ("format = 4", "format 4; upgrade"),
         ("[[tracker]\n", "not valid TOML"),
         ("[tracker]\neta = [0, 1]", r"\[\[tracker\]\]"),
         ("[[tracker]]\nslope = 0.1", "tracker.0.eta: is required"),

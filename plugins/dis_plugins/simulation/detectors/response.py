@@ -67,7 +67,8 @@ def _lepton_alone(events: Events) -> Particles:
             "use the generator pythia or a generator's own files, or at a collider the detector zeus-gaussian"
         )
     kind, count = events.beams.lepton_type, len(events)
-    momentum = lepton_momentum(*(events.measured[name] for name in LEPTON), kind.mass)
+    energy, theta, phi = (events.measured[name] for name in LEPTON)
+    momentum = lepton_momentum(energy, theta, phi, kind.mass)
     return Particles(np.arange(count + 1), momentum, np.full(count, kind.charge), np.full(count, kind.pdg))
 
 

@@ -5,7 +5,6 @@ from itertools import repeat
 from typing import Any
 
 import awkward as ak
-import numpy as np
 
 from dis_framework import Beams, Floats, InputError
 

@@ -73,8 +73,8 @@ class Pythia:
                 beams.require_collider("without a lepton, a spectrometer cannot tell x and Q²")
         if beams.is_fixed_target and beams.lepton < LEAST_BEAM:
             raise InputError(
-                f"on a fixed target Pythia needs a beam of {LEAST_BEAM} GeV or more, as below that the hadronic "
-                f"mass is too small for its strings; at {beams.lepton:g} GeV use lo, or another generator's files"
+                f"on a fixed target Pythia needs a beam of {LEAST_BEAM} GeV or more, or the hadronic mass "
+                "is too small for its strings; use lo, or another generator's files"
             )
         if self.q2_min > 0.6 * beams.s:
             raise InputError(f"q2_min = {self.q2_min:g} GeV² leaves no room below s = {beams.s:g} GeV²")
