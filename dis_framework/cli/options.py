@@ -27,7 +27,7 @@ BeamsOption = Annotated[
 ]
 ColumnOption = Annotated[
     list[str] | None,
-    Option("--column", metavar="NAME=BRANCH", help="Map a flat table's column, as lepton_energy=E[2]/1000."),
+    Option("--column", metavar="NAME=BRANCH", help="Map a table's column, as lepton_energy=E[2]/1000."),
 ]
 TreeOption = Annotated[str | None, Option("--tree", metavar="NAME", help="The tree, if a file has several.")]
 FrameOption = Annotated[

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .columns import HADRON_SUMS, HADRON_VECTOR, LISTS, STANDARD
+from .columns import HADRON_SUMS, HADRON_VECTOR, STANDARD
 from .coordinates import FIELDS, FORMS, fields_of, system_of
 from .entries import numbers
 from .errors import InputError, about, unknown
@@ -134,19 +134,16 @@ def _require_unique(picks: Picks, offered: Sequence[str]) -> None:
 
 def list_picks(owner: str, mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick | Computed]:
     """The fields of "particles" or "true_particles" that are mapped or have our names."""
-    picks, known = {}, (*FIELDS, *DETAILS[owner])
-    for name in (name for name in mapped if name.startswith(f"{owner}_")):
-        if name.removeprefix(f"{owner}_") not in known:
-            raise unknown("field of the particles", name, [f"{owner}_{field}" for field in known])
-        picks[name] = parse(mapped[name].strip(), offered, may_be_constant=True)
+    names = [name for name in list_names(owner) if name in mapped]
+    picks = {name: parse(mapped[name].strip(), offered, may_be_constant=True) for name in names}
     picks |= momentum_under(mapped.get(owner), owner, picks, offered)
     _require_unique(picks, offered)
     return {name.removeprefix(f"{owner}_"): pick for name, pick in picks.items()}
 
 
-def is_of_a_list(name: str) -> bool:
-    """Whether a name in a table's map is that of some particles, or of one of their fields."""
-    return any(name == owner or name.startswith(f"{owner}_") for owner in LISTS)
+def list_names(owner: str) -> list[str]:
+    """The names by which a map gives the fields of "particles" or "true_particles"."""
+    return [f"{owner}_{field}" for field in (*FIELDS, *DETAILS[owner])]
 
 
 def momentum_under(prefix: str | None, owner: str, mapped: Picks, offered: Sequence[str]) -> dict[str, Pick]:

@@ -31,7 +31,7 @@ class ReadOptions:
 
     Attributes:
         beams: Needed where the file lacks them, and checked against the file's otherwise.
-        columns: For a flat table, our names with the file's, each perhaps with an index.
+        columns: For a table, LUND or HIPO, our names with the file's, or with formulas of them.
         tree: Which tree, if a ROOT file has several.
         frame: That of a flat table whose beams cross at an angle.
         lepton_finder: A name or a function; None is the default finder.

@@ -9,6 +9,7 @@ from typing import Any, Self
 import awkward as ak
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
 from dis_framework import Floats, Integers, Mask
 
@@ -159,7 +160,7 @@ def marked(offsets: Integers, which: Mask) -> tuple[Integers, Integers]:
     if len(which) != offsets[-1]:
         raise ValueError(f"a mask of {len(which)} values cannot choose among {offsets[-1]} particles")
     own, rows = np.zeros(len(offsets), dtype=np.int64), np.empty(len(which), dtype=np.int64)
-    _mark(np.require(offsets, np.int64, "CW"), np.require(which, bool, "CW"), own, rows)
+    _mark(np.require(offsets, np.int64, ["C", "W"]), np.require(which, bool, ["C", "W"]), own, rows)
     return own, rows[: own[-1]]
 
 
@@ -173,7 +174,7 @@ def _mark(offsets: Integers, which: Mask, own: Integers, rows: Integers) -> None
         own[event + 1] = count
 
 
-def at_rows(values: Any, rows: Integers, absent: float) -> Any:
+def at_rows(values: NDArray[Any], rows: Integers, absent: float) -> NDArray[Any]:
     """One particle's values for each event, and `absent` where its row is negative."""
     if not values.shape[-1]:
         return np.full((*values.shape[:-1], len(rows)), absent)

@@ -40,7 +40,7 @@ def split_off_lepton(particles: Particles, beams: Beams, candidates: Mask) -> di
     _split(*inputs, track, cone, photon, hadrons, hadronic)
 
     def of_lepton(values: Any) -> Floats:
-        return np.asarray(at_rows(values, track, np.nan))
+        return at_rows(values, track, np.nan)
 
     lepton = of_lepton(particles.momentum)
     size, shower = magnitude(lepton), {}

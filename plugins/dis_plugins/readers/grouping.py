@@ -37,11 +37,7 @@ class GroupedTable:
     ) -> Self:
         """An event whose rows lie apart is refused, since it would count twice."""
         numbers = narrowed(tuple(dict.fromkeys(number.columns)))
-        # Joined files repeat their numbers, so the event is the same only if its other columns are too.
-        if (
-            _repeated(numbers, number) is not None
-            and (event := _repeated(narrowed(per_event), number)) is not None
-        ):
+        if not _rises(numbers, number) and (event := _repeated(narrowed(per_event), number)) is not None:
             raise InputError(
                 f"the rows of event {event} lie apart, so it would count twice. "
                 f"Sort the table by event; {SHARED}"
@@ -122,8 +118,18 @@ def _require_few(counts: Integers) -> None:
         raise InputError(f"over {MOST_ROWS:,} rows have the same event number; map the right column as event")
 
 
+def _rises(table: Table, number: Pick | Computed) -> bool:
+    """Whether the numbers never fall. Then no event can come again, and none needs to be remembered."""
+    last = -np.inf
+    for numbers in filter(len, map(number.read, table.read(0, end_of(table)))):
+        if numbers[0] < last or (numbers[1:] < numbers[:-1]).any():
+            return False
+        last = numbers[-1]
+    return True
+
+
 def _repeated(table: Table, number: Pick | Computed) -> int | None:
-    """The number of an event that comes again after others, with the same values in the table's columns."""
+    """The number of an event that comes again. Joined files repeat numbers, so all columns must agree."""
     last, numbers, keys = None, [np.empty(0, dtype=np.int64)], [np.empty(0, dtype=np.uint64)]
     for batch in table.read(0, end_of(table)):
         if not len(own := number.read(batch)):

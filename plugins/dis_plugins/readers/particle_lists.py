@@ -1,6 +1,7 @@
 """A table's lists of particles, as the measured particles and as the generator's record."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import awkward as ak
@@ -8,15 +9,22 @@ import numpy as np
 
 from dis_framework import Beams, Floats, InputError, Integers, Mask
 from dis_framework.model.column_map import Computed, Pick, Picks
-from dis_framework.model.coordinates import cartesian, is_absent, system_of
+from dis_framework.model.coordinates import (
+    cartesian,
+    fields_of,
+    in_standard_coordinates,
+    is_absent,
+    system_of,
+)
 from dis_framework.model.entries import COMPONENTS, Entries
 from dis_framework.model.errors import about
 
 from ..particles import Particles, Record
-from ..particles.lists import FINAL, PION_MASS, charges, marked, masses, with_mass
+from ..particles.lists import FINAL, PHOTON, PION_MASS, charges, magnitude, marked, masses, with_mass
 from .tables import Batch
 
 USED = (*COMPONENTS, "mass", "pdg", "charge", "lepton", "status", "parent")
+SAME_DIRECTION = 1e-4  # rad
 NO_PARTICLE = 0  # the status of a row that only holds a place
 
 
@@ -113,13 +121,33 @@ def _usual_masses(fields: Mapping[str, Any]) -> Floats:
     return mass
 
 
-def read_hadrons(picks: Picks, batch: Batch) -> Entries:
-    """Where the table has its lepton apart, the particles are the hadronic final state."""
+def read_hadrons(picks: Picks, batch: Batch, lepton: Floats) -> Entries:
+    """Where the table has its lepton apart, the other particles are the hadronic final state."""
     offsets, fields = _kept(picks, batch)
-    columns = dict(zip(COMPONENTS, _finite(_four_momenta(fields)), strict=True))
+    momentum = _finite(_four_momenta(fields))
+    columns = dict(zip(COMPONENTS, momentum, strict=True))
     for name, dtype in (("pdg", np.int64), ("charge", np.float64)):
         columns |= {name: fields[name].astype(dtype)} if name in fields else {}
-    return Entries(offsets, columns)
+    again = _lepton_again(offsets, momentum, fields.get("pdg", 0), lepton)
+    return Entries(offsets, columns).select(~again)
+
+
+def lepton_momentum(owner: str, columns: Mapping[str, Any], beams: Beams) -> Floats:
+    """Of the "lepton" or the "true_lepton" among a table's columns, and NaN where there is none."""
+    lepton, mass = fields_of(owner, in_standard_coordinates(columns, beams)), beams.lepton_type.mass
+    given = {"phi": np.zeros(len(lepton["theta"]))} | {
+        n: lepton[n] for n in ("energy", "theta", "phi") if n in lepton
+    }
+    with about(owner):
+        return with_mass(*cartesian(given, mass), mass)
+
+
+def _lepton_again(offsets: Integers, momentum: Floats, pdg: Any, lepton: Floats) -> Mask:
+    """A list of all tracks holds the lepton too, perhaps with another measurement of its energy."""
+    own = np.repeat(lepton[:3], np.diff(offsets), axis=1)
+    size, own_size = magnitude(momentum), magnitude(own)
+    along = np.einsum("ij,ij->j", momentum[:3], own) > np.cos(SAME_DIRECTION) * size * own_size
+    return np.asarray(along & (size > own_size / 2) & (size < 2 * own_size) & (pdg != PHOTON))
 
 
 def read_particles(picks: Picks, batch: Batch) -> tuple[Particles, Mask | None]:
@@ -150,17 +178,16 @@ def read_record(picks: Picks, batch: Batch) -> Record:
     return Record(offsets, _finite(momentum), fields["pdg"], status, mother, no_mother)
 
 
-def with_lepton(record: Record | None, lepton: Mapping[str, Floats], beams: Beams) -> Record:
+def with_lepton(record: Record | None, lepton: Floats, beams: Beams) -> Record:
     """The record of the hadrons, if any, with each event's true lepton at its end."""
-    given = {"phi": np.zeros_like(lepton["theta"]), **lepton}
-    with about("the true lepton"):
-        momentum = with_mass(*cartesian(given, beams.lepton_type.mass), beams.lepton_type.mass)
-    present = ~np.isnan(momentum[3])
+    present = ~np.isnan(lepton[3])
     if record is None:
         none = np.empty(0, dtype=np.int64)
         record = Record(np.zeros(len(present) + 1, dtype=np.int64), np.empty((4, 0)), none, none, none, none)
+    again = _lepton_again(record.offsets, record.momentum, record.pdg, lepton)
+    record = replace(record, status=np.where(again, NO_PARTICLE, record.status))
     # Its mother is the row after it, where a record without beams gets the lepton beam.
     mother = np.diff(record.offsets) + 1
     status = np.where(present, FINAL, NO_PARTICLE)
-    momentum = np.where(present, momentum, 0)[:, :, None]
+    momentum = np.where(present, lepton, 0)[:, :, None]
     return record.extended(momentum, beams.lepton_type.pdg, status[:, None], mother[:, None])

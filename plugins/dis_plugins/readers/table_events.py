@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from dis_framework import Beams, EventFile, Events, InputError, Origin
-from dis_framework.model.column_map import Picks, is_of_a_list, list_picks, momentum_under, needed_by, resolve
+from dis_framework.model.column_map import Picks, list_names, list_picks, momentum_under, needed_by, resolve
 from dis_framework.model.columns import LISTS
 from dis_framework.model.coordinates import FORMS, fields_of, in_standard_coordinates, system_of
+from dis_framework.model.errors import unknown
 from dis_framework.model.frame import head_on_columns, in_laboratory
 from dis_framework.plugin.protocols import Source
 
@@ -32,17 +33,21 @@ class TableMap:
     def of(cls, file: EventFile, offered: Sequence[str], known: "TableMap") -> Self:
         """What the user maps, over what the format has `known`."""
         mapped = dict(file.options.columns) | ({"weight": file.options.weight} if file.options.weight else {})
-        unweighted = mapped.get("weight") == UNWEIGHTED and mapped.pop("weight")
-        own = resolve({name: text for name, text in mapped.items() if not is_of_a_list(name)}, offered)
-        columns = {**known.columns, **own}
+        of_lists = {*LISTS, *(name for owner in LISTS for name in list_names(owner))}
+        own = {name: text for name, text in mapped.items() if name not in of_lists}
+        if unweighted := own.get("weight") == UNWEIGHTED:
+            del own["weight"]
+        columns = {**known.columns, **resolve(own, offered)}
         if unweighted:
             columns.pop("weight", None)
-        particles, true = ({**getattr(known, name), **list_picks(name, mapped, offered)} for name in LISTS)
+        particles, true = (_over(getattr(known, name), list_picks(name, mapped, offered)) for name in LISTS)
         if true or "true_x" not in columns:
             columns |= momentum_under(None, "true_lepton", columns, offered)
         for name, picks in zip(LISTS, (particles, true), strict=True):
             if picks and not system_of(picks):
                 raise InputError(f"{name} needs {FORMS}, each mapped as in {name}_px=NAME")
+            if picks and (odd := [column for column in columns if column.startswith(f"{name}_")]):
+                raise unknown("field of the particles", odd[0], list_names(name))
         return cls(columns, particles, true)
 
     @property
@@ -59,6 +64,12 @@ class TableMap:
         return bool(self.true_particles) or (
             self.has_momentum("true_lepton") and "true_x" not in self.columns
         )
+
+
+def _over(known: Picks, mapped: Picks) -> Picks:
+    """A whole momentum of the user's replaces the format's, in whichever coordinates."""
+    replaced = system_of(known) if system_of(mapped) else ()
+    return {**{name: pick for name, pick in known.items() if name not in replaced}, **mapped}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from dis_framework import Beams, EventFile, Events, InputError, Origin
 from dis_framework.model.column_map import needed_by
 from dis_framework.model.columns import HADRON_SUMS, LISTS, checked
-from dis_framework.model.coordinates import fields_of, in_standard_coordinates, system_of
+from dis_framework.model.coordinates import fields_of, system_of
 from dis_framework.model.errors import about
 from dis_framework.model.frame import in_laboratory, to_laboratory
 
@@ -18,7 +18,14 @@ from ..particles.lists import FINAL
 from .claims import noted
 from .collider import LONG_SURVEY, Collider, Detection, FromCollider
 from .grouping import GroupedTable
-from .particle_lists import leading_column, read_hadrons, read_particles, read_record, with_lepton
+from .particle_lists import (
+    leading_column,
+    lepton_momentum,
+    read_hadrons,
+    read_particles,
+    read_record,
+    with_lepton,
+)
 from .table_events import Narrowed, TableMap, as_stated, require_whole_lepton, standard, with_columns
 from .tables import Batch, Table, end_of, first_rows
 
@@ -58,7 +65,7 @@ class ParticleSource(FromCollider):
         options = replace(file.options, weight=None)  # it is in the map
         if "true_x" in found.columns or not found.has_record:
             origin = as_stated(origin, file, found)
-            options = replace(options, generator_cut=options.generator_cut or origin.generator_cut)
+            options = replace(options, generator_cut=options.generator_cut or "hadronic")
         elif found.has_momentum("true_lepton"):  # what it radiated is not known
             options = replace(options, truth_definition=options.truth_definition or "lepton")
         origin = replace(origin, generator_level=bool(found.true_particles) and not _is_measured(found))
@@ -95,7 +102,8 @@ class ParticleSource(FromCollider):
         detection = Detection(None)
         with about("particles"):
             if found.particles and found.has_momentum("lepton"):
-                columns["particles"] = read_hadrons(found.particles, batch)
+                lepton = lepton_momentum("lepton", columns, beams)
+                columns["particles"] = read_hadrons(found.particles, batch, lepton)
             elif found.particles:
                 particles, candidates = read_particles(found.particles, batch)
                 detection = Detection(_in_laboratory(particles, beams, self.frame), candidates=candidates)
@@ -113,7 +121,7 @@ def _record(found: TableMap, batch: Batch, beams: Beams | None, frame: str | Non
             record = read_record(found.true_particles, batch)
     if beams is not None and found.has_momentum("true_lepton"):
         lepton = {name: pick.read(batch) for name, pick in found.columns.items() if "true_lepton_" in name}
-        record = with_lepton(record, fields_of("true_lepton", in_standard_coordinates(lepton, beams)), beams)
+        record = with_lepton(record, lepton_momentum("true_lepton", lepton, beams), beams)
     assert record is not None
     return record if beams is None else _in_laboratory(record, beams, frame)
 

@@ -262,7 +262,9 @@ class CsvTable:
             text.ReadOptions(use_threads=False, block_size=2**22, column_names=self.header, skip_rows=1),
             text.ParseOptions(delimiter=self.delimiter, invalid_row_handler=_skip_if_blank),
             text.ConvertOptions(
-                include_columns=self.columns, column_types=dict.fromkeys(self.columns, pa.float64())
+                include_columns=self.columns,
+                column_types=dict.fromkeys(self.columns, pa.float64()),
+                null_values=[*text.ConvertOptions().null_values, " "],  # after ", "
             ),
         )
         with self.file.open() as stream:

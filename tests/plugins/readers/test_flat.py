@@ -165,6 +165,7 @@ def test_a_truncated_file_is_an_error(tmp_path, kind):
     [
         ("a.csv", b"\xef\xbb\xbfevent;hfs_pt;note\r\n7;1.5;caf\xe9\r\n\r\n8;;x"),
         ("a.CSV", b'"Event", "HFS_PT" \n7, 1.5\n   \n,\n8,nan\n'),
+        ("a.csv", b"event, hfs_pt\n7, 1.5\n8, \n"),
         ("a.tsv", b"event\thfs_pt\r7\t15E-1\r8\tNA\r"),
         ("a.csv", b"# event,hfs_pt\n7.000e+00,1.5\n8.000e+00,nan\n"),
         ("a.csv.gz", gzip.compress(b",event,hfs_pt\n0,7,1.5\n1,8,\n", mtime=0)),

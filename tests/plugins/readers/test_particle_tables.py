@@ -7,7 +7,7 @@ import pytest
 import vector
 from hypothesis import given
 from hypothesis import strategies as st
-from ntuple_cases import BEAMS, branches, drawn, mixed, particle, require_same, true_x, write_table
+from ntuple_cases import BEAM, BEAMS, branches, drawn, mixed, particle, require_same, true_x, write_table
 
 import dis_framework as disfw
 from dis_framework.inputs.sources import installed_readers, open_file
@@ -84,6 +84,16 @@ def test_beside_a_lepton_of_its_own_the_particles_are_the_hadrons(tmp_path):
     assert "e_gamma" not in events.truth  # 0 would say that the beam does not radiate
 
 
+def test_a_lepton_that_is_in_the_list_too_is_no_hadron(tmp_path):
+    columns = leptons("lepton_", EVENTS) | leptons("true_lepton_", EVENTS)
+    columns |= branches("particles_", mixed(EVENTS), MOMENTUM) | branches(
+        "true_particles_", mixed(EVENTS), MOMENTUM
+    )
+    events = disfw.read(write_table(tmp_path, "parquet", columns), beams=BEAMS)
+    require_same(events.measured, EVENTS)
+    require_same(events.truth, EVENTS)
+
+
 def test_the_truth_from_a_lepton_alone_or_from_its_own_columns(tmp_path):
     columns = leptons("lepton_", EVENTS) | leptons("true_lepton_", EVENTS) | {"a": np.linspace(0.1, 0.9, 20)}
     truth = disfw.read(write_table(tmp_path, "csv", columns), beams=BEAMS).truth
@@ -140,7 +150,7 @@ def test_a_collider_s_laboratory_particles_give_the_invariants(tmp_path, lepton_
     x = -q.dot(q) / (2 * q.dot(proton))
     rows = [
         {"pt": p.pt, "eta": p.eta, "phi": p.phi, "pdg": pdg}
-        for p, pdg in ((lepton, 11), (q + x * proton, 22))
+        for p, pdg in ((lepton, 11), (q + x * proton, 21))
     ]
     columns = branches("true_particles_", [rows], "pt eta phi pdg")
     columns |= branches("particles_", [rows[lepton_apart:]], "pt eta phi pdg")
@@ -189,35 +199,34 @@ def test_any_ranges_and_batches_hold_each_event_once_and_whole(grouped, data):
     require_same(disfw.Events.concatenate(batches).measured, events)
 
 
-def test_every_executor_and_chunk_size_counts_the_same_hadrons(tmp_path):
+def test_every_executor_and_chunk_size_counts_each_hadron_once(tmp_path):
     from coffea import nanoevents, processor
 
     events = drawn(400, seed=4)
-    columns = row_per_hadron(events)
-    path = write_table(tmp_path, "ttree", columns, 301)
+    path, edges = write_table(tmp_path, "ttree", row_per_hadron(events), 301), [0.0, 0.2, 0.7]
     mapped = ROWS | {f"true_{name}": column for name, column in ROWS.items()}
-    edges = [0.0, 0.2, 2.0]
     analysis = disfw.Analysis(
         beams=BEAMS,
         methods=["el"],
-        samples={"mc": {"files": [path], "columns": mapped}},
+        samples={
+            "data": {"role": "data", "files": [path], "columns": ROWS},
+            "mc": {"events": disfw.read(path, beams=BEAMS, columns=mapped), "generated": 400},
+        },
+        selection={"q2": {"min": 0.5}},
         measurements={"z": {"per": "hadron", "truth": {"z": edges}}},
+        accept=["copies", "generator_cut"],
     )
     ours = disfw.DISProcessor(analysis)
-    runner = processor.Runner(
-        processor.IterativeExecutor(status=False),
-        schema=nanoevents.BaseSchema,
-        metadata_cache={},
-        chunksize=170,
-    )
-    results = [
-        disfw.run(analysis, None),
+    iterative = processor.IterativeExecutor(status=False)
+    runner = processor.Runner(iterative, schema=nanoevents.BaseSchema, metadata_cache={}, chunksize=170)
+    z = [hadron["energy"] / (BEAM - lepton["energy"]) for lepton, rest in events for hadron in rest]
+    for result in (
+        disfw.run(analysis, None, executor=iterative),
         disfw.run(analysis, None, executor=processor.FuturesExecutor(workers=1, status=False), chunk_size=50),
-        ours.result(runner({"mc": [str(path)]}, ours, treename="events")),
-    ]
-    for result in results:
-        assert result.records["mc"].events == 400
-        np.testing.assert_allclose(result["z", "el"].events.values, results[0]["z", "el"].events.values)
+        ours.result(runner({"data": [str(path)]}, ours, treename="events")),
+    ):
+        assert sum(result.records["data"].weighted_events.values()) == 400
+        np.testing.assert_allclose(result["z", "el"].events.values, np.histogram(z, edges)[0], 1e-6)
 
 
 def swapped(columns):
@@ -247,7 +256,7 @@ TRUE = {"true_particles": "particles"}
         (TABLE, {"columns": {"lepton_px": "ex", "lepton_py": "ey"}}, "the lepton has only px and py"),
         (TABLE, {"columns": {"particles_px": "h_px"}}, "particles needs px, py and pz"),
         (TABLE, {"columns": {"particles": "k"}}, "start with 'k'. It has: none"),
-        (TABLE, {"columns": ROWS | {"particles_pid": "h_pdg"}}, "Did you mean 'particles_pdg'"),
+        (TABLE, {"columns": ROWS | {"particles_pid": "h_pdg"}}, "unknown field.*particles_pdg"),
         (TABLE, {"columns": ROWS, "lepton_finder": "isolated"}, "give only one of"),
         (TABLE, {"columns": {"lepton_p": "ez", "lepton_theta": "ex", "particles": "h"}}, "map lepton_phi"),
         (branches("particles_", mixed(EVENTS), "px py pz"), {}, "map particles_charge or particles_pdg"),
