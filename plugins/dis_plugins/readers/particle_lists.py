@@ -72,11 +72,10 @@ def _kept(picks: Picks, batch: Batch) -> tuple[Integers, dict[str, Any]]:
 
 
 def _four_momenta(fields: Mapping[str, Any]) -> Floats:
-    mass = 0.0 if "energy" in fields else fields["mass"] if "mass" in fields else _usual_masses(fields)
-    momentum = with_mass(fields["px"], fields["py"], fields["pz"], mass)
     if "energy" in fields:
-        momentum[3] = fields["energy"]
-    return momentum
+        return np.array([fields[name] for name in COMPONENTS], dtype=np.float64)
+    mass = fields["mass"] if "mass" in fields else _usual_masses(fields)
+    return with_mass(fields["px"], fields["py"], fields["pz"], mass)
 
 
 def _finite(momentum: Floats) -> Floats:
@@ -135,9 +134,8 @@ def read_hadrons(picks: Picks, batch: Batch, lepton: Floats) -> Entries:
 def lepton_momentum(owner: str, columns: Mapping[str, Any], beams: Beams) -> Floats:
     """Of the "lepton" or the "true_lepton" among a table's columns, and NaN where there is none."""
     lepton, mass = fields_of(owner, in_standard_coordinates(columns, beams)), beams.lepton_type.mass
-    given = {"phi": np.zeros(len(lepton["theta"]))} | {
-        n: lepton[n] for n in ("energy", "theta", "phi") if n in lepton
-    }
+    given = {"energy": lepton["energy"], "theta": lepton["theta"]}
+    given["phi"] = lepton.get("phi", np.zeros(len(lepton["theta"])))
     with about(owner):
         return with_mass(*cartesian(given, mass), mass)
 

@@ -61,9 +61,12 @@ class TableMap:
     @property
     def has_record(self) -> bool:
         """Whether some of the truth has to be worked out from particles."""
-        return bool(self.true_particles) or (
-            self.has_momentum("true_lepton") and "true_x" not in self.columns
-        )
+        from_lepton = self.has_momentum("true_lepton") and "true_x" not in self.columns
+        return from_lepton or bool(self.true_particles)
+
+    def without_record(self) -> Self:
+        columns = {name: pick for name, pick in self.columns.items() if not name.startswith("true_lepton_")}
+        return replace(self, columns=columns, true_particles={})
 
 
 def _over(known: Picks, mapped: Picks) -> Picks:
@@ -87,9 +90,8 @@ class FlatSource:
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
         for _, columns in with_columns(self.table.read(start, stop), self.picks, start):
-            yield Events.from_columns(
-                self.beams, self.origin, **standard(columns, self.beams, self.laboratory)
-            )
+            columns = standard(columns, self.beams, self.laboratory)
+            yield Events.from_columns(self.beams, self.origin, **columns)
 
 
 def with_columns(

@@ -1,7 +1,8 @@
 """The events of a table that lists particles, measured or true."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ from .table_events import Narrowed, TableMap, as_stated, require_whole_lepton, s
 from .tables import Batch, Table, end_of, first_rows
 
 BATCH_EVENTS = 10_000
+FIRST_BATCHES = 10  # in which the truth must show
 # What the record cannot tell: of a lepton that is given apart, of a table that has its own true x, y and Q²,
 # and of one without true hadrons.
 OF_RADIATION = ("true_e_gamma", "true_e_gamma_lab")
@@ -43,6 +45,7 @@ ROW_PER_PARTICLE = (
     "The table has a row for each particle, so it holds only the events that have a row. To count all "
     "events, as a multiplicity does, each one without hadrons needs a row with an empty momentum."
 )
+NO_TRUTH = "Its first events have no true particles, so those columns are not read."
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,33 +65,23 @@ class ParticleSource(FromCollider):
         if "event" in found.columns and _has_row_per_particle(found, first_rows(table, 1)):
             table = GroupedTable.of(narrowed, found.columns["event"], found.needed, needed_by(found.columns))
             origin = noted(origin, ROW_PER_PARTICLE)
-        options = replace(file.options, weight=None)  # it is in the map
-        if "true_x" in found.columns or not found.has_record:
-            origin = as_stated(origin, file, found)
-            options = replace(options, generator_cut=options.generator_cut or "hadronic")
-        elif found.has_momentum("true_lepton"):  # what it radiated is not known
-            options = replace(options, truth_definition=options.truth_definition or "lepton")
-        origin = replace(origin, generator_level=bool(found.true_particles) and not _is_measured(found))
-        sample = _first_with_truth(table, found) if found.has_record else {}
-        stated = file.beams() if found.has_momentum("true_lepton") else None
-
-        def first(count: int) -> Record | None:
-            rows = {name: column[:count] for name, column in sample.items()}
-            return _record(found, rows, stated, options.frame) if rows else None
-
-        collider = Collider.survey(replace(file, options=options), first, origin)
-        in_laboratory(collider.own.beams, options.frame)
-        if (record := first(LONG_SURVEY)) is not None:
+        record = _first_record(table, found, file) if found.has_record else None
+        if found.has_record and record is None:  # data, in a table that is laid out for simulation too
+            if not _is_measured(found):
+                raise InputError("its first events have no true particles, and nothing is measured")
+            found, origin = found.without_record(), noted(origin, NO_TRUTH)
+        collider = _surveyed(file, found, record, origin)
+        in_laboratory(collider.own.beams, file.options.frame)  # refuses a frame that is not stated
+        if record is not None:
             _require_lepton(record, collider.own.beams)
-        return cls(table, found, collider, options.frame)
+        return cls(table, found, collider, file.options.frame)
 
     def split(self, size: int) -> list[tuple[int, int]]:
         return self.table.split(size)
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
-        for batch, columns in with_columns(
-            self.table.read(start, stop, BATCH_EVENTS), self.found.columns, start
-        ):
+        batches = self.table.read(start, stop, BATCH_EVENTS)
+        for batch, columns in with_columns(batches, self.found.columns, start):
             yield self._events(batch, columns)
 
     def _events(self, batch: Batch, given: dict[str, Any]) -> Events:
@@ -100,13 +93,14 @@ class ParticleSource(FromCollider):
             for name in fields_of("true_lepton", columns):  # the record has them
                 del columns[f"true_lepton_{name}"]
         detection = Detection(None)
-        with about("particles"):
-            if found.particles and found.has_momentum("lepton"):
-                lepton = lepton_momentum("lepton", columns, beams)
+        if found.particles and found.has_momentum("lepton"):
+            lepton = lepton_momentum("lepton", columns, beams)
+            with about("particles"):
                 columns["particles"] = read_hadrons(found.particles, batch, lepton)
-            elif found.particles:
+        elif found.particles:
+            with about("particles"):
                 particles, candidates = read_particles(found.particles, batch)
-                detection = Detection(_in_laboratory(particles, beams, self.frame), candidates=candidates)
+            detection = Detection(_in_laboratory(particles, beams, self.frame), candidates=candidates)
         columns = dict.fromkeys(_unknown(found)) | (standard(columns, beams, laboratory) if columns else {})
         if self.origin.generator_level:
             return self.collider.events(record, None, weight, event).with_columns(**columns)
@@ -156,13 +150,33 @@ def _has_row_per_particle(found: TableMap, rows: Batch) -> bool:
     return bool(flat)
 
 
-def _first_with_truth(table: Table, found: TableMap) -> Mapping[str, Any]:
-    """The first events; or later ones, if those have no true particles."""
-    batch: Batch = {}
-    for batch in table.read(0, end_of(table), LONG_SURVEY):
-        if not found.true_particles or _record(found, batch, None, None).offsets[-1]:
-            return batch
-    raise InputError("true_particles is empty in every event" if batch else "the file holds no events")
+def _first_record(table: Table, found: TableMap, file: EventFile) -> Record | None:
+    """Of the first events that have any final particles."""
+    beams = file.beams() if found.has_momentum("true_lepton") else None
+    for batch in islice(table.read(0, end_of(table), LONG_SURVEY), FIRST_BATCHES):
+        record = _record(found, batch, beams, file.options.frame)
+        if (record.status == FINAL).any():
+            return record
+    return None
+
+
+def _surveyed(file: EventFile, found: TableMap, record: Record | None, origin: Origin) -> Collider:
+    options = replace(file.options, weight=None)  # it is in the map
+    if "true_x" in found.columns or record is None:
+        origin = as_stated(origin, file, found)
+        options = replace(options, generator_cut=options.generator_cut or "hadronic")
+    elif found.has_momentum("true_lepton"):  # what it radiated is not known
+        options = replace(options, truth_definition=options.truth_definition or "lepton")
+    origin = replace(origin, generator_level=bool(found.true_particles) and not _is_measured(found))
+
+    def first(count: int) -> Record | None:
+        if record is None:
+            return None
+        start = np.argmax(np.diff(record.offsets) > 0)  # empty entries have no beams
+        places = np.arange(len(record)) - start
+        return record.of_events((places >= 0) & (places < count))
+
+    return Collider.survey(replace(file, options=options), first, origin)
 
 
 def _require_complete(found: TableMap, file: EventFile) -> None:

@@ -107,6 +107,23 @@ def test_the_truth_from_a_lepton_alone_or_from_its_own_columns(tmp_path):
     assert events.origin.truth_definition == "hadronic"
 
 
+def test_data_may_have_the_simulation_s_branches_with_nothing_in_them(tmp_path):
+    columns = branches("particles_", mixed(EVENTS), MOMENTUM)
+    columns |= {f"true_{name}": ak.Array(column)[:, :0] for name, column in columns.items()}
+    columns |= {f"true_lepton_p{axis}": np.full(20, -999.0) for axis in "xyz"}
+    events = disfw.read(write_table(tmp_path, "ttree", columns), beams=BEAMS)
+    require_same(events.measured, EVENTS)
+    assert events.truth is None
+    assert "no true particles" in events.origin.notes[0]
+
+
+@pytest.mark.parametrize("kind", BINARY)
+def test_arrays_of_a_fixed_length(tmp_path, kind):
+    lists = branches("particles_", mixed(EVENTS), MOMENTUM)
+    columns = {name: np.array([[*row, 0, 0, 0][:4] for row in rows]) for name, rows in lists.items()}
+    require_same(disfw.read(write_table(tmp_path, kind, columns), beams=BEAMS).measured, EVENTS)
+
+
 def test_true_particles_alone_are_generator_level(tmp_path):
     decayed = particle(321, 1, 1, 1)
     columns = branches("true_particles_", [[decayed, *row] for row in mixed(EVENTS)], MOMENTUM)
