@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -30,11 +32,12 @@ def test_the_running_is_djangohs(reference_data):
 
 def test_the_reduced_cross_sections_by_hand():
     constant, point = theory(Constant()), (0.1, 200)  # y is a half at 10 × 100
-    assert constant.reduced(*point, "10x100,e-") == pytest.approx(1 + (0.075 - 0.05) / 1.25)
-    assert constant.reduced(*point, "10x100,mu+") == pytest.approx(1 - (0.075 + 0.05) / 1.25)
-    assert constant.reduced(*point, "10x100,e+", "charged") == pytest.approx((1.25 - 0.075 - 0.05) / 2)
+    massless = partial(pytest.approx, rel=3e-5)  # M²/(4Eₚ²) is 2 × 10⁻⁵
+    assert constant.reduced(*point, "10x100,e-") == massless(1 + (0.075 - 0.05) / 1.25)
+    assert constant.reduced(*point, "10x100,mu+") == massless(1 - (0.075 + 0.05) / 1.25)
+    assert constant.reduced(*point, "10x100,e+", "charged") == massless((1.25 - 0.075 - 0.05) / 2)
     expected = 2 * np.pi / 137.036**2 * 0.389379e9 / (0.1 * 200**2) * (1.25 + 0.075 - 0.05)
-    assert constant.differential(*point, "10x100") == pytest.approx(expected, rel=1e-5)
+    assert constant.differential(*point, "10x100") == massless(expected)
 
 
 @pytest.mark.parametrize("current", ["neutral", "charged"])

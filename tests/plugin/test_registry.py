@@ -41,7 +41,7 @@ def test_the_example_plugin_is_short_and_keeps_the_contracts(install, repository
     disfw.check_reconstruction("pt")
     disfw.check_unfolder("lstsq")
     events = disfw.simulate(100, "27.5x920", q2_min=400, isr=False)
-    np.testing.assert_allclose(disfw.reconstruct(events, "pt").x, events.truth["x"])
+    np.testing.assert_allclose(disfw.reconstruct(events, "pt").x, events.truth["x"], rtol=1e-5)  # M²/s
 
 
 def test_a_clash_names_both_distributions(install):

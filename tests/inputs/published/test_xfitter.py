@@ -222,7 +222,7 @@ def test_a_bin_that_the_phase_space_cuts_keeps_its_cross_section(written, tmp_pa
     }
     ours = disfw.on_theory(measured(1, disfw.Binning.grid(y=[0, 0.5, 1]), "born", "pb", **facts), ALLM)
     columns = written(ours)[1]
-    np.testing.assert_allclose([columns["ymin"], columns["ymax"]], [[100 / 19800, 0.5], [0.5, 0.7]])
+    np.testing.assert_allclose([columns["ymin"], columns["ymax"]], [[100 / ours.beams.s, 0.5], [0.5, 0.7]])
     np.testing.assert_allclose(columns["Sigma"], ours.values / 2)
     back = disfw.read_xfitter(tmp_path / "ours.dat")
     np.testing.assert_allclose(disfw.compare(back, ALLM).predictions[0], back.values, rtol=1e-4)

@@ -62,12 +62,13 @@ def test_events_obey_the_kinematics(lepton, hadron, q2_min, seed):
     )
     truth, found = events.truth, disfw.reconstruct(events, "isigma")
     assert ((q2_min <= truth["q2"]) & (truth["q2"] <= 3 * q2_min) & (truth["y"] < 1) & (truth["x"] < 1)).all()
-    np.testing.assert_allclose(
-        truth["q2"], 4 * (lepton - truth["e_gamma"]) * hadron * truth["x"] * truth["y"]
-    )
+    s = events.beams.s * (1 - truth["e_gamma"] / lepton)
+    np.testing.assert_allclose(truth["q2"], s * truth["x"] * truth["y"])
     assert found.valid.all()
+    # The method neglects the masses, which tell most where the lepton is left with little.
+    neglected = 0.938**2 * (2 / (s * (1 - truth["y"])) + 1 / (2 * hadron**2))
     for name in ("x", "y", "q2"):
-        np.testing.assert_allclose(getattr(found, name)[found.valid], truth[name][found.valid], rtol=1e-9)
+        assert (abs(getattr(found, name) / truth[name] - 1) < neglected).all()
 
 
 @pytest.mark.parametrize(("current", "lepton"), [("neutral", "e-"), ("neutral", "e+"), ("charged", "e+")])
@@ -99,17 +100,18 @@ def test_radiative_events_fill_bins_as_the_born_correction_assumes():
 @given(st.integers(0, 2**32), st.sampled_from(["e-", "mu+"]), st.booleans())
 def test_photons_leave_the_hadronic_vertex_as_it_is(seed, species, charged_lepton):
     rng, beams = np.random.default_rng(seed), disfw.Beams(18, 275, 0, species)
-    y, loss, phi = rng.uniform(0.001, 0.999, (3, 2000))
+    y, loss, phi = rng.uniform(0.001, 0.98, (3, 2000))  # beyond, a muon has no room at Q² = 1 GeV²
     q2 = 10 ** rng.uniform(0, 3, 2000)
-    line = lepton_line.radiating(lepton_line.Vertex(beams, y, q2, loss, phi), rng, charged_lepton)
+    vertex = lepton_line.Vertex(beams, 36 * (1 - loss), y, q2, loss, phi)
+    line = lepton_line.radiating(vertex, rng, charged_lepton)
 
     def momentum(ray):
         pt = ray.sigma * ray.slope
-        return np.array([pt.real, pt.imag, ray.energy - ray.sigma, ray.energy])
+        return np.array([pt.real, pt.imag, ray.energy() - ray.sigma, ray.energy()])
 
     incoming = np.array([[0], [0], [-18], [18]]) - momentum(line.photons[0])
     q = incoming - momentum(line.lepton) - momentum(line.photons[1])
-    np.testing.assert_allclose((q[:3] ** 2).sum(axis=0) - q[3] ** 2, q2, rtol=1e-6)
+    np.testing.assert_allclose((q[:3] ** 2).sum(axis=0) - q[3] ** 2, vertex.pt2 / (1 - y), rtol=1e-6)
     np.testing.assert_allclose((q[3] - q[2]) / (incoming[3] - incoming[2]), y, rtol=1e-6)
     np.testing.assert_allclose(line.hadrons_sigma, q[3] - q[2], rtol=1e-6)
 
