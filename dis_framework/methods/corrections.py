@@ -50,6 +50,9 @@ def with_amounts(events: Events, known: changes.Known, amounts: Mapping[str, tup
     for name, (kind, values) in amounts.items():
         if kind == "lepton_theta":
             events = changes.with_lepton_theta(events, known, values)
+        if MULTIPLIES.get(kind) in ("Σ", "T"):
+            with about(f"corrections.{name}"):
+                events.beams.require_collider("it has no hadronic sums; use hadron_energy")
         for what in MULTIPLIES.get(kind, ""):
             factors[what] = factors.get(what, 1.0) * _factor(name, kind, values, events.key)
     if "E" in factors:

@@ -140,10 +140,12 @@ def test_controls_systematics_and_exports(simulation, data, tmp_path):
     ("lepton", "region", "is_good"),
     [
         ("e-", {"w": {"min": 2}, "y": {"max": 0.9}}, True),
-        ("e-", {"w": {"min": 2}, "y": {"max": 0.92}}, False),
-        ("e-", {"w": {"min": 1.9}, "y": {"max": 0.7}}, False),
+        ("e-", {"w": {"min": 2}, "y": {"max": 0.901}}, False),
+        ("e-", {"w": {"min": 1.999}, "y": {"max": 0.7}}, False),
+        ("e-", {"y": [0.32, 0.7]}, True),  # with x < 0.5 that keeps W above 2 GeV
+        ("e-", {"y": [0.3, 0.7]}, False),
         ("mu+", {"w": {"min": 2}, "y": {"max": 0.7}}, True),
-        ("mu+", {"w": {"min": 2}, "y": {"max": 0.72}}, False),
+        ("mu+", {"w": {"min": 2}, "y": {"max": 0.701}}, False),
     ],
 )
 def test_where_the_built_in_radiation_holds(lepton, region, is_good):
@@ -179,6 +181,7 @@ def test_a_simulation_that_cuts_on_the_lepton_needs_a_born_sample(simulation):
         ({"methods": ["el", "da"]}, "method da: it has no meaning for a fixed target"),
         ({"methods": ["dnn"]}, "method dnn: .*it has no meaning for a fixed target"),
         ({"selection": {"delta": [1, 30]}}, "delta: it has no meaning for a fixed target"),
+        ({"corrections": {"t": {"kind": "hadron_pt", "value": 1.1}}}, "corrections.t: it has no meaning"),
         ({"calibrate": True}, "calibrate: it has no meaning for a fixed target: it fits the balances"),
     ],
 )

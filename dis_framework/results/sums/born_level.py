@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ...measure.spectra.cross_section import WHOLE, is_inclusive, limits
+from ...model.arrays import Floats
 from ...model.binning import Binning
 from ...model.origin import Origin
 from ...physics.integration import nodes
-from ...physics.invariants import hadronic_mass
 from ...physics.theory import Prediction
 from .born_sample import BornSample, born_sample, born_sample_obstacle
 from .conditions import Conditions
@@ -63,12 +65,8 @@ def born_level_of(weighting: Weighting, name: str, conditions: Conditions) -> Bo
     radiates, has_alpha = bool(simulation_radiates(run)), conditions.current == "neutral"
     if has_sample and (obstacle := born_sample_obstacle(weighting, name, has_alpha)):
         return obstacle
-    origin = run.with_role("simulation")[0].origin
-    if (
-        not has_sample
-        and radiates
-        and (obstacle := _leading_log_obstacle(origin, settings.truth, conditions))
-    ):
+    origin, by_model = run.with_role("simulation")[0].origin, radiates and not has_sample
+    if by_model and (obstacle := _leading_log_obstacle(origin, settings.truth, conditions)):
         return obstacle
     return BornLevel(
         analysis.cross_section.theory(conditions.current) if has_theory else None,
@@ -90,9 +88,8 @@ def _leading_log_obstacle(origin: Origin, binning: Binning, conditions: Conditio
             "the simulation cuts on the bare lepton, and so lacks true events that radiate much. "
             'Add a sample with role = "born" from the same generator'
         )
-    at = nodes(beams, radiative=False, **limits(binning, conditions.phase_space))
     greatest_y = GREATEST_Y[beams.lepton_flavour]
-    y, w = at.q2 / (at.x * beams.s), hadronic_mass(at.x, at.q2, beams)
+    y, w = _greatest_y_and_least_w(binning, conditions)
     if (y <= greatest_y).all() and (w >= LEAST_W).all():
         return None
     return (
@@ -100,3 +97,15 @@ def _leading_log_obstacle(origin: Origin, binning: Binning, conditions: Conditio
         f"{greatest_y:g} and W from {LEAST_W:g} GeV, and the bins reach beyond. Limit y and w under "
         '[phase_space], or add a sample with role = "born" from a generator that has the full radiation'
     )
+
+
+def _greatest_y_and_least_w(binning: Binning, conditions: Conditions) -> tuple[Floats, Floats]:
+    """In each bin that has a part inside the phase space."""
+    beams, ends = conditions.beams, limits(binning, conditions.phase_space)
+    inside = np.unique(nodes(beams, radiative=False, **ends).region)
+    (x_low, x_high), (q2_low, q2_high), (y_low, y_high), (w_low, _) = (e[inside].T for e in ends.values())
+    with np.errstate(divide="ignore"):
+        greatest_y = np.minimum(y_high, q2_high / (x_low * beams.s))
+    # W² − M² in terms of each pair of x, y and Q².
+    above_mass = q2_low * (1 / x_high - 1), y_low * beams.s * (1 - x_high), y_low * beams.s - q2_high
+    return greatest_y, np.maximum(w_low, np.sqrt(beams.hadron_type.mass**2 + np.max(above_mass, axis=0)))
