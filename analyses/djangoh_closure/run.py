@@ -25,11 +25,13 @@ def on_fixed_target(simulation):
         return analysis
     data = analysis.samples["data"]
     columns = data.columns | {"true_x": "x_true", "true_y": "y_true", "true_q2": "Q2_true"}
+    columns["true_q2_generated"] = "2 * 10.6 * (sqrt(px**2 + py**2 + pz**2) - pz)"
+    both = {"columns": columns, "generator_cut": "lepton"}
     radiative = Path(data.files[0])
     born = radiative.with_name("djangoh_e10.6_born.parquet")
     samples = {
-        "simulation": {"files": radiative, "columns": columns, "cross_section": 60_023},
-        "born": {"role": "born", "files": born, "columns": columns, "cross_section": 54_936},
+        "simulation": {"files": radiative, "cross_section": 60_023, **both},
+        "born": {"role": "born", "files": born, "cross_section": 54_936, **both},
     }
     return analysis.replace(samples=samples, cross_section={"born_alpha": "fixed"})
 
