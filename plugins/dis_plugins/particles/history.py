@@ -43,7 +43,10 @@ class History:
 
     def total(self, role: int) -> Floats:
         """The summed four-momentum per event."""
-        return np.asarray(sums(self.record.offsets, self.record.momentum, self.role == role))
+        rows = np.flatnonzero(self.role == role)  # radiation is rare
+        events = np.searchsorted(self.record.offsets, rows, side="right") - 1
+        parts = self.record.momentum.take(rows, 1)
+        return np.array([np.bincount(events, part, len(self.record)) for part in parts], dtype=np.float64)
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]

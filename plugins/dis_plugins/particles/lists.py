@@ -168,8 +168,8 @@ def marked(offsets: Integers, which: Mask) -> tuple[Integers, Integers]:
 def _mark(offsets: Integers, which: Mask, own: Integers, rows: Integers) -> None:
     count = 0
     for event in range(len(offsets) - 1):
-        for i in range(offsets[event], offsets[event + 1]):
-            rows[count] = i
+        for i in range(np.uint64(offsets[event]), np.uint64(offsets[event + 1])):
+            rows[np.uint64(count)] = i
             count += which[i]
         own[event + 1] = count
 
@@ -233,16 +233,23 @@ def masses(pdg: Integers) -> Floats:
 
 def _looked_up(pdg: Integers, of_code: Callable[[int], float]) -> Floats:
     """Each code that occurs is asked for once."""
-    places = np.clip(pdg, -COMMON, COMMON).astype(np.int64, copy=False) + COMMON
-    counts = np.bincount(places, minlength=2 * COMMON + 1)
-    table, present = np.zeros(len(counts)), np.flatnonzero(counts)
+    pdg = np.require(pdg, np.int64, ["C", "W"])
+    seen = np.zeros(2 * COMMON + 1, dtype=bool)
+    _tick_off(pdg, seen)
+    table, present = np.zeros(len(seen)), np.flatnonzero(seen)
     table[present] = [of_code(int(place) - COMMON) for place in present]
-    values = table.take(places)
-    if counts[0] or counts[-1]:
+    values = table.take(pdg + COMMON, mode="clip")
+    if seen[0] or seen[-1]:
         rare = np.flatnonzero(np.abs(pdg) >= COMMON)
         codes, which = np.unique(pdg[rare], return_inverse=True)
         values[rare] = np.array([of_code(int(code)) for code in codes])[which]
     return values
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _tick_off(pdg: Integers, seen: Mask) -> None:
+    for code in pdg:
+        seen[np.uint64(min(max(code, -COMMON), COMMON) + COMMON)] = True
 
 
 @cache

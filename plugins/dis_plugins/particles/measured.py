@@ -97,11 +97,13 @@ def _split(
                 if hardness > hardest:
                     track, hardest = i, hardness
         tracks[event], lowest = track, math.inf
+        if is_fixed_target:  # it has no cone and no sums
+            if track >= 0:
+                hadronic[track] = False
+            continue
         for i in range(start, stop):
             if i == track:
                 hadronic[i] = False
-            elif is_fixed_target:
-                continue
             elif track >= 0 and pdg[i] == PHOTON and in_cone(p, i, track):
                 hadronic[i] = False
                 cone[0, event] += p[3, i]

@@ -15,7 +15,7 @@ from . import history as h
 from . import radgen
 from .frame import angles
 from .history import History, trace
-from .lists import COMPONENTS, NUCLEI, Record, charges, magnitude, unpacked
+from .lists import COMPONENTS, NUCLEI, Record, charges, magnitude, marked, unpacked
 from .measured import split_off_lepton
 
 DEFINITIONS = ("hadronic", "lepton", "isigma")
@@ -65,9 +65,10 @@ def truth_columns(
 
 def final_state(history: History, beams: Beams) -> dict[str, Any]:
     """Every stable particle in the laboratory, and the sums of the hadronic ones in the head-on frame."""
-    record, rows = history.record, np.flatnonzero(history.role != h.INTERNAL)
+    record = history.record
+    offsets, rows = marked(record.offsets, history.role != h.INTERNAL)
     momentum, pdg = record.momentum.take(rows, 1), record.pdg[rows]
-    offsets, hadronic = np.searchsorted(rows, record.offsets), history.role[rows] == h.HADRON
+    hadronic = history.role[rows] == h.HADRON
     fields = dict(zip(COMPONENTS, momentum, strict=True), pdg=pdg, charge=charges(pdg), hadronic=hadronic)
     if beams.is_fixed_target:  # as on the measured side, there are no sums
         return {"particles": Entries(offsets, fields)}
@@ -77,7 +78,7 @@ def final_state(history: History, beams: Beams) -> dict[str, Any]:
         "hfs_pt": np.hypot(px, py),
         "hfs_phi": np.arctan2(py, px),
         "hfs_energy": energy,
-        "hfs_count": np.diff(np.searchsorted(np.flatnonzero(hadronic), offsets)),
+        "hfs_count": np.diff(marked(offsets, hadronic)[0]),
         "particles": Entries(offsets, fields),
     }
 
