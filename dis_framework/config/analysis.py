@@ -125,6 +125,7 @@ class Analysis(Settings):
     accept: Annotated[list[str], Few] = []
     correlate: Annotated[list[str], Few] | None = None
     reweight: bool = True
+    smooth_shifts: bool = True
     further_quantities: Annotated[list[str], Few] | None = None
     studies: bool = True
     skip_unreadable_files: bool = False

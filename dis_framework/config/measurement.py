@@ -39,6 +39,7 @@ class Measurement(Settings):
     entry_cuts: Cuts = {}  # on each of its entries, measured or true
     entry_selection: Cuts = {}  # on the measured ones alone
     per_event: str | None = None  # the measurement of events by which a multiplicity is divided
+    spread: bool | None = None  # whether events are shared among nearby bins; None where that gains
     unfolding: SomeUnfolding | None = None
     min_purity: Annotated[float, Field(ge=0, lt=1)] = 0.0
     max_error: Positive = 0.5  # expected, and relative
@@ -100,6 +101,8 @@ class Measurement(Settings):
             raise unknown("binned quantity in report:", name, self.truth.names)
         if not self.counts_entries and (self.entry_cuts or self.entry_selection or self.per_event):
             raise InputError('entry_cuts, entry_selection and per_event go with per = "hadron" or "jet"')
+        if self.spread and not self.counts_events:
+            raise InputError("spread is for counting events; leave it out with per or a weight")
         return self
 
 

@@ -75,6 +75,8 @@ class Plugins:
             _acting_on_events(analysis),
         )
         sides = [side for entry in self.variations.items() for side in side_labels(*entry).items()]
+        # A projection leaves the simulation's statistics out of its errors, so no shift may bring them back.
+        needs_quiet_shifts = analysis.projection is not None and any(side.changes_events for _, side in sides)
         for one in segmented(slices, processes(analysis, self.variations)):
             is_simulated = not analysis.samples[one.sample].is_recorded
             corrections = self.corrections.of_sample(analysis, one.sample)
@@ -100,6 +102,7 @@ class Plugins:
                 ),
                 without_truth=analysis.samples[one.sample].without_truth,
                 corrections=corrections,
+                needs_quiet_shifts=needs_quiet_shifts,
             )
             fillings[one.name] = Filling(plan, self.fillers)
         return fillings

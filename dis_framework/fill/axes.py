@@ -84,7 +84,8 @@ class Locator:
     nearest: bool = False
 
     @cached_property
-    def _table(self) -> Integers:
+    def table(self) -> Integers:
+        """The flat index of each cell of `append_axis`."""
         places = np.meshgrid(*(np.r_[-np.inf, edges, np.nan] for edges in self.binning.edges), indexing="ij")
         index = self.binning.index(*(axis.ravel() for axis in places), nearest=self.nearest)
         return np.where(index < 0, self.otherwise, index)
@@ -93,5 +94,5 @@ class Locator:
         cell = np.zeros(len(keep), np.int64)
         for edges, column in zip(self.binning.edges, values, strict=True):
             append_axis(cell, edges, column)
-        look_up(cell, self._table, keep, self.otherwise)
+        look_up(cell, self.table, keep, self.otherwise)
         return cell

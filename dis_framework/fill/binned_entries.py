@@ -13,6 +13,7 @@ from ..model.errors import InputError, about
 from .batch import Batch, Truth, passing
 from .entries import EntryQuantities, measured_entries, partners, true_entries
 from .slices import TRUTH
+from .spreading import shares_of
 
 
 class BinnedEntries(NamedTuple):
@@ -45,11 +46,11 @@ def entries_at(batch: Batch, name: str, level: str) -> BinnedEntries:
         if level == TRUTH:
             return batch.truth.once(("entries", name), lambda: _true(batch.truth, name))
         return batch.once(("entries", level, name), lambda: _measured(batch, level, name))
-    events = np.arange(len(batch.events))
+    events = batch.truth.once("every event", lambda: np.arange(len(batch.events)))
     if level == TRUTH:
         return BinnedEntries(events, *batch.truth.bins(name))
-    rows = batch.rows(level, name)
-    return BinnedEntries(events, rows, rows != batch.plan.locators[name][0].otherwise)
+    event, rows, share = shares_of(batch, name, level) or (events, batch.rows(level, name), None)
+    return BinnedEntries(event, rows, rows != batch.plan.locators[name][0].otherwise, share)
 
 
 def _weights(entries: EntryQuantities, weight: str | None, counted: Mask) -> Floats | None:

@@ -19,6 +19,7 @@ from .fillers import (
     controls,
     cut_flow,
     further,
+    groups,
     inputs,
     migrations,
     overlaps,
@@ -36,7 +37,7 @@ from .sums import Declared, Filler, Sums
 
 MAX_DENSE_CELLS = 2**18  # of one `hist.Hist` in a Runner's output
 MAX_DENSE_TOTAL = 2**25  # of all the nominal ones of a slice, and again of all its varied ones
-OF_THE_TRUTH = ("migrations", "overlaps", "unbinned")  # the fillers that need what is lost too
+OF_THE_TRUTH = ("groups", "migrations", "overlaps", "unbinned")  # the fillers that need what is lost too
 
 
 def built_in_fillers() -> dict[str, Filler]:
@@ -48,6 +49,7 @@ def built_in_fillers() -> dict[str, Filler]:
         "controls": controls.FILLER,
         "cut_flow": cut_flow.FILLER,
         "further": further.FILLER,
+        "groups": groups.FILLER,
         "inputs": inputs.FILLER,
         "migrations": migrations.FILLER,
         "overlaps": overlaps.FILLER,

@@ -23,6 +23,24 @@ def add_cells(sums: Floats, outer: Integers, extent: int, inner: Integers, weigh
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
+def add_shares(
+    sums: Floats,
+    outer: Integers,
+    extent: int,
+    inner: Integers,
+    weight: Floats,
+    event: Integers,
+    share: Floats,
+) -> None:
+    """As `add_cells` for shares of events. `outer` and `weight` have one number for each event."""
+    for i in range(len(share)):
+        own = np.uint64(event[i])
+        cell, w = np.uint64(outer[own] * extent + inner[i]), weight[own]
+        total, squares = sums[cell, 0] + w * share[i], sums[cell, 1] + w * w * share[i]
+        sums[cell, 0], sums[cell, 1] = total, squares
+
+
+@njit(cache=True)  # type: ignore[untyped-decorator]
 def merge_cells(
     a: Integers, a_sums: Floats, b: Integers, b_sums: Floats, cells: Integers, sums: Floats
 ) -> int:

@@ -68,6 +68,7 @@ class Plan:
         shares: The fractions of the events that serve as `pseudo_data` and for `training`.
         corrections: Those that act on this slice.
         without_truth: What the user says of simulated events that have no valid truth.
+        needs_quiet_shifts: Whether methods without widths spread their events too.
 
     Example:
         >>> samples = {"mc": {"simulate": {"events": 100, "q2_min": 200}}}
@@ -87,6 +88,7 @@ class Plan:
     shares: SampleSplit = SampleSplit()
     without_truth: str | None = None
     corrections: Corrections = field(default_factory=Corrections)
+    needs_quiet_shifts: bool = False
 
     def quantity(self, name: str) -> Quantity:
         return self.quantities.get(name) or standard_quantity(name)

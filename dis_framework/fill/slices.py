@@ -12,6 +12,7 @@ NOMINAL = "nominal"
 TRUTH = ""  # in place of a method's label, for the particle level
 COMMON_CUTS = ""  # in place of a measurement's name, for the cut flow that all share
 MAIN, PSEUDO_DATA = 0, 1  # the parts of a slice
+NOISE_GROUPS = 16  # random ones of the simulated events, whose scatter gives a shift's noise to a fifth
 Level = tuple[str, str]  # a measurement, and a method or TRUTH
 MODES: Level = ("", "calibration")  # the level whose entries are an event's pulls on the modes of the curves
 Variations = Mapping[str, Sequence[Variation]]  # by systematic

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from ..model.arrays import Floats, Integers, Mask
 from ..model.errors import InputError, unknown
 from .batch import Batch
-from .kernels import add_cells
+from .kernels import add_cells, add_shares
 from .output import Key, Output, add_to
 from .plan import Plan
 from .sparse import SparseHist, cell_count
+from .spreading import Shares
 
 CELLS_PER_ENTRY = 8  # up to here, filling an array of all cells is quicker than sorting the entries
 Declared = Mapping[Any, Sequence[Any]]  # axes, by a tuple of names
@@ -101,6 +102,18 @@ class Sums:
         """
         weight = self._batch.events.weight if weight is None else weight
         self.keep(key, filled(self._axes(key), inner, outer, weight))
+
+    def add_shares(self, key: Key, shares: Shares, outer: Integers, weight: Floats) -> None:
+        """As `add`, for events that are spread. A share counts as that probability of a whole event."""
+        axes, (event, row, share) = self._axes(key), shares
+        size, extent = cell_count(axes), axes[0].extent
+        if size <= CELLS_PER_ENTRY * len(share):
+            dense = np.zeros((size, 2))
+            add_shares(dense, outer, extent, row, weight, event, share)
+            self.keep(key, SparseHist.of_dense(axes, dense))
+        else:
+            sums = np.array([weight[event], weight[event] ** 2]) * share
+            self.keep(key, SparseHist.gathered(axes, outer[event] * extent + row, sums))
 
     def count(self, key: Key, totals: Any) -> None:
         """Add a total for each place of a histogram's one axis. These are never weighted."""

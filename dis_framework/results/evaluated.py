@@ -205,10 +205,10 @@ class EvaluatedRun(RunRecord):
         return BEST if has_several else self.leading_method(name)
 
     def response(self, name: str, method: str) -> Response:
-        """A measurement's response as simulated, before any reweighting."""
+        """A measurement's response as simulated, before any reweighting and with each event in one bin."""
         sums = self.task(name).sums
         require("method", method, sums)
-        return set_up(sums[method]).simulated.response()
+        return set_up(sums[method]).whole.response()
 
     def histogram(
         self, filler: str, *key: str, samples: str = "simulation", variation: str = NOMINAL

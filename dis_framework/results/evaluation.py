@@ -135,7 +135,12 @@ def _in_own_bins(
     """The counts with all that describes them, and the sizes that their errors are judged against."""
     conditions = task.conditions
     unknowns = counts_with_errors(
-        setup, estimate, sources, conditions.systematics, is_projection=conditions.is_projection
+        setup,
+        estimate,
+        sources,
+        conditions.systematics,
+        is_projection=conditions.is_projection,
+        smooth_shifts=task.options.smooth_shifts,
     )
     bins, matrix = signed_sum(setup)
     counts = linear(
@@ -167,7 +172,7 @@ def _relative_errors(task: Task, entries: Counted, events: Sequence[Counted]) ->
 def _quality(setup: Setup) -> BinQuality:
     """Purity, stability and acceptance in the measurement's own bins."""
     matrix, generated = abs(signed_sum(setup).matrix), setup.simulated.normalisation[1:-1]
-    by_unknown = bin_quality(setup.simulated.response())
+    by_unknown = bin_quality(setup.whole.response())
     return BinQuality(*(matrix @ (shares * generated) / (matrix @ generated) for shares in by_unknown))
 
 
@@ -218,6 +223,7 @@ def _outcome(
         alternative = inputs_of(
             setup.layout, observed_data(setup), setup.sums.alternative, reweight=reweight
         ).response
+    has_one_entry = task.settings.counts_events and not setup.is_spread
     return Outcome(
         events=counts,
         **levels._asdict(),
@@ -233,7 +239,8 @@ def _outcome(
         backgrounds=inputs.backgrounds,
         alternative=alternative,
         unfolding=task.options.unfolding,
-        unfolded=unfolded if task.settings.counts_events else with_errors_of(unfolded, counted.sources),
-        merged=setup.layout.merged(setup.sums.simulation.signal),
+        unfolded=unfolded if has_one_entry else with_errors_of(unfolded, counted.sources),
+        merged=setup.layout.merged(setup.sums.whole or setup.sums.simulation.signal),
         priors=priors,
+        is_spread=setup.is_spread,
     )

@@ -104,6 +104,7 @@ class Outcome(Reported):
             the unfolder's own, which take `response` as given. Publish those of the spectra.
         merged: The bins that were joined to others or left unused, as the simulation fills them too thinly.
         priors: By source of error, the `centre` and `width` that it assumes of the truth in `unfolded`.
+        is_spread: Whether `measured` and `response` hold shares of events, whose bins are then correlated.
 
     Example:
         >>> samples = {"mc": {"simulate": {"events": 5000, "q2_min": 200}}}
@@ -122,6 +123,7 @@ class Outcome(Reported):
     unfolded: Unfolded
     merged: MergedBins
     priors: Mapping[str, Prior]
+    is_spread: bool = False
 
     @property
     def fits_poorly(self) -> bool:

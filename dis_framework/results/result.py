@@ -16,7 +16,16 @@ from .sums import control_regions
 from .sums.storage import read_run, write_run
 
 RESULT_FILE = "result.npz"
-REDOABLE = ("title", "unfolding", "reweight", "cross_section", "studies", "projection", "accept")
+REDOABLE = (
+    "title",
+    "unfolding",
+    "reweight",
+    "smooth_shifts",
+    "cross_section",
+    "studies",
+    "projection",
+    "accept",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,8 +54,8 @@ class Result(EvaluatedRun):
         """The same sums with other settings, of those that need no events.
 
         Args:
-            **changes: `unfolding`, `reweight`, `cross_section`, `projection`, `accept`, `title` or `studies`.
-                For every measurement, `min_purity`, `max_error` or `report`; for some of them,
+            **changes: `unfolding`, `reweight`, `smooth_shifts`, `cross_section`, `projection`, `accept`,
+                `title` or `studies`. For every measurement, `min_purity`, `max_error` or `report`; for some,
                 `measurements={name: {...}}`. `unbinned={name: {...}}` takes `unfolding`, `spectra` and
                 `replicas`.
         """

@@ -26,7 +26,11 @@ class Studies:
 def studies_of(outcome: Outcome, seed: int) -> Studies:
     """Closure and bias, coverage for few bins, and the model dependence if there is a second generator."""
     response, (values, variances) = outcome.response, outcome.measured
-    studies = Studies(events=max(values.sum() ** 2 / variances.sum(), 1.0))
+    between = (
+        outcome.unfolded.problem.compact_between(variances[response.rows]) if outcome.is_spread else None
+    )
+    variance = variances.sum() + (0 if between is None else between.sum())
+    studies = Studies(events=max(values.sum() ** 2 / variance, 1.0))
     setup = outcome.unfolding.method, outcome.unfolding.options, studies.events, seed
     try:
         closure, bias = toy_studies.closure_and_bias(response, *setup)

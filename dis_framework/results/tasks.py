@@ -47,7 +47,13 @@ def task_of(
     return Task(
         name=name,
         settings=settings,
-        options=Options(unfolding, analysis.reweight, settings.refits_variations, conditions.is_projection),
+        options=Options(
+            unfolding,
+            analysis.reweight,
+            settings.refits_variations,
+            conditions.is_projection,
+            analysis.smooth_shifts,
+        ),
         conditions=conditions,
         conversion=conversion_of(truth, np.where(np.isnan(chosen), centres, chosen), conditions, born_level),
         sums=OnDemand(

@@ -15,8 +15,10 @@ from ..binned_entries import entries_at, migrations
 from ..entries import true_entries
 from ..features import feature_names, true_features
 from ..kernels import Singles
+from ..output import Key
 from ..plan import Plan
 from ..slices import NOMINAL, TRUTH
+from ..spreading import shares_of
 from ..sums import Declared, Sums
 
 BORN_MOMENTS = ("ln q2", "1/q2")  # by which the running of α is taken out of any bin
@@ -58,7 +60,8 @@ class MigrationsFiller:
     """Fills the weights under "counts", and under "position" the weights times the true place on each axis.
 
     Under "mean" it fills each true bin's weights times x, Q² and the values along its axes. Under "feature"
-    it fills the nominal weights times each true feature of the event, by its number.
+    it fills the nominal weights times each true feature of the event, by its number. Where events are spread,
+    "whole" has the nominal counts with each in its own bin.
     """
 
     varied = True
@@ -68,7 +71,7 @@ class MigrationsFiller:
         for name, bins in plan.bins.items():
             axes = migration_axes(bins, plan.analysis.measurements[name].signs)
             for method in _methods(plan, name):
-                declared[name, method, "counts"] = axes
+                declared[name, method, "counts"] = declared[name, method, "whole"] = axes
                 declared |= {(name, method, "position", moment): axes for moment in _moments(plan, name)}
                 declared |= {
                     (name, method, "feature", str(n)): axes for n in range(len(_features(plan, name)))
@@ -123,17 +126,21 @@ def _fill_events(name: str, batch: Batch, sums: Sums, with_positions: bool) -> N
         moments = truth.once(("moments", name), weighted_positions)
     else:
         moments = weighted_positions()
-    features = [weight * feature for feature in _true_features(batch, name)]
+    weights: dict[Key, Floats] = {("counts",): weight}
+    weights |= {("position", moment): weighted for moment, weighted in moments.items()}
+    weights |= {("feature", str(n)): weight * each for n, each in enumerate(_true_features(batch, name))}
     for method in _methods(batch.plan, name):
         if method == TRUTH:
-            rows = np.full(len(weight), len(batch.plan.bins[name].reco) + 2)
+            rows, shares = np.full(len(weight), len(batch.plan.bins[name].reco) + 2), None
         else:
-            rows = batch.rows(method, name)
-        sums.add((name, method, "counts"), rows, outer)
-        for moment, weighted in moments.items():
-            sums.add((name, method, "position", moment), rows, outer, weighted)
-        for number, weighted in enumerate(features):
-            sums.add((name, method, "feature", str(number)), rows, outer, weighted)
+            rows, shares = batch.rows(method, name), shares_of(batch, name, method)
+        for key, weighted in weights.items():
+            if shares is None:
+                sums.add((name, method, *key), rows, outer, weighted)
+            else:
+                sums.add_shares((name, method, *key), shares, outer, weighted)
+        if shares is not None and batch.variation == NOMINAL:
+            sums.add((name, method, "whole"), rows, outer)
 
 
 def _true_features(batch: Batch, name: str) -> list[Singles]:

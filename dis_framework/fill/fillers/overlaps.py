@@ -17,6 +17,7 @@ from ..binned_entries import entries_at
 from ..plan import Plan
 from ..slices import TRUTH, Level
 from ..sparse import SparseHist
+from ..spreading import spread_axes
 from ..sums import Declared, Sums
 
 
@@ -38,8 +39,8 @@ def level_pairs(analysis: Analysis, role: str) -> list[tuple[Level, Level]]:
             pairs += [(a, b) for a in first for b in second]
             continue
         for a, b in combinations_with_replacement(first, 2):
-            # With one entry to an event, the migrations say these already.
-            if not (measurements[one].counts_events and (a == b or b[1] == TRUTH)):
+            # With one true entry to an event, the migrations say these already.
+            if not (measurements[one].counts_events and b[1] == TRUTH):
                 pairs.append((a, b))
     return pairs
 
@@ -62,11 +63,12 @@ class OverlapsFiller:
         return {(*a, *b): [axis(a, "first"), axis(b, "second")] for a, b in pairs}
 
     def fill(self, batch: Batch, sums: Sums) -> None:
-        measurements, levels = batch.plan.analysis.measurements, _Levels(batch)
+        levels = _Levels(batch)
         for key, axes in sums.declared.items():
             first, second = key[:2], key[2:]
-            if measurements[first[0]].counts_events and measurements[second[0]].counts_events:
-                sums.add(key, levels.places(first), levels.grouped_places(second))
+            if levels.has_one_entry(first) and levels.has_one_entry(second):
+                if first != second:  # which the migrations say too
+                    sums.add(key, levels.places(first), levels.grouped_places(second))
                 continue
             product = (levels.by_event(first) @ levels.weighted(second)).tocsc()
             product.sort_indices()
@@ -85,6 +87,11 @@ class _Levels:
 
     def _size(self, level: Level) -> int:
         return self.plan.analysis.measurements[level[0]].signs * (len(_binning(self.plan, level)) + 3)
+
+    def has_one_entry(self, level: Level) -> bool:
+        name, label = level
+        is_spread = label != TRUTH and spread_axes(self.batch, name, label)
+        return self.plan.analysis.measurements[name].counts_events and not is_spread
 
     def places(self, level: Level) -> Integers:
         """The place of each event's one entry. The last place stands for none."""

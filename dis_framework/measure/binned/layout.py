@@ -29,6 +29,14 @@ class Cells(NamedTuple):
     sums: Floats  # of weights and of their squares, of shape (2, cells)
 
 
+class Grouped(NamedTuple):
+    """The sums of weights in random groups of the simulated events, each of shape (places, groups)."""
+
+    measured: Floats
+    true: Floats
+    backgrounds: Floats
+
+
 class MergedBins(NamedTuple):
     """The bins that the simulation fills too thinly to stand alone, by their flat indices."""
 
@@ -95,6 +103,11 @@ class ResponseCells:
         generated = _summed(self.column, self.sums[:1], size, ~self.fake)[0]
         fakes = _summed(self.column, self.sums[:1], size, self.fake & (self.row >= 0))[0]
         return np.asarray(np.where(generated != 0, generated, fakes))
+
+    @cached_property
+    def selected(self) -> Floats:
+        """The sums of weights and of their squares of each column's own events that are measured."""
+        return _summed(self.column, self.sums, len(self.truth) + 2, ~self.fake & (self.row >= 0))
 
     def fold(self, truth: Floats) -> Floats:
         """The detector-level spectrum for a true one, both over their flat index."""

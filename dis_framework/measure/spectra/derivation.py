@@ -31,6 +31,10 @@ def derived(terms: Sequence[tuple[S, Jacobian]], function: Callable[..., Any], *
 
         return np.asarray(sum(slopes @ change(each) for each, slopes in terms if name in each.shifts))
 
+    def noise(name: str) -> Floats:
+        own = [(each, slopes) for each, slopes in terms if name in each.shifts]
+        return np.asarray(sum(slopes @ each.shift_noise[name] for each, slopes in own))
+
     def shared(fact: str, otherwise: Any) -> Any:
         agreed = all(getattr(each, fact) == getattr(first, fact) for each in spectra)
         return getattr(first, fact) if agreed else otherwise
@@ -38,12 +42,15 @@ def derived(terms: Sequence[tuple[S, Jacobian]], function: Callable[..., Any], *
     with np.errstate(divide="ignore", invalid="ignore"):  # a simulation may be empty where the data are not
         simulation = function(*(each.simulation for each in spectra))
         truth = None if any(s.truth is None for s in spectra) else function(*(s.truth for s in spectra))
+    names = dict.fromkeys(name for each in spectra for name in each.shifts)
+    without_noise = {name for each in spectra for name in each.shifts if name not in each.shift_noise}
     same_beams = first.beams and all(each.beams and each.beams.agrees_with(first.beams) for each in spectra)
     attributes = {
         "values": function(*(each.values for each in spectra)),
         "covariances": Covariances.mapped((each.covariances, slopes) for each, slopes in terms),
         "apart": Covariances.mapped((each.apart, slopes) for each, slopes in terms),
-        "shifts": {name: carried(name) for name in {name: None for s in spectra for name in s.shifts}},
+        "shifts": {name: carried(name) for name in names},
+        "shift_noise": {name: noise(name) for name in names if name not in without_noise},
         "sides": {name: (carried(name, 0), carried(name, 1)) for s in spectra for name in s.sides},
         "simulation": simulation,
         "truth": truth,

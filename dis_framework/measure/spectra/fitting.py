@@ -185,6 +185,7 @@ def with_scaled_shifts(spectrum: Spectrum, scale: Floats) -> Spectrum:
     return replace(
         spectrum,
         shifts={name: shift * factors[name] for name, shift in spectrum.shifts.items()},
+        shift_noise={n: (each.T * factors[n]).T for n, each in spectrum.shift_noise.items() if n in factors},
         sides={
             name: (up * factors[name], down * factors[name]) for name, (up, down) in spectrum.sides.items()
         },

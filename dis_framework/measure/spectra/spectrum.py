@@ -48,6 +48,7 @@ class Spectrum:
         simulation: What the simulation predicts, scaled to the data if it has no absolute scale; else NaN.
         truth: That of simulated data, or None.
         sides: The signed changes for one sigma up and down, of those `shifts` that have both.
+        shift_noise: Random samples of each shift's statistical noise, as columns. They give `shift_errors`.
         apart: Covariances that the total leaves out.
         beams: None if unknown, or if spectra of different beams went in.
         current: "neutral", "charged" or None if unknown.
@@ -104,6 +105,7 @@ class Spectrum:
     columns: Mapping[str, Floats] = field(default_factory=dict)
     header: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    shift_noise: Mapping[str, Floats] = field(default_factory=dict)
 
     __array_ufunc__ = None  # so that `array * spectrum` is ours to do
 
@@ -174,6 +176,12 @@ class Spectrum:
     def shift_matrix(self) -> Floats:
         """The `shifts` as an array of shape (systematics, rows)."""
         return np.array(list(self.shifts.values())).reshape(-1, len(self.values))
+
+    @property
+    def shift_errors(self) -> dict[str, Floats]:
+        """Each shift's own noise from the simulation's statistics, before any smoothing, if it is known."""
+        known = [name for name in self.shifts if name in self.shift_noise]
+        return {name: np.linalg.norm(self.shift_noise[name], axis=1) for name in known}
 
     @property
     def errors(self) -> Floats:
@@ -278,6 +286,7 @@ class Spectrum:
             self,
             shifts={new[name]: shift for name, shift in self.shifts.items()},
             sides={new[name]: sides for name, sides in self.sides.items()},
+            shift_noise={new[name]: noise for name, noise in self.shift_noise.items() if name in new},
             additive=frozenset(new.get(name, name) for name in self.additive),
             luminosities={name: beams for name, beams in self.luminosities.items() if name not in names},
         )

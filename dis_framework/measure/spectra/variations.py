@@ -20,19 +20,25 @@ def normalised_as(variation: Variation, counts: Floats) -> Floats:
     return counts * variation.factor * (2 - variation.luminosity)
 
 
-def shift_of(changes: Sequence[Floats], nominal: Floats) -> Floats:
-    """The signed change for one sigma: half of up minus down, where these lie on either side of zero.
+def side_weights(changes: Sequence[Floats], nominal: Floats) -> Floats:
+    """What makes a shift of the sides: half of up minus down, where these lie on either side of zero.
 
     If they do so in no bin, as when one changes nothing, the systematic is one-sided and the larger counts.
     """
     if len(changes) == 1:
-        return changes[0]
+        return np.ones(1)
     up, down = changes
     up_acts, down_acts = (abs(change) > ROUNDING * abs(nominal) for change in changes)
     are_opposite = up_acts & down_acts & (up * down < 0)
     if are_opposite.any() or not (up_acts | down_acts).any():
-        return (up - down) / 2
-    return up if np.nansum(up**2) >= np.nansum(down**2) else -down
+        return np.array([0.5, -0.5])
+    return np.array([1.0, 0.0] if np.nansum(up**2) >= np.nansum(down**2) else [0.0, -1.0])
+
+
+def shift_of(changes: Sequence[Floats], nominal: Floats) -> Floats:
+    """The signed change for one sigma."""
+    weights = side_weights(changes, nominal)
+    return np.asarray(sum(weight * change for weight, change in zip(weights, changes, strict=True) if weight))
 
 
 def shifts_and_sides(

@@ -33,6 +33,16 @@ class Setup:
     simulated: ResponseCells
     scale: float
 
+    @property
+    def is_spread(self) -> bool:
+        """Whether events are shared among nearby bins."""
+        return self.sums.whole is not None
+
+    @property
+    def whole(self) -> ResponseCells:
+        """The nominal signal with each event in its own bin, as purity and stability take it."""
+        return self.simulated if self.sums.whole is None else self.layout.response_cells(self.sums.whole)
+
 
 class Data(NamedTuple):
     """What is unfolded, in the rows of the response."""
@@ -59,7 +69,7 @@ class Inputs(NamedTuple):
 
 def set_up(sums: MethodSums) -> Setup:
     """Choose the rows and the unknowns from the nominal simulation."""
-    layout = Layout.of(*sums.bins, sums.simulation.signal)
+    layout = Layout.of(*sums.bins, sums.whole or sums.simulation.signal)
     simulated = layout.response_cells(sums.simulation.signal)
     signal = layout.spectrum(sums.data).values.sum() - background_of(layout, sums.simulation).sum()
     ratio = max(signal, 1.0) / simulated.spectrum().values.sum()
@@ -87,11 +97,30 @@ def squares_in_rows(layout: Layout, products: Matrix) -> Floats:
     return summed(first, values * (first == second), layout.row_map.shape[0])
 
 
+def _dispersion(setup: Setup) -> Floats:
+    """The simulation's variance over its content, for events of weight one. It is 1 for plain counts."""
+    total = setup.simulated.spectrum().values + background_of(setup.layout, setup.sums.simulation)
+    return abs(
+        squares_in_rows(setup.layout, setup.sums.expected_products) / np.where(total != 0, total, np.inf)
+    )
+
+
+def _counted(setup: Setup) -> Counts:
+    """The data with the variances Σ w² n². The shares of spread events have their usual size in those."""
+    values, of_whole_events = setup.layout.spectrum(setup.sums.data)
+    if setup.is_spread:
+        return Counts(values, _dispersion(setup) * of_whole_events)
+    return Counts(values, squares_in_rows(setup.layout, setup.sums.data_products))
+
+
 def observed_data(setup: Setup) -> Data:
-    """The data as they were counted, with the variances Σ w² n²."""
-    layout, sums = setup.layout, setup.sums
-    counts = Counts(layout.spectrum(sums.data).values, squares_in_rows(layout, sums.data_products))
-    return Data(counts, sums.products.data)
+    """The data as they were counted."""
+    values, variances = _counted(setup)
+    if setup.is_spread:  # a bin with only the tail of an event is no better known than one with a usual share
+        root = np.sqrt(squares_in_rows(setup.layout, setup.sums.data_products))
+        one_share = variances / np.maximum(values, np.where(root > 0, root, np.inf))
+        variances = np.maximum(variances, one_share**2)
+    return Data(Counts(values, variances), setup.sums.products.data)
 
 
 def expected_data(setup: Setup) -> Data:
@@ -102,11 +131,7 @@ def expected_data(setup: Setup) -> Data:
     layout, sums = setup.layout, setup.sums
     signal, background = setup.simulated.spectrum().values, background_of(layout, sums.simulation)
     values = setup.scale * signal + background
-    # The variance over the content, which is 1 unless an event has several entries or they have weights.
-    total = signal + background
-    dispersion = abs(squares_in_rows(layout, sums.expected_products) / np.where(total != 0, total, np.inf))
-
-    observed = observed_data(setup).counts
+    dispersion, observed = _dispersion(setup), _counted(setup)
     unweighted = observed.values * dispersion
     event_weight = observed.variances.sum() / unweighted.sum() if unweighted.sum() > 0 else 1.0
     event_weights = np.full(len(values), event_weight)

@@ -16,10 +16,11 @@ from ...measure.binned.unfolded import Unfolded
 from ...measure.spectra.covariances import Covariances, ErrorSource, dense, diagonal, picking
 from ...measure.spectra.entry_covariance import EntrySource, Term
 from ...measure.spectra.spectrum import Spectrum
-from ...measure.spectra.variations import normalised_as, shifts_and_sides
+from ...measure.spectra.variations import shifts_and_sides
 from ...model.arrays import Floats, Integers
-from ...plugin.systematic import Variation, side_labels
+from ...plugin.systematic import Variation
 from .inputs import Data, Setup, squares_in_rows
+from .shifts import varied_counts
 from .unfolding import Estimate
 
 OF_SIMULATION = ("response", "background")  # the sources that a projection shows apart from its total
@@ -166,20 +167,16 @@ def counts_with_errors(
     systematics: Mapping[str, Sequence[Variation]],
     *,
     is_projection: bool = False,
+    smooth_shifts: bool = True,
 ) -> Spectrum:
     """The counts in every regular unknown. All systematics are still `shifts`, the uncorrelated ones too."""
     unfolded, problem = estimate.unfolded, estimate.unfolded.problem
     values, regular = unfolded.values, picking(problem.regular, len(problem.columns))
     apart = [source for source in sources if is_projection and source.name in OF_SIMULATION]
     included = [source for source in sources if source not in apart]
-    varied = {
-        name: [
-            normalised_as(side, estimate.varied.get(label, values))
-            for label, side in side_labels(name, sides).items()
-        ]
-        for name, sides in systematics.items()
-    }
-    shifts, sides = shifts_and_sides(values, varied)
+    (of_response,) = (s for s in sources if s.name == "response" and isinstance(s, EntrySource))
+    varied = varied_counts(setup, estimate, of_response, systematics, smooth_shifts)
+    shifts, sides = shifts_and_sides(values, varied.values)
     return Spectrum(
         quantity="events",
         unit="",
@@ -191,6 +188,7 @@ def counts_with_errors(
         simulation=_predicted(setup, values),
         truth=_truth(setup),
         sides=sides,
+        shift_noise=varied.noise,
         apart=Covariances.mapped([(Covariances.of_sources(apart), regular)]),
     )
 

@@ -1,20 +1,23 @@
 """Step 2: the unfolded values, their Jacobian, and the values under each variation."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...config.plugged import Unfolding
+from ...measure.binned.layout import Cells
 from ...measure.binned.problems import SummedCovariance
 from ...measure.binned.unfolded import Unfolded
 from ...measure.binned.unfolding import unfold
 from ...measure.spectra.covariances import Jacobian, SparsePlusThin
-from ...model.arrays import Floats
+from ...model.arrays import Floats, effective_events
 from ...model.errors import InputError, about
 from ..sums.further import FurtherSums
 from ..sums.measurement import Simulation
 from .inputs import Data, Inputs, Setup, background_of, data_covariance, inputs_of
+
+THIN = 100  # effective selected events, below which a smaller sample may by chance have none in a bin
 
 
 class Options(NamedTuple):
@@ -24,6 +27,7 @@ class Options(NamedTuple):
     reweight: bool = True
     refit_variations: bool = True  # else their effect is taken to first order
     is_projection: bool = False
+    smooth_shifts: bool = True
 
 
 class Estimate(NamedTuple):
@@ -87,6 +91,25 @@ def _require_filled(setup: Setup, is_empty: Floats) -> None:
         raise InputError(f"its simulation has no events in {setup.simulated.truth.listing(lost + 1)}")
 
 
+def _completed(setup: Setup, simulation: Simulation) -> Simulation:
+    """A varied simulation, with the nominal cells for the thin true bins in which it selects no event."""
+    nominal, cells = setup.sums.simulation, setup.layout.response_cells(simulation.signal)
+    is_lacking = cells.selected[0] == 0
+    is_lacking &= effective_events(setup.simulated.selected) < THIN
+    is_lacking[[0, -1]] = False
+    if not is_lacking.any():
+        return simulation
+    own, borrowed = ~is_lacking[cells.column], is_lacking[setup.simulated.column]
+
+    def joined(varied: Any, plain: Any) -> Any:
+        return np.concatenate([varied[..., own], plain[..., borrowed]], axis=-1)
+
+    scale = cells.normalisation.sum() / setup.simulated.normalisation.sum()
+    plain = nominal.signal._replace(sums=nominal.signal.sums * [[scale], [scale**2]])
+    signal = Cells(*map(joined, simulation.signal, plain))
+    return simulation._replace(signal=signal, positions=list(map(joined, simulation.positions, nominal.positions)))
+
+
 def _refitted(
     setup: Setup, data: Data, options: Options, unfolded: Unfolded, further: FurtherSums | None
 ) -> dict[str, Floats]:
@@ -106,7 +129,7 @@ def _refitted(
         reweighting = unfolded.values - varied[further.label]
     for label, simulation in setup.sums.varied.items():
         with about(_systematic(label)):
-            varied[label] = repeated(simulation) + reweighting
+            varied[label] = repeated(_completed(setup, simulation)) + reweighting
     return varied
 
 
@@ -128,7 +151,7 @@ def _to_first_order(
     nominal, changes = folded(setup.sums.simulation), {}
     for label, simulation in setup.sums.varied.items():
         with about(_systematic(label)):
-            changes[label] = folded(simulation) - nominal
+            changes[label] = folded(_completed(setup, simulation)) - nominal
     if further is not None:
         plain = setup.simulated
         changes[further.label] = (plain.fold(truth) - plain.times(further.factors).fold(truth))[problem.rows]

@@ -129,7 +129,9 @@ def share_below(weighting: Weighting, role: str, method: str, q2: float, period:
 
 def measured_counts(weighting: Weighting, name: str, method: str) -> tuple[Floats, Floats]:
     """The sums in each detector-level place of the data, and of the simulation with the backgrounds."""
-    analysis, key = weighting.analysis, ("migrations", name, method, "counts")
+    analysis, key = weighting.analysis, ("migrations", name, method, "whole")
+    if weighting.observed(*key) is None:  # the events are not spread
+        key = "migrations", name, method, "counts"
     sets = [analysis.named("simulation"), *([sample] for sample in analysis.named("background"))]
     every = [weighting.observed(*key), *(weighting.summed(samples, *key) for samples in sets)]
     observed, *parts = (sums.along("reco") for sums in every if sums is not None)

@@ -1,6 +1,6 @@
 """The sums of one measurement by one method, as a plain record."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -13,7 +13,7 @@ from ...config.measurement import Bins
 from ...fill.output import lookup
 from ...fill.slices import MODES, NOMINAL, TRUTH, Level, generators
 from ...fill.sparse import SparseHist
-from ...measure.binned.layout import Cells
+from ...measure.binned.layout import Cells, Grouped
 from ...measure.spectra.entry_covariance import EntryProducts
 from ...model.arrays import Floats
 from ...model.matrices import Matrix
@@ -21,6 +21,7 @@ from ...plugin.systematic import Variation, side_labels
 from ...support.on_demand import OnDemand
 from .agreement import Slopes, response_slopes
 from .further import FurtherSums, further_sums
+from .groups import grouped_sums, has_groups
 from .products import Products
 from .signs import flat_indices
 from .weighting import Weighting
@@ -32,6 +33,14 @@ class Simulation(NamedTuple):
     signal: Cells
     positions: list[Floats]  # along each continuous axis, the mean true place of each cell of the signal
     backgrounds: Mapping[str, Cells]
+
+
+class Groups(NamedTuple):
+    """What the noise of each shift follows from."""
+
+    nominal: Grouped
+    varied: Mapping[str, Grouped]  # by label
+    resampled: Collection[str] = ()  # the labels that have changed or other events, and not just a scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +62,8 @@ class MethodSums:
         has_slices: Whether the data come in slices of Q², and so with different weights.
         slopes: How the response follows the detector, if that is calibrated.
         further: For the reweighting in quantities that are not unfolded, if there is one.
+        whole: If events are spread, the nominal signal with each in its own bin.
+        groups: The simulation in random groups, if there are systematics.
     """
 
     level: Level
@@ -69,6 +80,8 @@ class MethodSums:
     has_slices: bool = False
     slopes: Slopes | None = None
     further: FurtherSums | None = None
+    whole: Cells | None = None
+    groups: Groups | None = None
 
 
 def cells_of(sums: SparseHist | None, bins: Bins) -> Cells:
@@ -122,6 +135,12 @@ def method_sums(
     others = generators(analysis, run.variations)[1:]
     definition = run.with_role("simulation")[0].origin.truth_definition
     has_truth = all(r.has_truth and r.origin.truth_definition == definition for r in run.observed_records)
+    whole = weighting.summed(analysis.named("simulation"), "migrations", *level, "whole")
+    groups, grouped = None, partial(grouped_sums, weighting, level, bins)
+    if variations and has_groups(weighting):
+        varied = OnDemand(list(variations), lambda label: grouped(label, variations[label]))
+        resampled = [label for label, side in variations.items() if side.changes_events or side.response]
+        groups = Groups(grouped(NOMINAL, Variation()), varied, resampled)
     return MethodSums(
         level=level,
         bins=bins,
@@ -137,6 +156,8 @@ def method_sums(
         slopes=response_slopes(weighting, level, bins) if modes_of(analysis.corrections) else None,
         has_slices=len({record.slice.q2_range for record in run.observed_records}) > 1,
         further=further_sums(weighting, level),
+        whole=None if whole is None else cells_of(whole, bins),
+        groups=groups,
     )
 
 

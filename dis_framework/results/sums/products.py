@@ -69,6 +69,18 @@ def _blocks(
         values = sums.sums[power] * (sums.index("outside") == 0) if inside_only else sums.sums[power]
         return csr_array((values, tuple(indices)), tuple(len(binning) + 3 for binning in binnings))
 
+    # An event's migration says the products within and between its two levels. If events are spread, those
+    # within the measured level were recorded, and replace these.
+    for name, settings in weighting.analysis.measurements.items():
+        for method in weighting.analysis.methods_of(name) if settings.counts_events else ():
+            measured, true = (name, method), (name, TRUTH)
+            sums = read("migrations", name, method, "counts")
+            assert sums is not None
+            yield (measured, measured), block((measured, measured), sums, ("reco", "reco"))
+            if with_truth:
+                yield (measured, true), block((measured, true), sums, ("reco", "truth"), inside_only=True)
+                yield (true, true), block((true, true), sums, ("truth", "truth"), inside_only=True)
+
     recorded = lookup(weighting.run.with_role("simulation")[0].sums, "overlaps", NOMINAL) or {}
     for key, _ in leaves(recorded):
         pair = (key[0], key[1]), (key[2], key[3])
@@ -86,14 +98,3 @@ def _blocks(
             assert sums is not None
             cells = flat_indices(reco, sums.index("row")), sums.index("mode")
             yield (level, MODES), csr_array((sums.sums[power], cells), (len(reco) + 3, sums.shape[0]))
-
-    # With one entry to an event, its migration says the products within and between its two levels.
-    for name, settings in weighting.analysis.measurements.items():
-        for method in weighting.analysis.methods_of(name) if settings.counts_events else ():
-            measured, true = (name, method), (name, TRUTH)
-            sums = read("migrations", name, method, "counts")
-            assert sums is not None
-            yield (measured, measured), block((measured, measured), sums, ("reco", "reco"))
-            if with_truth:
-                yield (measured, true), block((measured, true), sums, ("reco", "truth"), inside_only=True)
-                yield (true, true), block((true, true), sums, ("truth", "truth"), inside_only=True)

@@ -1,0 +1,53 @@
+"""Each level's spectrum in random groups of the simulated events, whose scatter gives a shift's noise."""
+
+import numpy as np
+
+from ...model.arrays import Integers
+from ...model.randomness import mix
+from ..axes import counting_axis, flat_axis
+from ..batch import Batch, Truth
+from ..binned_entries import entries_at
+from ..plan import Plan
+from ..slices import NOISE_GROUPS, TRUTH
+from ..sums import Declared, Sums
+
+STREAM = 9024
+
+
+class GroupsFiller:
+    """Fills the weights of a method's entries, or of the true ones, by place and random group."""
+
+    varied = True
+
+    def declare(self, plan: Plan) -> Declared:
+        analysis, declared = plan.analysis, {}
+        if plan.slice.role in ("data", "born") or not (analysis.systematics or analysis.corrections):
+            return {}
+        for name, bins in plan.bins.items():
+            for level in [*analysis.methods_of(name), *[TRUTH] * (plan.slice.role != "background")]:
+                binning, signs = (
+                    bins.truth if level == TRUTH else bins.reco,
+                    analysis.measurements[name].signs,
+                )
+                places = flat_axis(binning, "place", "none", signs)
+                declared[name, level] = [places, counting_axis(NOISE_GROUPS, "group")]
+        return declared
+
+    def fill(self, batch: Batch, sums: Sums) -> None:
+        for name, level in sums.declared:
+            groups = batch.truth.once("random groups", lambda: _groups(batch.truth))
+            entries, bins = entries_at(batch, name, level), batch.plan.bins[name]
+            places = np.where(entries.counted, entries.places(len(bins[level == TRUTH])), -1)
+            weight = batch.events.weight[entries.event]
+            if entries.weight is not None:
+                weight *= abs(entries.weight)
+            sums.add((name, level), places, groups[entries.event], weight)
+
+
+def _groups(truth: Truth) -> Integers:
+    """An event is in the same group under every variation, so that what it does not change cancels."""
+    bits = (mix(truth.events.key, STREAM) >> np.uint64(40)).view(np.int64)
+    return np.asarray(truth.group * NOISE_GROUPS + bits % NOISE_GROUPS)
+
+
+FILLER = GroupsFiller()

@@ -1,0 +1,95 @@
+"""Step 3, for the systematics: each shift's own statistical noise, and the shift without that noise."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...fill.slices import NOISE_GROUPS
+from ...measure.binned.smoothing import smoothed
+from ...measure.spectra.covariances import dense
+from ...measure.spectra.entry_covariance import EntrySource
+from ...measure.spectra.variations import ROUNDING, normalised_as, side_weights
+from ...model.arrays import Floats, effective_events
+from ...model.matrices import Matrix
+from ...plugin.systematic import Variation, side_labels
+from .inputs import Setup
+from .unfolding import Estimate
+
+
+class Varied(NamedTuple):
+    """By systematic, over the regular unknowns."""
+
+    values: dict[str, list[Floats]]  # under each of its sides
+    noise: dict[str, Floats]  # samples of its shift's noise, as columns; left out where it is not known
+
+
+def varied_counts(
+    setup: Setup,
+    estimate: Estimate,
+    of_response: EntrySource,
+    systematics: Mapping[str, Sequence[Variation]],
+    smooth: bool,
+) -> Varied:
+    """The results under each systematic. `of_response` says how a simulated entry moves them."""
+    nominal, groups, varied = estimate.unfolded.values, setup.sums.groups, Varied({}, {})
+    for name, sides in systematics.items():
+        labels = side_labels(name, sides)
+        changes = np.array([estimate.varied.get(label, nominal) - nominal for label in labels])
+        noises = [_noise(setup, estimate, of_response, label) for label in labels]
+        noise = None if any(each is None for each in noises) else np.array(noises)
+        # A background's scale moves what was subtracted, with all its noise. That is exact.
+        is_resampled = groups is not None and any(label in groups.resampled for label in labels)
+        if noise is not None and smooth and is_resampled:
+            changes = _smoothed(setup, estimate, changes, noise)
+        values = [normalised_as(side, nominal + change) for side, change in zip(sides, changes, strict=True)]
+        varied.values[name] = values
+        if noise is not None:
+            weights = side_weights([each - nominal for each in values], nominal)
+            varied.noise[name] = np.tensordot(weights, noise, 1)
+    return varied
+
+
+def _noise(setup: Setup, estimate: Estimate, of_response: EntrySource, label: str) -> Floats | None:
+    """Samples of the noise in one variation's change, from the scatter of random groups of events.
+
+    This is the method of random groups (K. Wolter, Introduction to Variance Estimation, 2007, chapter 2).
+    """
+    problem, groups = estimate.unfolded.problem, setup.sums.groups
+    if label not in estimate.varied:  # it is only a factor
+        return np.zeros((len(estimate.unfolded.values), NOISE_GROUPS))
+    if groups is None or label not in groups.varied:
+        return None
+    nominal, varied = groups.nominal, groups.varied[label]
+    rows = setup.layout.row_map[problem.rows]
+    moves = dense(estimate.jacobian @ -(rows @ (varied.backgrounds - nominal.backgrounds)))
+    for term, before, after in zip(of_response.terms, nominal[:2], varied[:2], strict=True):
+        change = _change_of_shares(term.mapping, before, after)
+        moves += change if term.jacobian is None else dense(term.jacobian @ change)
+    moves = moves[problem.regular]
+    return np.asarray(
+        (moves - moves.mean(axis=1, keepdims=True)) * np.sqrt(NOISE_GROUPS / (NOISE_GROUPS - 1))
+    )
+
+
+def _change_of_shares(mapping: Matrix, nominal: Floats, varied: Floats) -> Floats:
+    """Varied less nominal once each bin has the same total, so that a factor on a whole bin has no noise."""
+    before, after = mapping @ nominal, mapping @ varied
+    totals = after.sum(axis=1, keepdims=True)
+    return np.asarray(
+        after * before.sum(axis=1, keepdims=True) / np.where(totals != 0, totals, np.inf) - before
+    )
+
+
+def _smoothed(setup: Setup, estimate: Estimate, changes: Floats, noise: Floats) -> Floats:
+    """Of two sides, what is odd and what is even are smoothed apart, since the even part is mostly noise."""
+    problem = estimate.unfolded.problem
+    sizes = problem.pilot[problem.regular]
+    precisions = sizes / np.sqrt(effective_events(setup.simulated.selected)[1:-1])
+
+    mixing = np.array([[1, -1], [1, 1]]) / np.sqrt(2) if len(changes) == 2 else np.ones((1, 1))
+    parts = mixing @ changes
+    for part, own in zip(parts, np.tensordot(mixing, noise, 1), strict=True):
+        if (np.linalg.norm(own, axis=1) > ROUNDING * sizes).any():
+            part[:] = smoothed(problem.truth, part, own, sizes, precisions + ROUNDING * sizes)
+    return np.asarray(mixing.T @ parts)
