@@ -9,7 +9,7 @@ from ..config.backgrounds import as_seen_by
 from ..config.declared import formulas_of
 from ..fill.filling import Filling, built_in_fillers
 from ..fill.plan import Plan, SampleSplit
-from ..fill.slices import Slice, Variations, processes, segmented
+from ..fill.slices import Variations, processes, segmented
 from ..measure.binned.propagation import SOURCES
 from ..measure.binned.unfolding import check_unfolding
 from ..methods.building import (
@@ -28,6 +28,7 @@ from ..plugin.protocols import Learner
 from ..plugin.systematic import side_labels
 from ..results.result import REDOABLE
 from ..results.steps.cross_sections import BORN_STATISTICS
+from .samples import Catalogue
 
 
 class Plugins:
@@ -68,7 +69,7 @@ class Plugins:
                     f"systematics: {name!r} names an error of the unfolding; choose another name"
                 )
 
-    def fillings(self, slices: list[Slice], beams: Beams) -> dict[str, Filling]:
+    def fillings(self, catalogue: Catalogue, beams: Beams) -> dict[str, Filling]:
         analysis, fillings = self.analysis, {}
         learns, acting = (
             any(isinstance(m, Learner) for m in self.methods.values()),
@@ -77,7 +78,7 @@ class Plugins:
         sides = [side for entry in self.variations.items() for side in side_labels(*entry).items()]
         # A projection leaves the simulation's statistics out of its errors, so no shift may bring them back.
         needs_quiet_shifts = analysis.projection is not None and any(side.changes_events for _, side in sides)
-        for one in segmented(slices, processes(analysis, self.variations)):
+        for one in segmented(list(catalogue.slices.values()), processes(analysis, self.variations)):
             is_simulated = not analysis.samples[one.sample].is_recorded
             corrections = self.corrections.of_sample(analysis, one.sample)
             variations = {
@@ -103,6 +104,7 @@ class Plugins:
                 without_truth=analysis.samples[one.sample].without_truth,
                 corrections=corrections,
                 needs_quiet_shifts=needs_quiet_shifts,
+                size=catalogue.size(one.name),
             )
             fillings[one.name] = Filling(plan, self.fillers)
         return fillings

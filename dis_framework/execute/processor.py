@@ -89,7 +89,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
             self.analysis, plugins = analysis, Plugins(analysis)
             plugins.fillers["influence"] = influence
         self.variations = plugins.variations
-        untrained = plugins.fillings(list(catalogue.slices.values()), self.beams)
+        untrained = plugins.fillings(catalogue, self.beams)
         folder = None if models is None else Path(models)
         self.fillings = with_trained_methods(analysis, catalogue, untrained, folder, dispatch.shows_progress)
         self._files = {  # by sample and real path: the slice, and the path as listed

@@ -36,6 +36,7 @@ from ..plugin.protocols import Reader, Source
 from .executors import Dispatch
 
 FIRST_EVENTS = 1000
+COUNTING_STEP = 50_000  # events
 OPENED_BY_CLIENT = 3  # files of a sample, so that a mistake in its description shows at once
 
 
@@ -69,6 +70,10 @@ class Catalogue:
         for listed in self.sources[name]:
             for span in listed.source.split(size):
                 yield Item(name, listed.name, listed.source, *span, listed.is_file)
+
+    def size(self, name: str) -> int:
+        """About how many events a slice has. Sources tell only their ranges, of which the last is short."""
+        return COUNTING_STEP * sum(len(each.source.split(COUNTING_STEP)[1:]) for each in self.sources[name])
 
     def beams(self, stated: Beams | None) -> Beams:
         """Those that all sources share."""

@@ -11,6 +11,7 @@ from ..measure.agreement.cells import ANGLE_EDGES, BALANCES, DELTA_EDGES, PLANE,
 from ..model.arrays import Floats, Integers, Mask
 from ..model.events import Events
 from ..model.kinematics import Kinematics
+from ..model.randomness import uniform
 from ..model.side import Side
 from ..physics.balances import MEASUREMENTS, TINY, by_sigma, e_minus_pz
 from .axes import FineAxis, counting_axis
@@ -19,6 +20,8 @@ from .output import Key
 from .sums import Sums, filled
 
 RADIATED = 0.02  # of the lepton beam's energy, from which an event counts as radiative
+PROBED_EVENTS = 400_000  # of a slice: enough to tell how far a disagreement would move the bins
+STREAM = 9026
 # As η rises θ falls, so −θ has rising edges. So has T/Σ.
 MINUS_THETA = FineAxis(-2 * np.arctan(np.exp(-ANGLE_EDGES["lepton_eta"])))
 HADRON_SLOPE = FineAxis(np.exp(ANGLE_EDGES["hadron_eta"]))
@@ -28,6 +31,19 @@ PT_BALANCE, DELTA = FineAxis(PT_BALANCE_EDGES), FineAxis(DELTA_EDGES)
 def compares(batch: Batch) -> bool:
     """Whether these events are part of a comparison with data."""
     return bool(batch.plan.analysis.named("data")) and batch.plan.slice.role != "born"
+
+
+def thinned(batch: Batch) -> Batch:
+    """Of a large slice, the batch's share of PROBED_EVENTS, with weights that stand for all."""
+
+    def compute() -> Batch:
+        events = batch.uncorrected[np.flatnonzero(uniform(batch.uncorrected.key, STREAM) < share)]
+        return Batch(
+            batch.plan, events.with_columns(weight=events.weight / share), batch.source, batch.as_read
+        )
+
+    share = PROBED_EVENTS / max(batch.plan.size, 1)
+    return batch if share > 0.5 else batch.once("thinned", compute)
 
 
 def selected_rows(batch: Batch) -> Integers:

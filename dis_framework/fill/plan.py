@@ -69,6 +69,7 @@ class Plan:
         corrections: Those that act on this slice.
         without_truth: What the user says of simulated events that have no valid truth.
         needs_quiet_shifts: Whether methods without widths spread their events too.
+        size: About how many events the slice has, or fewer if its files do not tell.
 
     Example:
         >>> samples = {"mc": {"simulate": {"events": 100, "q2_min": 200}}}
@@ -89,6 +90,7 @@ class Plan:
     without_truth: str | None = None
     corrections: Corrections = field(default_factory=Corrections)
     needs_quiet_shifts: bool = False
+    size: int = 0
 
     def quantity(self, name: str) -> Quantity:
         return self.quantities.get(name) or standard_quantity(name)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numba import njit
 
 from ..config.corrections import Curve, Published, Table, Value
 from ..model.arrays import Floats
@@ -17,6 +18,7 @@ from ..model.formula import Formula
 from ..support.files import with_home
 
 MAX_FILE_BYTES = 200_000_000
+FEW_POINTS = 50
 Lookup = Callable[[str], Floats]  # the values of a name
 
 
@@ -81,12 +83,27 @@ def evaluated(value: Value | Loaded, lookup: Lookup, count: int) -> Floats:
         case Table():
             return _from_table(value, read)
         case Curve():
-            along = read(value.along)
-            return np.where(np.isnan(along), np.nan, np.interp(along, value.at, value.values))
+            return np.asarray(_on_curve(read(value.along), np.array(value.at), np.array(value.values)))
         case Loaded():
             with about(value.settings.path):
                 return _from_file(value, read, count)
     return np.full(count, value)
+
+
+@njit(cache=True)  # type: ignore[untyped-decorator]
+def _on_curve(along: Floats, at: Floats, values: Floats) -> Floats:
+    """As `np.interp`, but NaN stays NaN. Counting a few points is far quicker than searching them."""
+    slopes = np.append(np.diff(values) / np.diff(at), 0.0)
+    result = np.empty(len(along))
+    for i in range(len(along)):
+        x, piece = min(max(along[i], at[0]), at[-1]), 0
+        if len(at) > FEW_POINTS:
+            piece = int(np.searchsorted(at, x, side="right")) - 1
+        else:
+            for point in at[1:]:
+                piece += point <= x
+        result[i] = values[piece] + slopes[piece] * (x - at[piece]) if along[i] == along[i] else np.nan
+    return result
 
 
 def _from_table(table: Table, read: Lookup) -> Floats:

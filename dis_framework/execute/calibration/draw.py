@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...fill.batch import Batch, passing
 from ...fill.comparing import Balanced, plane_cell
@@ -14,12 +13,12 @@ from ...fill.output import lookup
 from ...fill.plan import Plan
 from ...fill.probes import PARAMETERS, STEPS, probes
 from ...fill.slices import NOMINAL
+from ...measure.agreement.balances import Regions
 from ...measure.agreement.cells import BALANCES, PLANE, Tally
 from ...measure.agreement.comparison import Simulated
 from ...methods.corrections import Corrections
 from ...model.arrays import Floats, Integers
 from ...model.events import Events
-from ...model.matrices import Matrix
 from ...physics.balances import MEASUREMENTS
 from ...results.sums.agreement import MOMENTS, simulated_of
 from ...results.sums.weighting import Weighting
@@ -83,8 +82,8 @@ class Draw:
                     np.add.at(row, cell + 1, term)
         return simulated_of(*(_tally_and_means(table[:, 1:]) for table in sums))
 
-    def slopes(self, corrections: Corrections, most: int) -> tuple[Matrix, Matrix]:
-        """How the table of balances follows the parameters of the probes, and a sample of the noise in that.
+    def slopes(self, corrections: Corrections, regions: Regions, most: int) -> tuple[Floats, Floats]:
+        """How the regions' cells follow the parameters of the probes, and a sample of the noise in that.
 
         They are taken from `most` events under the corrections. The noise is the same sum with a random sign
         for each event.
@@ -96,20 +95,23 @@ class Draw:
             every[rows] = cell
             return every
 
-        total = noise = csr_array((SIZES[1], PARAMETERS))
+        total, noise = np.zeros((2, regions.cell_count * PARAMETERS))
         count = min(len(self), most)
         for _, drawn in self._blocks(count):
             events = corrections.detector(drawn, {})
-            before, changes = cell_of(events), []
+            before = cell_of(events)
             for probe in probes(events, {}, len(STEPS)):
                 after = cell_of(probe.events)
-                for cell, sign in ((after, 1), (before, -1)):
-                    rows = np.flatnonzero((after != before) & (cell >= 0))
-                    changes.append(probe.slopes(rows, cell[rows], sign * events.weight[rows]))
-            event, cell, parameter, values = map(np.concatenate, zip(*changes, strict=True))
-            total = total + csr_array((values, (cell, parameter)), total.shape)
-            noise = noise + csr_array((values * (-1) ** event, (cell, parameter)), total.shape)
-        return total * (len(self) / count), noise * (len(self) / count)
+                for cells, sign in ((after, 1), (before, -1)):
+                    rows = np.flatnonzero((after != before) & (cells >= 0))
+                    event, cell, parameter, values = probe.slopes(
+                        rows, cells[rows], sign * events.weight[rows]
+                    )
+                    place = regions.places(cell) * PARAMETERS + parameter
+                    np.add.at(total, place, values)
+                    np.add.at(noise, place, values * (1 - 2 * (event & 1)))
+        scale = len(self) / count
+        return scale * total.reshape(-1, PARAMETERS), scale * noise.reshape(-1, PARAMETERS)
 
 
 def _tally_and_means(sums: Floats) -> tuple[Tally, Floats]:

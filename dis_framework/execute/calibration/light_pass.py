@@ -63,7 +63,7 @@ def _fillings(plugins: Plugins, catalogue: Catalogue, beams: Beams) -> tuple[dic
 
     ready = {n: m for n, m in plugins.methods.items() if not isinstance(m, Learner | Remembering)}
     method = next((each for each in analysis.methods if each.name in ready), Method(method=by_sigma))
-    full = plugins.fillings(list(catalogue.slices.values()), beams)
+    full = plugins.fillings(catalogue, beams)
 
     def light(plan: Plan, cuts: Sequence[str]) -> Plan:
         changes: dict[str, Any] = {"measurements": {}, "unbinned": {}, "methods": [method]}

@@ -53,10 +53,11 @@ class Search:
         """The best parameters, if the balances were linear in them from here on."""
         after = self.after
         if after.chi2 < self._chi2_at_slopes / 2:  # the peaks have moved, and their slopes with them
-            self._slopes = self._draw.slopes(self._corrections(self.parameters), PROBED[self._is_far])
+            corrections, regions = self._corrections(self.parameters), after.balances.regions
+            self._slopes = self._draw.slopes(corrections, regions, PROBED[self._is_far])
             self._chi2_at_slopes = after.chi2
         noisy, noise = (
-            after.beside_radiation(after.balances.of_slopes(s)) @ curves.basis for s in self._slopes
+            after.beside_radiation(after.balances.of_changes(s)) @ curves.basis for s in self._slopes
         )
         design = without_noise(noisy, noise, curves.prior)
         if not may_smear:

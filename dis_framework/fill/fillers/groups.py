@@ -11,7 +11,7 @@ from ..plan import Plan
 from ..slices import NOISE_GROUPS, TRUTH
 from ..sums import Declared, Sums
 
-STREAM = 9024
+STREAM = 9025
 
 
 class GroupsFiller:

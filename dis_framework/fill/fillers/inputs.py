@@ -17,6 +17,7 @@ from ..comparing import (
     input_places,
     place_among_selected,
     selected_rows,
+    thinned,
     true_moments,
 )
 from ..plan import Plan
@@ -48,8 +49,8 @@ class InputsFiller:
         for measurement in batch.plan.analysis.measurements if is_signal else ():
             for method in batch.plan.analysis.methods_of(measurement):
                 further = sorted(batch.inputs(method) - INPUT_AXES.keys())
-                _fill_against(batch, sums, (measurement, method), method, [*INPUT_AXES, *further])
-                _fill_against(batch, sums, (measurement, method), TRUTH, further)
+                _fill_against(thinned(batch), sums, (measurement, method), method, [*INPUT_AXES, *further])
+                _fill_against(thinned(batch), sums, (measurement, method), TRUTH, further)
 
 
 def _true_node(batch: Batch, rows: Integers) -> Integers:

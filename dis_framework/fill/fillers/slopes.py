@@ -12,6 +12,7 @@ from ...plugin.systematic import Variation
 from ..batch import Batch
 from ..binned_entries import migrations
 from ..comparing import (
+    PROBED_EVENTS,
     Table,
     balanced,
     compares,
@@ -21,6 +22,7 @@ from ..comparing import (
     place_among_selected,
     plane_cells,
     selected_rows,
+    thinned,
 )
 from ..output import Key
 from ..plan import Plan
@@ -46,7 +48,10 @@ class SlopesFiller:
         is_wanted = plan.slice.role == "simulation" and (compares(batch) or is_calibrated)
         if not is_wanted or not has_balances(batch.events.measured):
             return
-        count = len(STEPS) if is_calibrated else 1  # an error needs quieter slopes than a verdict
+        if is_calibrated:  # an error needs quieter slopes than a verdict
+            count = math.ceil(len(STEPS) * PROBED_EVENTS / max(plan.size, PROBED_EVENTS))
+        else:
+            batch, count = thinned(batch), 1
         for number, probe in enumerate(probes(batch.detected, plan.corrections.known, count)):
             probed = batch.varied("probe", Variation(lambda _: probe.events))  # noqa: B023
             pair = _Pair(batch, probed)

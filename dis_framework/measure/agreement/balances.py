@@ -53,6 +53,10 @@ class Regions:
     def __len__(self) -> int:
         return len(self.bins[0])
 
+    @property
+    def cell_count(self) -> int:
+        return len(self) * BINS**2
+
     def places(self, cell: Integers) -> Integers:
         """The flat index over region, bin of the p_T balance and bin of E − p_z."""
         angles, first, second = np.unravel_index(cell, (self.of_angles.size, *BALANCES[2:]))
@@ -61,7 +65,7 @@ class Regions:
 
     def summed(self, tally: Tally) -> Floats:
         """The weights and their squares, of shape (2, regions, cells of one)."""
-        return tally.dense(len(self) * BINS**2, self.places(tally.cell)).reshape(2, len(self), -1)
+        return tally.dense(self.cell_count, self.places(tally.cell)).reshape(2, len(self), -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,9 +135,14 @@ class Balances:
     def of_slopes(self, slopes: Matrix) -> Floats:
         """The numbers of each column of a sparse matrix, whose rows are changes of the simulation's cells."""
         slopes = slopes.tocoo()
-        shape = len(self.regions) * BINS**2, slopes.shape[1]
-        summed = csr_array((slopes.data, (self.regions.places(slopes.row), slopes.col)), shape).toarray()
-        return self._whitened(self._scales[:, None, None] * summed.reshape(len(self.regions), BINS**2, -1))
+        places = self.regions.places(slopes.row), slopes.col
+        return self.of_changes(
+            csr_array((slopes.data, places), (self.regions.cell_count, slopes.shape[1])).toarray()
+        )
+
+    def of_changes(self, changes: Floats) -> Floats:
+        """The same for changes that are summed in the regions' cells already."""
+        return self._whitened(self._scales[:, None, None] * changes.reshape(len(self.regions), BINS**2, -1))
 
 
 def _shapes(contents: Floats) -> Floats:

@@ -107,9 +107,12 @@ class Curves:
 
     @cached_property
     def mean_angle(self) -> Floats:
-        """The weights by which the parameters give the mean change of the lepton's angle."""
-        weights = np.zeros(len(self.prior))
-        weights[self.own("lepton_theta")] = self.shares["lepton_eta"]
+        """The weights by which the parameters give the mean change of the lepton's angle.
+
+        A common scale turns the angle by sin θ times itself, so the alignment tells most about it at 90°.
+        """
+        weights, sines = np.zeros(len(self.prior)), 1 / np.cosh(self.knots["lepton_eta"])
+        weights[self.own("lepton_theta")] = sines / sines.sum()
         return weights
 
     @cached_property

@@ -68,7 +68,9 @@ def _terms(binning: Binning) -> tuple[Floats, Integers]:
     return np.transpose(terms), np.array([len(each) for each in factors])
 
 
-def _polynomial(design: Floats, degrees: Integers, pulls: Floats, noise: Floats) -> tuple[Floats, Floats, bool]:
+def _polynomial(
+    design: Floats, degrees: Integers, pulls: Floats, noise: Floats
+) -> tuple[Floats, Floats, bool]:
     """The fit up to the highest degree that is needed, what all degrees leave, and whether that is noise."""
     is_affordable = BINS_PER_TERM * np.searchsorted(degrees, degrees, side="right") <= max(len(pulls), 2)
     design, degrees = design[:, is_affordable], degrees[is_affordable]

@@ -107,7 +107,9 @@ def _completed(setup: Setup, simulation: Simulation) -> Simulation:
     scale = cells.normalisation.sum() / setup.simulated.normalisation.sum()
     plain = nominal.signal._replace(sums=nominal.signal.sums * [[scale], [scale**2]])
     signal = Cells(*map(joined, simulation.signal, plain))
-    return simulation._replace(signal=signal, positions=list(map(joined, simulation.positions, nominal.positions)))
+    return simulation._replace(
+        signal=signal, positions=list(map(joined, simulation.positions, nominal.positions))
+    )
 
 
 def _refitted(
