@@ -98,6 +98,9 @@ def migrations(batch: Batch, name: str, method: str) -> Migrations:
     settings = batch.plan.analysis.measurements[name]
     reco, _, nearest = batch.plan.locators[name]
     true = entries_at(batch, name, TRUTH)
+    if method != TRUTH and (shares := shares_of(batch, name, method)) is not None:
+        event, row, share = shares
+        return Migrations(event, row, true.bin[event], true.counted[event], [], share)
     true_quantities = true_entries(batch.truth, settings.per)
     if method == TRUTH:
         rows, weight = np.full(len(true.event), reco.otherwise), true.weight

@@ -27,6 +27,7 @@ from ..comparing import (
 from ..output import Key
 from ..plan import Plan
 from ..probes import PARAMETERS, STEPS, probes
+from ..spreading import spread_axes
 from ..sums import Declared, Sums
 
 Entries = tuple[Integers, Integers, Floats]  # each one's event, its place or −1, and its weight
@@ -55,7 +56,7 @@ class SlopesFiller:
         for number, probe in enumerate(probes(batch.detected, plan.corrections.known, count)):
             probed = batch.varied("probe", Variation(lambda _: probe.events))  # noqa: B023
             pair = _Pair(batch, probed)
-            tables = [(pair.of_measurements(), probe)]
+            tables = [(pair.of_measurements(is_calibrated), probe)]
             if number == 0 and compares(batch):
                 tables.append((pair.of_verdict(), probe._replace(share=1 / len(STEPS))))
             for changes, own in tables:
@@ -97,13 +98,14 @@ class _Pair:
             tables["inputs", name] = input_axis(name).size, change(place, input_places(after)[name])
         return tables
 
-    def of_measurements(self) -> dict[Key, tuple[int, Entries]]:
+    def of_measurements(self, is_exact: bool) -> dict[Key, tuple[int, Entries]]:
+        """Unless `is_exact`, events that are spread count whole, which is quicker."""
         plan, tables = self.sides[0].plan, dict[Key, tuple[int, Entries]]()
         for name, settings in plan.analysis.measurements.items():
             reco, truth = plan.bins[name]
             rows, columns = settings.signs * (len(reco) + 3), settings.signs * (len(truth) + 3)
             for method in plan.analysis.methods_of(name):
-                if settings.counts_events:
+                if settings.counts_events and not (is_exact and spread_axes(self.sides[0], name, method)):
                     event, row, weight = self._change(
                         *(side.rows(method, name)[self.rows] for side in self.sides)
                     )
