@@ -75,10 +75,12 @@ from .plugin.hookspecs import Lazy as Lazy
 from .plugin.hookspecs import hookimpl as hookimpl
 from .plugin.systematic import Variation as Variation
 from .plugin.theories import theory as theory
+from .results.designs import DesignScan as DesignScan
 from .results.outcome import Outcome as Outcome
 from .results.result import Result as Result
 from .results.result import load_result as load_result
 from .workflow import calibrate as calibrate
 from .workflow import run as run
+from .workflow import scan as scan
 
 __version__: str

@@ -1,18 +1,22 @@
 """The whole line, from an analysis to its output folder."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from .config.analysis import Analysis, Fileset
 from .execute import CHUNK_SIZE
+from .execute.designs import analyses_of
 from .execute.executors import Execution
 from .execute.running import calibrate_alone, process
+from .model.errors import InputError
 from .results.calibration_summary import Calibrated
+from .results.designs import DesignScan
 from .results.result import Result
-from .support.files import PathLike, refuse_overwriting
+from .support.files import PARTIAL, PathLike, refuse_overwriting, safe_name
 from .support.lock import locked
 
 CHECKPOINTS = ".disfw-checkpoints"
@@ -75,18 +79,104 @@ def run(
     described = _described(analysis, fileset)
     execution = Execution(executor, workers, scheduler, client, progress)
     if output is None:
-        return _unfolded(process(described, execution, chunk_size, None, None), execution)
-    from .output.folder import replace_outputs, spare_inputs
+        return _run(described, None, execution, chunk_size)
+    from .output.folder import spare_inputs
 
-    folder = Path(output)
-    spare_inputs(described, folder, [] if isinstance(analysis, Analysis) else [analysis])
+    spare_inputs(described, Path(output), [] if isinstance(analysis, Analysis) else [analysis])
+    return _run(described, Path(output), execution, chunk_size)
+
+
+def _run(
+    analysis: Analysis,
+    folder: Path | None,
+    execution: Execution,
+    chunk_size: int,
+    generated: Path | None = None,
+) -> Result:
+    if folder is None:
+        return _unfolded(process(analysis, execution, chunk_size, None, None, generated), execution)
+    from .output.folder import replace_outputs
+
     with locked(folder):
-        result = process(described, execution, chunk_size, folder / "models", folder / CHECKPOINTS)
+        result = process(analysis, execution, chunk_size, folder / "models", folder / CHECKPOINTS, generated)
         if result.open_findings and not result.is_refused:
             replace_outputs(result, folder)  # the checkpoints stay too, so the next run reads no events
         replace_outputs(_unfolded(result, execution), folder)
         shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
     return result
+
+
+def scan(
+    analysis: Analysis | PathLike,
+    designs: Mapping[str, Any] | None = None,
+    output: PathLike | None = None,
+    *,
+    fileset: Fileset | None = None,
+    executor: Any = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    chunk_size: int = CHUNK_SIZE,
+    progress: bool = False,
+) -> DesignScan:
+    """Run an analysis with each of several detectors, on events that are generated once.
+
+    Args:
+        analysis: An `Analysis`, or the path of its file. Its samples must be at the generator's level.
+        designs: Detectors by name, each to take the place of the samples' own; by default the analysis's.
+        output: A folder for designs.pdf, designs.txt, and a folder of each design as `run` writes it.
+        fileset: As for `run`.
+        executor: As for `run`.
+        workers: As for `run`.
+        scheduler: As for `run`.
+        client: As for `run`.
+        chunk_size: As for `run`.
+        progress: As for `run`.
+
+    Example:
+        >>> samples = {"mc": {"simulate": {"events": 5000, "q2_min": 200}}}
+        >>> bins = {"x": {"truth": {"x": [0.005, 0.03, 0.3]}}}
+        >>> analysis = disfw.Analysis(beams="27.6x920", methods=["el"], samples=samples, measurements=bins)
+        >>> designs = {"zeus": "zeus-gaussian", "coarse": {"base": "zeus-gaussian", "energy_constant": 0.05}}
+        >>> list(disfw.scan(analysis, designs).results)
+        ['zeus', 'coarse']
+    """
+    described = _described(analysis, fileset)
+    described = described if designs is None else described.replace(designs=designs)
+    execution = Execution(executor, workers, scheduler, client, progress)
+    analyses = analyses_of(described)
+    if output is None:
+        return _scan(analyses, None, execution, chunk_size)
+    from .output.folder import input_files, remove_leftovers, spare_inputs
+    from .output.scan_files import FIGURE, TABLE, write_scan
+
+    folder = Path(output)
+    own_file = [] if isinstance(analysis, Analysis) else [analysis]
+    refuse_overwriting([folder / TABLE, folder / FIGURE], chain(input_files(described), own_file))
+    for design in analyses:
+        spare_inputs(described, folder / safe_name(design), own_file)
+    with locked(folder):
+        remove_leftovers(folder)
+        scanned = _scan(analyses, folder, execution, chunk_size)
+        write_scan(scanned, folder)
+    return scanned
+
+
+def _scan(
+    analyses: Mapping[str, Analysis], folder: Path | None, execution: Execution, chunk_size: int
+) -> DesignScan:
+    """One run for each design, with the same workers and the same files of generated events."""
+    results = {}
+    with TemporaryDirectory(prefix=PARTIAL, dir=folder) as generated, execution.started() as dispatch:
+        started = Execution(dispatch.executor)
+        for design, analysis in analyses.items():
+            own = folder and folder / safe_name(design)
+            try:
+                results[design] = _run(analysis, own, started, chunk_size, Path(generated).absolute())
+            except InputError as error:  # `about` would drop the result that a failed check carries
+                error.args = (f"design {design}: {error}",)
+                raise
+    return DesignScan(results)
 
 
 def calibrate(

@@ -14,6 +14,7 @@ from .init import init
 from .plugins import plugins
 from .reconstruct import reconstruct
 from .run import run
+from .scan import scan
 from .simulate import simulate
 from .stored import export, propose, report
 from .train import train
@@ -28,7 +29,20 @@ app = typer.Typer(
 )
 
 
-for command in (init, run, calibrate, reconstruct, simulate, train, unfold, report, export, propose, plugins):
+for command in (
+    init,
+    run,
+    scan,
+    calibrate,
+    reconstruct,
+    simulate,
+    train,
+    unfold,
+    report,
+    export,
+    propose,
+    plugins,
+):
     app.command()(command)
 
 

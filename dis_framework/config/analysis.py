@@ -10,6 +10,7 @@ from ..model.beams import Beams
 from ..model.cut import Cut
 from ..model.errors import InputError, about, unknown
 from ..model.event_limits import SOURCES
+from ..plugin.detectors import base_and_keys
 from ..support.files import PathLike, is_toml
 from ..support.settings import Positive, Seed, Settings
 from .analysis_text import plain, read_settings, revived
@@ -19,7 +20,7 @@ from .cuts import MAX_ITEMS, Cuts
 from .declared import Controls, SomeQuantity
 from .measurement import Measurement
 from .plugged import SomeKind, SomeMethod, SomeSystematic, SomeUnfolding, Unfolding
-from .sample import Sample
+from .sample import Sample, SomeDetector
 from .unbinned import UnbinnedMeasurement
 
 Fileset = Mapping[str, Any]
@@ -86,6 +87,7 @@ class Analysis(Settings):
         calibrate: Whether the run fits the scales, resolutions and the lepton's angle to the data.
         systematics: By name: their kind and its options.
         projection: `{"luminosity": ...}`, for the expected result in place of data.
+        designs: By name: the detectors that `scan` compares. `run` takes those of the samples.
         accept: The names of findings that are not to stop the publication.
         correlate: The measurements between which covariances are recorded. By default all, if they have up
             to 32 spectra, counting one for each method.
@@ -120,6 +122,7 @@ class Analysis(Settings):
     calibrate: SomeCalibrate = None
     systematics: Annotated[dict[str, SomeSystematic], Few] = {}
     projection: Projection | None = None
+    designs: Annotated[dict[str, SomeDetector], Few] | None = None
     split: Split = Field(default_factory=Split)
     cross_section: CrossSection = Field(default_factory=CrossSection)
     accept: Annotated[list[str], Few] = []
@@ -262,7 +265,8 @@ class Analysis(Settings):
         """The files, globs and URLs that a run reads."""
         samples = self.samples.values()
         paths = [path for s in samples for path in (*s.files, *(s.lost.files if s.lost else ()))]
-        paths += [str(sample.detector) for sample in samples if is_toml(sample.detector)]
+        detectors = [*(sample.detector for sample in samples), *(self.designs or {}).values()]
+        paths += [str(base) for base, _ in map(base_and_keys, detectors) if is_toml(base)]
         paths += [
             v.path for each in self.corrections.values() for v in each.values if isinstance(v, Published)
         ]

@@ -36,7 +36,9 @@ def _anchored(value: Any, folder: Path, keys: tuple[str, ...] = ()) -> Any:
             return _path(value, folder, is_glob=True)
         case (("methods", "model") | (*_, "path" | "folder"), str()) if "columns" not in keys:
             return _path(value, folder)
-        case (("samples", _, "detector"), str()) if is_toml(value):
+        case (("samples", _, "detector") | ("samples", _, "detector", "base"), str()) if is_toml(value):
+            return _path(value, folder)
+        case (("designs", _) | ("designs", _, "base"), str()) if is_toml(value):
             return _path(value, folder)
     return value
 

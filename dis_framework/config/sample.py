@@ -1,6 +1,7 @@
 """A sample as an analysis describes it."""
 
 import os
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -55,10 +56,20 @@ def _period(given: Any) -> Any:
     return str(given) if type(given) is int else given  # a year needs no quotes
 
 
+def _own_tables(given: Any) -> Any:
+    """Any mapping as a new dict, so that a script may go on to change its own for the next design."""
+    if isinstance(given, Mapping):
+        return {key: _own_tables(inner) for key, inner in given.items()}
+    return [_own_tables(inner) for inner in given] if isinstance(given, list) else given
+
+
+SomeDetector = Annotated[Any, BeforeValidator(_own_tables)]
+
+
 class Sample(Stored):
     role: Literal["simulation", "data", "background", "alternative", "born"] = "simulation"
     simulate: Simulate | None = None
-    detector: Any = None
+    detector: SomeDetector = None
     period: Annotated[str, Field(min_length=1), BeforeValidator(_period)] | None = None
     seed: Seed | None = None
     luminosity: Positive | None = None  # pb⁻¹

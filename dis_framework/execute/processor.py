@@ -30,6 +30,7 @@ from . import CHUNK_SIZE, chunks
 from .calibration import calibrate
 from .executors import Dispatch, Execution
 from .fingerprint import versions
+from .generated import keep_generated
 from .items import ItemSums, sums_of
 from .preparation import Plugins
 from .samples import Catalogue, Item, Opener, first_events, open_samples
@@ -71,12 +72,15 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         models: PathLike | None = None,
         dispatch: Dispatch | None = None,
         chunk_size: int = CHUNK_SIZE,
+        generated: Path | None = None,
     ) -> None:
         described = analysis if isinstance(analysis, Analysis) else Analysis.from_file(analysis)
         self.analysis = analysis = described.with_fileset(fileset)
         plugins = Plugins(analysis)
         dispatch = dispatch or Execution.here()
         self.catalogue = catalogue = open_samples(analysis, dispatch)
+        if generated is not None:
+            keep_generated(catalogue, generated)
         self.beams = catalogue.beams(analysis.beams)
         lows, highs = zip(
             *(s.q2_range for s in catalogue.slices.values() if s.role == "simulation"), strict=True

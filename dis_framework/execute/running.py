@@ -37,14 +37,24 @@ class Work:
 
 
 def process(
-    analysis: Analysis, execution: Execution, chunk_size: int, models: Path | None, checkpoints: Path | None
+    analysis: Analysis,
+    execution: Execution,
+    chunk_size: int,
+    models: Path | None,
+    checkpoints: Path | None,
+    generated: Path | None = None,
 ) -> Result:
-    """Check everything that can be checked, train what needs it, and fill the histograms."""
+    """Check everything that can be checked, train what needs it, and fill the histograms.
+
+    The folders keep the trained `models`, the sums so far, and the `generated` events for a further pass.
+    """
     _require_positive(chunk_size)
     if execution.kind != "iterative":
         Plugins(analysis)  # a mistake should not wait for a cluster to start
     with execution.started() as dispatch:
-        processor = DISProcessor(analysis, models=models, dispatch=dispatch, chunk_size=chunk_size)
+        processor = DISProcessor(
+            analysis, models=models, dispatch=dispatch, chunk_size=chunk_size, generated=generated
+        )
         for name, sources in processor.catalogue.sources.items():
             if not sources:
                 raise InputError(f"samples.{name}: give either files or simulate (or, in Python, events)")

@@ -34,7 +34,8 @@ def simulate(
         count: How many.
         beams: As `Beams` or as text, such as "27.6x920".
         generator: A name such as "lo" or "pythia", or your own object.
-        detector: A name, a detector file or your own object.
+        detector: A name, a detector file or your own object; or a mapping with the keys of such a file,
+            which change its `base` if it names one.
         seed: The same seed gives the same events.
         **options: Those of the generator, such as `q2_min`.
 

@@ -20,9 +20,10 @@ from ..model.errors import InputError, about
 from ..model.event_file import EventFile, ReadOptions, is_url, require_protocol
 from ..model.events import Events
 from ..model.origin import Origin, generated_share
+from ..plugin.detectors import create_detector, detector_label
 from ..plugin.protocols import Bounded, Capped, CatchAll, Detector, Generator, Ideal, Reader, Source
 from ..plugin.registry import create, installed, name_of
-from ..support.files import PathLike, is_toml, local, with_home
+from ..support.files import PathLike, local, with_home
 
 Paths = PathLike | Sequence[PathLike]
 BATCH_SIZE = 250_000
@@ -171,10 +172,12 @@ class GeneratedSource:
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
         for first in range(start, stop, self.generator.block_size):
-            last = min(first + self.generator.block_size, stop)
-            seed = int(np.random.SeedSequence([self.seed, first]).generate_state(1, np.uint64)[0] >> 1)
-            events = self.generator(self.beams, last - first, seed)
-            yield events.with_columns(event=np.arange(first, last)).with_origin(generated=len(events))
+            yield self.block(first, min(first + self.generator.block_size, stop))
+
+    def block(self, start: int, stop: int) -> Events:
+        seed = int(np.random.SeedSequence([self.seed, start]).generate_state(1, np.uint64)[0] >> 1)
+        events = self.generator(self.beams, stop - start, seed)
+        return events.with_columns(event=np.arange(start, stop)).with_origin(generated=len(events))
 
 
 @dataclass(frozen=True)
@@ -267,16 +270,10 @@ class DetectedSource:
 
 
 def with_detector(source: Source, detector: Any, seed: int, lepton_finder: Any = None) -> Source:
-    """`detector` is a name, the path of a detector file, an object or None."""
+    """`detector` is a name, the path of a detector file, a table of keys, an object or None."""
     if detector is None:
         return source
-    options = {} if lepton_finder is None else {"lepton_finder": lepton_finder}
-    if is_toml(detector):
-        path = os.fspath(detector)
-        built = create("detector", installed().for_file("detector", path), {"path": path, **options})
-        return DetectedSource(source, built, Path(detector).name, seed)
-    built = create("detector", detector, options if isinstance(detector, str) else None)
-    return DetectedSource(source, built, name_of(detector), seed)
+    return DetectedSource(source, create_detector(detector, lepton_finder), detector_label(detector), seed)
 
 
 def as_beams(beams: Beams | str | None) -> Beams | None:
@@ -291,7 +288,7 @@ def iterate(
     Args:
         paths: Files, globs or URLs, in any supported format.
         beams: As `Beams` or as text, where the files lack them.
-        detector: A name, a detector file or an object, for generator-level files.
+        detector: A name, a detector file, a mapping of keys or an object, for generator-level files.
         seed: Of the detector's random numbers.
         **options: `columns`, `tree` and `frame` for flat tables; `lepton_finder`, `truth_definition`,
             `weight` and `generator_cut` as in a sample.
@@ -327,7 +324,7 @@ def read(
     Args:
         paths: Files, globs or URLs, in any supported format.
         beams: As `Beams` or as text, where the files lack them.
-        detector: A name, a detector file or an object, for generator-level files.
+        detector: A name, a detector file, a mapping of keys or an object, for generator-level files.
         seed: Of the detector's random numbers.
         **options: `columns`, `tree` and `frame` for flat tables; `lepton_finder`, `truth_definition`,
             `weight` and `generator_cut` as in a sample.

@@ -61,7 +61,7 @@ def replace_outputs(result: Result, target: Path, *, store: bool = True) -> None
         result.require_passed()
     spare_inputs(result.analysis, target)
     with writing(target):
-        _remove_leftovers(target)
+        remove_leftovers(target)
         with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=target) as name:
             staging = Path(name)
             if store:
@@ -79,7 +79,7 @@ def replace_outputs(result: Result, target: Path, *, store: bool = True) -> None
             _swap_in(staging, target)
 
 
-def _remove_leftovers(folder: Path) -> None:
+def remove_leftovers(folder: Path) -> None:
     """Of runs that were killed."""
     for path in [*folder.glob(f"{PARTIAL}*"), *folder.glob(f"models/{PARTIAL}*")]:
         shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)

@@ -1,9 +1,10 @@
 """The kinematic fit `kf`: Bayesian inference of x, y and the radiated energy from E, θ, Σ and T."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from dis_framework import InputError
-from dis_framework.plugin.registry import create
+from dis_framework.plugin.detectors import create_detector
 from dis_plugins.simulation.gaussian import GaussianDetector
 
 from .gaussian import GaussianMean, GaussianMode, PaperPrior, check_widths
@@ -14,7 +15,7 @@ __all__ = ["Posterior", "kinematic_fit", "posterior"]
 
 
 def kinematic_fit(
-    detector: str | GaussianDetector | None = None,
+    detector: str | Mapping[str, Any] | GaussianDetector | None = None,
     estimator: Literal["mean", "mode"] = "mean",
     prior: PaperPrior | None = None,
     e_gamma_min: float | None = None,
@@ -38,7 +39,7 @@ def kinematic_fit(
         if estimator == "mode":
             raise InputError('estimator="mode" needs a detector to assume, such as detector="zeus-gaussian"')
         return FitLearner()
-    assumed = create("detector", detector)
+    assumed = create_detector(detector)
     if not isinstance(assumed, GaussianDetector):
         raise InputError(
             f"the detector {detector!r} has no Gaussian likelihood; assume zeus-gaussian, or train the fit "

@@ -3,16 +3,18 @@
 from pathlib import Path
 from typing import Any
 
+from .changes import changed
 from .description import load
 from .response import ParticleDetector
 
 
-def from_file(path: Path, lepton_finder: Any = None) -> ParticleDetector:
+def from_file(path: Path | None, lepton_finder: Any = None, **keys: Any) -> ParticleDetector:
     """The detector that a TOML file describes.
 
     Args:
-        path: The file.
+        path: The file, or None if the keys describe the whole detector.
         lepton_finder: A finder's name, or a function.
+        **keys: Those of a detector file, which change this one.
 
     Example:
         >>> from pathlib import Path
@@ -20,19 +22,20 @@ def from_file(path: Path, lepton_finder: Any = None) -> ParticleDetector:
         >>> detectors.from_file(Path(detectors.__file__).with_name("h1.toml")).description.noise
         0.05
     """
-    return ParticleDetector(load(path), lepton_finder)
+    base = None if path is None else load(path)
+    return ParticleDetector(changed(base, keys), lepton_finder)
 
 
-def h1(lepton_finder: Any = None) -> ParticleDetector:
+def h1(lepton_finder: Any = None, **keys: Any) -> ParticleDetector:
     """An H1-like parametrisation, with calorimeter noise."""
-    return from_file(Path(__file__).with_name("h1.toml"), lepton_finder)
+    return from_file(Path(__file__).with_name("h1.toml"), lepton_finder, **keys)
 
 
-def zeus(lepton_finder: Any = None) -> ParticleDetector:
+def zeus(lepton_finder: Any = None, **keys: Any) -> ParticleDetector:
     """A ZEUS-like parametrisation."""
-    return from_file(Path(__file__).with_name("zeus.toml"), lepton_finder)
+    return from_file(Path(__file__).with_name("zeus.toml"), lepton_finder, **keys)
 
 
-def epic(lepton_finder: Any = None) -> ParticleDetector:
+def epic(lepton_finder: Any = None, **keys: Any) -> ParticleDetector:
     """An ePIC-like parametrisation, which gives tracks and clusters and knows no identities."""
-    return from_file(Path(__file__).with_name("epic.toml"), lepton_finder)
+    return from_file(Path(__file__).with_name("epic.toml"), lepton_finder, **keys)
