@@ -1,7 +1,8 @@
 """Check the projection's errors against pseudo-experiments: Poisson weights on its own simulated events.
 
 Each pseudo-experiment draws how often every simulated event occurs, fills each method's histogram with those
-same numbers, and unfolds it anew. So the methods share their events, as they would in data.
+same numbers, and unfolds it anew. So the methods share their events, as they would in data. The check takes
+the classical methods, with each event in one bin.
 """
 
 import argparse
@@ -16,8 +17,19 @@ from dis_framework.results.steps.inputs import set_up
 MEASUREMENT = "sigma_r"
 
 
-def simulated(analysis, size=1.0):
-    """Each sample's events, by name. `size` scales their number."""
+def simplified(analysis, *, learned=False, spread=False, generator=False, calibrate=False):
+    """The study with only some of its parts."""
+    return analysis.replace(
+        methods=[method for method in analysis.methods if learned or method.name not in ("kf", "dnn")],
+        samples={n: s for n, s in analysis.samples.items() if generator or s.role != "alternative"},
+        systematics={n: s for n, s in analysis.systematics.items() if generator or s.kind != "generator"},
+        measurements={MEASUREMENT: dict(analysis.measurements[MEASUREMENT]) | {"spread": spread}},
+        calibrate=calibrate,
+    )
+
+
+def simulated(analysis, size=1.0, seed=0):
+    """Each sample's events, by name. `size` scales their number, and `seed` is added to their seeds."""
     events = {}
     for name, sample in analysis.samples.items():
         count, generator, options = sample.simulate.events, sample.simulate.generator, sample.simulate.options
@@ -26,7 +38,7 @@ def simulated(analysis, size=1.0):
             analysis.beams,
             generator=generator,
             detector=sample.detector,
-            seed=sample.seed,
+            seed=sample.seed + seed,
             **options,
         )
         events[name] = made.with_columns(particles=None, true_particles=None)
@@ -180,6 +192,6 @@ def report(result, events):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=float, default=1.0, help="scales the number of simulated events")
-    study = disfw.Analysis.from_file(Path(__file__).with_name("analysis.toml"))
+    study = simplified(disfw.Analysis.from_file(Path(__file__).with_name("analysis.toml")))
     sample = simulated(study, parser.parse_args().size)
     report(run_on(study, sample), sample)

@@ -191,10 +191,11 @@ class EvaluatedRun(RunRecord):
         return {key: reason for key in keys if isinstance(reason := self._outcome(*key), str)}
 
     def leading_method(self, name: str) -> str:
-        """The single method with the least median expected error, among those with about the most bins."""
+        """The method with the least median expected error, of those that pass and have about most bins."""
         errors = {method: outcome.expected_errors for method, outcome in self.outcomes(name).items()}
         if not errors:
             raise InputError(f"measurement {name}: no method has a bin to report")
+        errors = {m: own for m, own in errors.items() if m not in self.task(name).failing} or errors
         most_bins = max(map(len, errors.values()))
         rivals = [method for method, expected in errors.items() if len(expected) >= 0.9 * most_bins]
         return min(rivals, key=lambda method: float(np.median(errors[method])))

@@ -46,6 +46,7 @@ class Task:
         weight: The label of an entry's weight.
         unit: That of the weight.
         events: The measurement that a multiplicity is divided by, or None.
+        failing: The methods whose bins a finding of the verdict would move beyond their errors.
     """
 
     name: str
@@ -59,6 +60,7 @@ class Task:
     weight: str = ""
     unit: str = ""
     events: "Task | None" = None
+    failing: frozenset[str] = frozenset()
 
 
 class Counted(NamedTuple):
@@ -124,8 +126,14 @@ def evaluate(task: Task, methods: Sequence[str], known: Outcomes) -> Outcomes:
         reporting = {method: outcome for method, outcome in rivals.items() if isinstance(outcome, Outcome)}
         outcomes[BEST] = "no method has a bin to report"
         if reporting:
-            report = task.settings.report
-            outcomes[BEST] = best_of(reporting, task.conversion, task.conditions, task.has_events, report)
+            outcomes[BEST] = best_of(
+                reporting,
+                task.conversion,
+                task.conditions,
+                task.has_events,
+                task.settings.report,
+                task.failing,
+            )
     return outcomes
 
 

@@ -134,6 +134,6 @@ class Outcome(Reported):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Best(Reported):
-    """Each bin by the method with the least expected error. `methods` names it for each."""
+    """Each bin by a method with about the least expected error. `methods` names it for each."""
 
     methods: tuple[str, ...]

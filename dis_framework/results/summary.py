@@ -17,6 +17,7 @@ from .calibration_summary import calibration_statements
 from .evaluated import EvaluatedRun
 from .outcome import BEST, MAX_MATRIX_BINS, Outcome
 from .scale_summary import scale_statements
+from .shift_summary import shift_notes
 from .sums.distributions import data_over_simulation
 from .unbinned_summary import unbinned_cautions, unbinned_table
 from .verdict_summary import verdict_statements
@@ -129,6 +130,9 @@ def notes(result: EvaluatedRun, name: str) -> list[str]:
             methods.setdefault(f"{reason[0].upper()}{reason[1:]}.", []).append(method)
     if result.outcomes(name) and result.leading(name) == BEST:
         methods |= {note: [BEST] for note in result[name, BEST].notes if note not in methods}
+    if result.outcomes(name):
+        leading = result.leading(name)
+        methods |= {note: [leading] for note in shift_notes(result[name, leading].spectrum)}
     return [f"{', '.join(labels)}: {note}" for note, labels in methods.items()]
 
 

@@ -62,6 +62,7 @@ def task_of(
         ),
         has_events=generated_bins(weighting, name)[1] > 0,
         means=true_means(weighting, name),
+        failing=frozenset(method for test in run.verdict for own, method in test.blames if own == name),
         weight=label,
         unit=unit,
         events=None

@@ -18,7 +18,7 @@ def script(repository):
 
 @pytest.fixture(scope="module")
 def study(script, repository):
-    analysis = disfw.Analysis.from_file(repository / FOLDER / "analysis.toml")
+    analysis = script.simplified(disfw.Analysis.from_file(repository / FOLDER / "analysis.toml"))
     events = script.simulated(analysis, size=0.1)
     return script.run_on(analysis, events), events
 

@@ -112,9 +112,8 @@ def test_a_method_runs_again_only_if_its_inputs_change(describe, events):
 
 def test_unequal_and_uncorrelated_systematics(describe, events):
     def spectrum(**systematics):
-        return disfw.run(describe({"events": events}, methods=["el"], systematics=systematics))[
-            "x", "el"
-        ].events
+        analysis = describe({"events": events}, methods=["el"], systematics=systematics, smooth_shifts=False)
+        return disfw.run(analysis)["x", "el"].events
 
     unequal = spectrum(s={"kind": "lepton_energy", "up": 0.02, "down": 0.005})
     for side, size in enumerate((0.02, 0.005)):

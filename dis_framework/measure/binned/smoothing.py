@@ -7,15 +7,15 @@ deviations of random groups of the simulated events from their mean.
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import fdtrc, stdtrit
 
 from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from .reweighting import position
 
-MAX_DEGREE = 4
+NEEDED = (0.01, 0.01, 0.01, 0.002, 0.002)  # by degree, the p-value below which its terms are more than noise
+WINDING = 3  # a shift that needs this degree may well have more structure
 BINS_PER_TERM = 2
-NEEDED = 0.01  # the p-value below which the terms of a degree are more than noise
 MISFIT = 0.001  # the p-value below which no polynomial describes the shift
 OUTLIER = 3.0  # times its noise, from which a bin keeps its own distance from the curve
 
@@ -33,8 +33,8 @@ def smoothed(binning: Binning, shift: Floats, noise: Floats, sizes: Floats, prec
         precisions: Their errors from the simulation's statistics, which say what noise is usual in each.
     """
     own = np.linalg.norm(noise, axis=1)
-    # A bin in which no event happened to move is no better known for that.
-    errors = np.hypot(own, precisions * np.median(own / precisions))
+    # A bin in which few events happened to move is no better known for that.
+    errors = np.maximum(own / 1.5, precisions * np.median(own / precisions))
     terms, degrees = _terms(binning)
     categories, result = binning.projected(sorted(binning.categories)).lower, shift.copy()
     for category in np.unique(categories, axis=0):
@@ -63,7 +63,7 @@ def _terms(binning: Binning) -> tuple[Floats, Integers]:
         position(binning, axis, binning.lower[:, axis]) + position(binning, axis, binning.upper[:, axis]) - 3
         for axis in binning.continuous
     ]
-    factors = [each for n in range(MAX_DEGREE + 1) for each in combinations_with_replacement(places, n)]
+    factors = [each for n in range(len(NEEDED)) for each in combinations_with_replacement(places, n)]
     terms = [np.ones(len(binning)) * np.prod(each, axis=0) for each in factors]
     return np.transpose(terms), np.array([len(each) for each in factors])
 
@@ -74,16 +74,39 @@ def _polynomial(
     """The fit up to the highest degree that is needed, what all degrees leave, and whether that is noise."""
     is_affordable = BINS_PER_TERM * np.searchsorted(degrees, degrees, side="right") <= max(len(pulls), 2)
     design, degrees = design[:, is_affordable], degrees[is_affordable]
-    is_new = abs(np.linalg.qr(design, mode="r").diagonal()) > 1e-8 * np.linalg.norm(design[:, 0])
-    basis, degrees = np.linalg.qr(design[:, is_new])[0], degrees[is_new]
+    is_new = abs(np.linalg.qr(design).R.diagonal()) > 1e-8 * np.linalg.norm(design[:, 0])
+    basis, degrees = np.linalg.qr(design[:, is_new]).Q, degrees[is_new]
 
     coefficients, their_noise, highest = basis.T @ pulls, basis.T @ noise, -1
     for degree in np.unique(degrees):
-        if p_value_of(coefficients[degrees == degree], their_noise[degrees == degree]) < NEEDED:
+        if p_value_of(coefficients[degrees == degree], their_noise[degrees == degree]) < NEEDED[degree]:
             highest = degree
     rest = pulls - basis @ coefficients
     fits = len(pulls) == 1 or p_value_of(rest, noise - basis @ their_noise) >= MISFIT
-    return basis @ (coefficients * (degrees <= highest)), rest, fits
+    curve = basis @ (coefficients * (degrees <= highest))
+    if (
+        highest >= WINDING
+    ):  # the rest counts by the share of its power that is no noise, as in James and Stein
+        power, of_noise = (
+            np.sum((pulls - curve) ** 2),
+            np.sum(noise**2) - np.sum(their_noise[degrees <= highest] ** 2),
+        )
+        curve += (pulls - curve) * (1 - of_noise / max(power, of_noise, 1e-100))
+    return curve, rest, fits
+
+
+def smallest_common_shift(noise: Floats) -> float:
+    """The size from which a shift that is the same in all bins survives more often than not.
+
+    `noise` has the samples of its noise, in the same units.
+    """
+    variances = np.sum(noise**2, axis=1)
+    if not variances.any():
+        return 0.0
+    weights = 1 / (variances + np.median(variances[variances > 0]))
+    return float(
+        stdtrit(noise.shape[1] - 1, 1 - NEEDED[0] / 2) * np.linalg.norm(weights @ noise) / weights.sum()
+    )
 
 
 def p_value_of(values: Floats, noise: Floats) -> float:

@@ -153,7 +153,7 @@ class Shown:
                 spectra.plot_served, binning=spectrum.binning, methods=self.served, colours=self.colours
             )
             errors.insert(0, ("the method of each bin", served))
-            remark = f"Each bin comes from the method with the least expected error. {remark}"
+            remark = f"Each bin comes from a method within 5% of the least expected error. {remark}"
         yield self._figure("uncertainties", remark, errors, 2, 4.8)
 
     def comparisons(self) -> Iterator[ReportFigure]:

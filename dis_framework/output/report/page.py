@@ -62,6 +62,8 @@ def _section(shown: Shown, folder: Path) -> Section:
         folds.append(
             Fold("The methods compared", _drawn(shown.comparisons(), folder), [tables.ranking(shown)])
         )
+    if (shifts := tables.shifts(shown)).rows:
+        folds.append(Fold("The systematics and their noise", [], [shifts]))
     checks = _drawn(shown.checks(), folder)
     folds.append(Fold("Checks of the unfolding", checks, [], list(tables.assumptions(shown))))
     folds.append(Fold("Numbers", [], [tables.numbers(shown)]))

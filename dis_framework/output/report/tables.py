@@ -8,6 +8,7 @@ import numpy as np
 from ...config.backgrounds import as_seen_by
 from ...measure.spectra.marginals import continuous_means
 from ...model.arrays import Floats
+from ...results import shift_summary
 from ...results.result import Result
 from ...results.summary import Table, label_of, percent, prior_width
 from ..exports.csv_and_root import MAX_MATRIX_ROWS, NO_MATRIX
@@ -106,6 +107,15 @@ def numbers(shown: Shown) -> Table:
     return Table(f"{first}Every method and bin is in tables/{no_matrix}", ["bin", "method", *columns], rows)
 
 
+def shifts(shown: Shown) -> Table:
+    title = "The noise is that of the simulation's statistics"
+    if shown.result.analysis.smooth_shifts:
+        title += (
+            ". Each shift is smoothed as far as its noise allows, so one that is not visible may be left out"
+        )
+    return Table(title, shift_summary.HEADER, shift_summary.shift_rows(shown.spectrum))
+
+
 def assumptions(shown: Shown) -> Iterator[str]:
     """The merged bins and the priors of the methods that are published, in words."""
     for method in dict.fromkeys(shown.served):
@@ -118,6 +128,11 @@ def assumptions(shown: Shown) -> Iterator[str]:
         ):
             if indices:
                 yield f"{method}: {binning.note(text, np.array(list(indices)))}"
+        if outcome.is_spread:
+            yield (
+                f"{method}: Each event is shared among the detector-level bins near its estimate. Purity and "
+                "stability count it in its own bin."
+            )
         if "regularisation" in outcome.priors:
             yield (
                 f'{method}: The error "regularisation" is the bias of the unfolding if the truth '

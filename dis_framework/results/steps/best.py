@@ -1,9 +1,9 @@
-"""Step 7: one result from several methods, with each bin by the method with the least expected error.
+"""Step 7: one result from several methods, with each bin by a method that expects about the least error.
 
 The methods share their events, so bins from different methods are correlated. Their spectra know how.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,13 +19,25 @@ from ..sums.conditions import Conditions
 from .choice import unreported_bins
 from .cross_sections import Conversion, cross_sections
 
+# Expected errors scatter by a few percent from one simulation to the next, so a smaller gain is noise.
+TOLERANCE = 1.05
+HOPELESS = 1.35  # times the least error, beyond which it no longer matters how poor a method is in a bin
+HEAD_START = 0.003  # for each place earlier in the list, so that noise does not rank methods that are alike
+
 
 def served_rows(bins: Sequence[Integers], expected_errors: Sequence[Any], count: int) -> list[Integers]:
-    """The rows that each method serves, among the `bins` that it reports. Of equals the first one wins."""
+    """The rows that each method serves, among the `bins` that it reports.
+
+    The methods are ranked over all bins. Each bin takes the first whose error is close to the least.
+    """
     errors = np.full((len(bins), count), np.inf)
     for row, own, expected in zip(errors, bins, expected_errors, strict=True):
-        row[own] = expected
-    winners = errors.argmin(axis=0)
+        row[own] = np.maximum(expected, 1e-100)
+    is_reported = np.isfinite(errors).any(axis=0)
+    ratios = errors / np.where(is_reported, errors.min(axis=0), 1)
+    losses = np.log(np.minimum(ratios[:, is_reported], HOPELESS)).mean(axis=1)
+    ranking = np.argsort(losses + HEAD_START * np.arange(len(bins)))
+    winners = ranking[(ratios[ranking] < TOLERANCE).argmax(axis=0)]
     return [np.flatnonzero(winners[own] == number) for number, own in enumerate(bins)]
 
 
@@ -35,9 +47,19 @@ def best_of(
     conditions: Conditions,
     has_events: Mask,
     report: Mapping[str, Cut],
+    failing: Collection[str] = (),
 ) -> Best:
-    """Each bin from its best method. `has_events` marks the bins that the simulation fills."""
-    truth = conversion.binning
+    """Each bin from its best method. `has_events` marks the bins that the simulation fills.
+
+    The methods that are `failing` a check serve no bin, unless all are.
+    """
+    truth, notes = conversion.binning, conversion.notes
+    if left_out := [method for method in outcomes if method in failing]:
+        if len(left_out) == len(outcomes):
+            notes += ("Every method fails the verdict on the data, so none is left out.",)
+        else:
+            notes += (f"Left out for failing the verdict on the data: {', '.join(left_out)}.",)
+            outcomes = {method: outcome for method, outcome in outcomes.items() if method not in failing}
     bins = [conversion.rows(outcome.events.binning) for outcome in outcomes.values()]
     expected_errors = [outcome.expected_errors for outcome in outcomes.values()]
     rows = dict(zip(outcomes, served_rows(bins, expected_errors, len(truth)), strict=True))
@@ -57,7 +79,6 @@ def best_of(
     qualities = {
         method: np.transpose(outcome.quality)[outcome.reported] for method, outcome in outcomes.items()
     }
-    notes = conversion.notes
     if len(unserved := np.setdiff1d(np.flatnonzero(has_events), served_bins)):
         notes += (truth.note("Reported by no method", unserved + 1),)
     return Best(

@@ -82,14 +82,20 @@ def _change_of_shares(mapping: Matrix, nominal: Floats, varied: Floats) -> Float
 
 
 def _smoothed(setup: Setup, estimate: Estimate, changes: Floats, noise: Floats) -> Floats:
-    """Of two sides, what is odd and what is even are smoothed apart, since the even part is mostly noise."""
+    """The changes of one side or two, with the samples of their noise."""
     problem = estimate.unfolded.problem
     sizes = problem.pilot[problem.regular]
-    precisions = sizes / np.sqrt(effective_events(setup.simulated.selected)[1:-1])
+    precisions = sizes * (ROUNDING + effective_events(setup.simulated.selected)[1:-1] ** -0.5)
 
-    mixing = np.array([[1, -1], [1, 1]]) / np.sqrt(2) if len(changes) == 2 else np.ones((1, 1))
-    parts = mixing @ changes
-    for part, own in zip(parts, np.tensordot(mixing, noise, 1), strict=True):
-        if (np.linalg.norm(own, axis=1) > ROUNDING * sizes).any():
-            part[:] = smoothed(problem.truth, part, own, sizes, precisions + ROUNDING * sizes)
-    return np.asarray(mixing.T @ parts)
+    def smooth(weights: Floats) -> Floats:
+        """One combination of the sides."""
+        change, own_noise = weights @ changes, np.tensordot(weights, noise, 1)
+        if (np.linalg.norm(own_noise, axis=1) <= ROUNDING * sizes).all():
+            return np.asarray(change)
+        return smoothed(problem.truth, change, own_noise, sizes, precisions)
+
+    if len(changes) == 1:
+        return smooth(np.ones(1))[None]
+    # Two sides have mostly one shape, in the ratio of their steps. What is left of them is mostly noise.
+    combinations = np.linalg.eigh((changes / precisions) @ (changes / precisions).T).eigenvectors
+    return np.asarray(combinations @ [smooth(weights) for weights in combinations.T])

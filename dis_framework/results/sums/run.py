@@ -11,7 +11,7 @@ from ...config.analysis import Analysis
 from ...config.sample import Sample
 from ...fill.output import Output, add_to, lookup
 from ...fill.rows import Rows
-from ...fill.slices import NOMINAL, Slice, Variations
+from ...fill.slices import NOMINAL, Level, Slice, Variations
 from ...measure.q2_reach import sharp_start
 from ...model.beams import Beams
 from ...model.errors import InputError, about
@@ -40,6 +40,7 @@ class Test(NamedTuple):
     where: str = ""  # that bin
     stops: bool = False
     detail: str = ""
+    blames: Sequence[Level] = ()  # if it stops, the measurements and methods that it moves too far
 
 
 @dataclass(frozen=True, eq=False)

@@ -109,6 +109,6 @@ def _fields(stored: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
     return fields | {
         "findings": [Finding(*each) for each in stored["findings"]],
         "identity": stored["identity"],
-        "verdict": [Test(*each) for each in stored["verdict"]],
+        "verdict": [Test(*each)._replace(blames=tuple(map(tuple, each[-1]))) for each in stored["verdict"]],
         "calibration": stored["calibration"] and Calibration(*stored["calibration"]),
     }

@@ -71,6 +71,7 @@ def test_another_generator_gives_a_systematic(reference_data, other):
         },
         systematics={"model": {"kind": "generator", "samples": ["other"]}},
         projection={"luminosity": 10},
+        smooth_shifts=False,  # so few events show nothing beyond their noise
     )
     result = disfw.run(analysis)
     for name in analysis.measurements:

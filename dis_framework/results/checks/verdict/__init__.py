@@ -19,6 +19,7 @@ REMEDIES = {
     "else give corrections, or simulate what is missing",
     "methods": "look at the control plots, and calibrate or add the systematic that is missing",
 }
+MISFIT = "the calibration"  # the subject of the one test that needs no effect to stop
 UNJUDGED = "With no binned measurement, its effect cannot be judged; add one in the same quantities"
 
 
@@ -30,11 +31,10 @@ def verdict(result: EvaluatedRun) -> tuple[list[Test], list[Finding]]:
     tests = list(of_balances(tables))
     # If the curves that the balances ask for stop the run, they are too large to be taken out of those again.
     explained = BALANCE_LABELS if any(test.stops for test in tests) else ()
-    tests += [*of_inputs(tables, explained), *of_methods(result)]
+    tests += of_inputs(tables, explained)
+    tests += of_methods(result, {level for test in tests for level in test.blames})
     if (calibration := result.calibration) is not None and calibration.fits_poorly:
-        tests.append(
-            Test("balances", "the calibration", calibration.p_value, stops=True, detail=calibration.misfit)
-        )
+        tests.append(Test("balances", MISFIT, calibration.p_value, stops=True, detail=calibration.misfit))
 
     remedies = dict(REMEDIES)
     if modes_of(result.analysis.corrections):
@@ -56,4 +56,4 @@ def _described(failed: list[Test]) -> str:
     also = f" (also failing: {', '.join(test.subject for test in others)})" if others else ""
     if worst.where:
         return f"{worst.detail}{also}. That would move {worst.where} by {worst.effect:.1f} errors"
-    return f"{worst.detail}{also}" + f". {UNJUDGED}" * (worst.subject != "the calibration")
+    return f"{worst.detail}{also}" + f". {UNJUDGED}" * (worst.subject != MISFIT)

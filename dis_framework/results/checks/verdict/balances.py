@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import chdtrc
 
+from ....fill.slices import Level
 from ....measure.agreement import SIGNIFICANT
 from ....measure.agreement.cells import ENERGIES
 from ....measure.agreement.comparison import BalanceComparison
@@ -16,7 +17,7 @@ from ....model.arrays import Floats
 from ....plugin.systematic import Variation, side_labels
 from ...sums import agreement as sums
 from ...sums.run import Test
-from .effects import Effect
+from .effects import Effect, moved_too_far
 from .tables import Tables
 
 ALLOWED = 2.0  # so many of its errors a declared systematic may be off
@@ -82,26 +83,29 @@ def of_balances(tables: Tables) -> Iterator[Test]:
         p_values.append(chdtrc(max(degrees, 1), max(allowed.chi2 - better.chi2, 0)))
     p_value = float(min(1.0, len(trials) * min(p_values)))
 
-    effect = unexplained = Effect()
+    effects, effect, unexplained = {}, Effect(), Effect()
     if p_value < SIGNIFICANT:
-        effect = _effect_of(tables, fit)
+        effects = _effects_of(tables, fit)
         left = residuals - declared @ allowed.parameters
-        unexplained = _effect_of(tables, least_squares(left, design, curves.prior))
+        of_rest = _effects_of(tables, least_squares(left, design, curves.prior))
+        effect, unexplained = (max(each.values(), default=Effect()) for each in (effects, of_rest))
     chi2 = f"χ² = {allowed.chi2:,.0f} for {comparison.balances.ndf} bins"
     detail = f"the data's pT balance and E − pz are not the simulation's ({chi2}){_causes(curves, fit)}"
     stops = effect.errors > 1 and unexplained.errors > (1 if effect.errors < TOO_FAR else 0.5)
     stops |= p_value < SIGNIFICANT and tables.is_unjudged
-    yield Test("balances", "the balances", p_value, *effect, stops, detail if p_value < SIGNIFICANT else chi2)
+    blames = moved_too_far(effects) if stops else ()
+    detail = detail if p_value < SIGNIFICANT else chi2
+    yield Test("balances", "the balances", p_value, *effect, stops, detail, blames)
 
 
-def _effect_of(tables: Tables, fit: Fit) -> Effect:
+def _effects_of(tables: Tables, fit: Fit) -> dict[Level, Effect]:
     """Less the fit's own noise."""
-    effects = [Effect()]
+    effects = {}
     for each in tables.sensitivities:
         slopes = each.of_parameters @ tables.curves.basis
         noise = np.linalg.norm(slopes @ fit.gain, axis=1)
-        effects.append(each.largest(np.sqrt(np.maximum((slopes @ fit.parameters) ** 2 - noise**2, 0))))
-    return max(effects)
+        effects[each.level] = each.largest(np.sqrt(np.maximum((slopes @ fit.parameters) ** 2 - noise**2, 0)))
+    return effects
 
 
 def _causes(curves: Curves, fit: Fit) -> str:

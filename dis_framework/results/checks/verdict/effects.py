@@ -1,6 +1,6 @@
 """How far a change of the simulation would move the reported bins, in units of their errors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -99,6 +99,10 @@ class Sensitivity:
         worst, (name, method) = int(abs(moves).argmax()), self.level
         where = self.outcome.events.binning.describe(worst + 1, labelled=True)
         return Effect(float(abs(moves[worst])), f"{name} by {method} at {where}")
+
+
+def moved_too_far(effects: Mapping[Level, Effect]) -> tuple[Level, ...]:
+    return tuple(level for level, effect in effects.items() if effect.errors > 1)
 
 
 def outcomes_of(result: EvaluatedRun) -> Iterator[tuple[str, dict[str, Outcome]]]:

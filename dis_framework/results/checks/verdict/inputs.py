@@ -12,7 +12,7 @@ from ....model.arrays import Integers, effective_events
 from ....model.quantity import standard_quantity
 from ...sums import agreement as sums
 from ...sums.run import Test
-from .effects import Effect
+from .effects import Effect, moved_too_far
 from .tables import Tables
 
 TOLERANCE = 0.03  # what physics may leave in a bin of an input, unless that is an azimuth
@@ -31,10 +31,12 @@ def of_inputs(tables: Tables, left_out: Container[str]) -> Iterator[Test]:
         if p_value >= SIGNIFICANT:
             yield Test("inputs", label, p_value)
             continue
-        effects = (each.largest(each.of_input(name, differs.excess)) for each in tables.sensitivities)
-        effect, where = max(effects, default=Effect()), _range(name, differs.worst, weighting.run.beams.e0)
+        effects = {s.level: s.largest(s.of_input(name, differs.excess)) for s in tables.sensitivities}
+        effect = max(effects.values(), default=Effect())
+        where = _range(name, differs.worst, weighting.run.beams.e0)
         detail = f"the data differ from the simulation in {label}, by {differs.worst_excess:+.0%} {where}"
-        yield Test("inputs", label, p_value, *effect, effect.errors > 1 or tables.is_unjudged, detail)
+        stops = effect.errors > 1 or tables.is_unjudged
+        yield Test("inputs", label, p_value, *effect, stops, detail, moved_too_far(effects))
 
 
 def _difference(tables: Tables, name: str) -> Difference | None:

@@ -38,7 +38,7 @@ def test_an_analysis_unfolds_it_in_classes_of_width_and_its_export_agrees(traine
     analysis = disfw.Analysis(
         methods=[model, {"method": "onnx", "path": str(tmp_path / "dnn.onnx")}],
         samples={"mc": {"events": events}},
-        measurements={"plain": bins, "classes": classes},
+        measurements={"plain": bins | {"spread": False}, "classes": classes | {"spread": False}},
         reweight=False,  # it follows the measured bins, so the two responses would rightly differ
         studies=False,
     )

@@ -1,0 +1,108 @@
+"""A shift's noise against the scatter of independent simulations, and what smoothing makes of it."""
+
+import numpy as np
+import pytest
+from data_cases import SCALES, analysis, recorded, simulated
+
+import dis_framework as disfw
+from dis_framework.results.summary import notes
+
+BINS = {"m": {"truth": {"x": [0.014, 0.02, 0.032, 0.056, 0.1], "q2": [280, 400, 600, 1000]}}}
+GENERATOR = {"g": {"kind": "generator", "samples": ["other"]}}
+
+
+def part(start, stop):
+    events = simulated(400_000, 3)
+    return events[start:stop].with_origin(generated=stop - start, cross_section=events.origin.cross_section)
+
+
+def projected(simulation, other=None, systematics=SCALES, **changes):
+    samples = {"mc": {"events": simulation}}
+    if other is not None:
+        samples["other"], systematics = {"role": "alternative", "events": other}, systematics | GENERATOR
+    settings = {"samples": samples, "systematics": systematics, "measurements": BINS}
+    return disfw.run(analysis(None, projection={"luminosity": 100}, **settings | changes))
+
+
+@pytest.mark.parametrize("spread", [False, True])
+def test_the_noise_is_the_scatter_of_independent_simulations(spread):
+    bins = {"m": BINS["m"] | {"spread": spread, "max_error": 100}}
+    smearing = {"r": {"kind": "lepton_resolution", "size": 0.03}}
+    results = [
+        projected(part(n, n + 15_000), part(n + 15_000, n + 25_000), SCALES | smearing, measurements=bins)
+        for n in range(0, 400_000, 25_000)
+    ]
+    spectra = [result.redo(smooth_shifts=False)["m", "isigma"].events for result in results]
+    for each in (spectra, [spectrum.integrate("x") for spectrum in spectra]):
+        for name in "ehrg":
+            scatter = np.var([spectrum.shifts[name] for spectrum in each], axis=0, ddof=1)
+            stated = np.mean([spectrum.shift_errors[name] ** 2 for spectrum in each], axis=0)
+            tolerance = 3 / np.sqrt(2 * 15 * len(stated))
+            assert np.sqrt(np.mean(scatter / stated)) == pytest.approx(1, abs=tolerance), name
+
+
+def test_the_same_generator_adds_nothing_and_says_what_it_could_have_shown():
+    result = projected(part(0, 80_000), part(80_000, 100_000), systematics={})
+    spectrum, raw = (each["m", "isigma"].events for each in (result, result.redo(smooth_shifts=False)))
+    assert np.median(spectrum.errors / spectrum.statistical_errors) < 1.05
+    assert np.median(raw.errors / raw.statistical_errors) > 1.3
+    np.testing.assert_allclose(spectrum.shift_errors["g"], raw.shift_errors["g"])
+    assert any("g shows no shift beyond its noise" in note for note in notes(result, "m"))
+
+
+def test_a_generator_with_another_efficiency_keeps_its_shift():
+    other = part(80_000, 100_000)
+    is_found = np.arange(len(other)) % 10 > 0
+    other = other.with_columns(lepton_energy=np.where(is_found, other.measured["lepton_energy"], np.nan))
+    spectrum = projected(part(0, 80_000), other)["m", "isigma"].events
+    assert np.median(spectrum.shifts["g"] / spectrum.values) == pytest.approx(1 / 0.9 - 1, abs=0.02)
+
+
+def test_a_factor_has_no_noise_and_stays_exact():
+    trigger = {"trigger": {"kind": "efficiency", "value": 0.8, "error": 0.1}}
+    luminosity = {"L": {"kind": "luminosity", "size": 0.02}}
+    data = recorded(simulated(40_000, 2), kept=np.arange(40_000) % 5 > 0)
+    spectrum = disfw.run(analysis(data, corrections=trigger, systematics=luminosity))["m", "isigma"].events
+    for name, size in (("trigger", (0.8 / 0.9 - 0.8 / 0.7) / 2), ("L", -0.02)):
+        np.testing.assert_allclose(spectrum.shifts[name] / spectrum.values, size, rtol=0.01)
+        assert (spectrum.shift_errors[name] < 1e-9 * spectrum.values).all()
+
+
+def test_unequal_sides_keep_their_ratio():
+    unequal = {
+        "e": {"kind": "lepton_energy", "up": 0.01, "down": 0.0025},
+        "h": {"kind": "hadron_energy", "up": 0.03, "down": 0},
+    }
+    sides = projected(part(0, 80_000), systematics=unequal)["m", "isigma"].events.sides
+    assert np.linalg.norm(sides["e"][1]) / np.linalg.norm(sides["e"][0]) == pytest.approx(0.25, abs=0.05)
+    assert abs(sides["h"][1]).max() < 1e-6 * abs(sides["h"][0]).max()
+
+
+def test_the_noise_follows_arithmetic_and_names():
+    spectrum = projected(part(0, 30_000))["m", "isigma"].events
+    noise = spectrum.shift_errors["e"]
+    np.testing.assert_allclose((spectrum + 2 * spectrum).renamed({"e": "f"}).shift_errors["f"], 3 * noise)
+    assert not (spectrum - spectrum).shift_errors["e"].any()
+    assert "own" not in (2 * spectrum.with_systematic("own", 0.1)).shift_errors
+
+
+def test_a_thin_bin_that_the_other_generator_misses_stops_nothing():
+    simulation, other = part(0, 20_000), part(20_000, 25_000)
+    edge = np.sort(simulation.truth["q2"])[-40]
+    kept = other[other.truth["q2"] < edge]
+    other = kept.with_origin(generated=len(kept), cross_section=other.origin.cross_section)
+    bins = {"m": {"truth": {"q2": [300, 500, 1000, edge, 1e5]}, "max_error": 100}}
+    assert len(projected(simulation, other, measurements=bins)["m", "isigma"].events.values) == 4
+
+
+def test_best_leaves_out_the_methods_that_a_finding_moves():
+    """A lepton's scale that is 2% off moves `el`, and hardly `da`."""
+    data = recorded(simulated(60_000, 2), lepton_energy=1.02)
+    bins = {"m": {"truth": {"q2": [280, 400, 700, 1500]}}}
+    changes = {"methods": ["el", "da"], "measurements": bins, "accept": ["balances", "inputs", "methods"]}
+    result = disfw.run(
+        analysis(data, selection={"q2": {"min": 260}, "y": [0.02, 0.8], "delta": [35, 70]}, **changes)
+    )
+    assert (result["m", "el"].expected_errors < result["m", "da"].expected_errors).any()
+    assert set(result["m", "best"].methods) == {result.leading_method("m")} == {"da"}
+    assert "Left out for failing the verdict on the data: el." in result["m", "best"].notes
