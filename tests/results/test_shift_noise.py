@@ -99,10 +99,11 @@ def test_best_leaves_out_the_methods_that_a_finding_moves():
     """A lepton's scale that is 2% off moves `el`, and hardly `da`."""
     data = recorded(simulated(60_000, 2), lepton_energy=1.02)
     bins = {"m": {"truth": {"q2": [280, 400, 700, 1500]}}}
-    changes = {"methods": ["el", "da"], "measurements": bins, "accept": ["balances", "inputs", "methods"]}
+    methods = ["el", {"method": "da", "selection": {"lepton_phi": [-2, 2]}}]  # so that `el` would win
+    changes = {"methods": methods, "measurements": bins, "accept": ["balances", "inputs", "methods"]}
     result = disfw.run(
-        analysis(data, selection={"q2": {"min": 260}, "y": [0.02, 0.8], "delta": [35, 70]}, **changes)
+        analysis(data, selection={"q2": {"min": 260}, "y": [0.02, 0.8], "delta": [44, 66]}, **changes)
     )
-    assert (result["m", "el"].expected_errors < result["m", "da"].expected_errors).any()
+    assert (result["m", "el"].expected_errors < result["m", "da"].expected_errors).all()
     assert set(result["m", "best"].methods) == {result.leading_method("m")} == {"da"}
     assert "Left out for failing the verdict on the data: el." in result["m", "best"].notes
