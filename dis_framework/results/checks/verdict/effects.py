@@ -102,7 +102,9 @@ class Sensitivity:
 
 
 def moved_too_far(effects: Mapping[Level, Effect]) -> tuple[Level, ...]:
-    return tuple(level for level, effect in effects.items() if effect.errors > 1)
+    """The levels that move by more than an error, but for each measurement's method that moves least."""
+    least = {name: min(effect for (own, _), effect in effects.items() if own == name) for name, _ in effects}
+    return tuple(level for level, effect in effects.items() if effect.errors > max(1, least[level[0]].errors))
 
 
 def outcomes_of(result: EvaluatedRun) -> Iterator[tuple[str, dict[str, Outcome]]]:
