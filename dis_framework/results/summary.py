@@ -58,9 +58,8 @@ def statements(result: EvaluatedRun) -> list[str]:
     if origins := sorted({text for record in result.with_role("simulation") for text in record.descriptions}):
         lines.append(f"Simulation: {'; '.join(origins[:3])}.")
     if all(record.origin.generator_level for record in result.with_role("simulation")):
-        lines.append(
-            'No detector acts on these events. For one, give their sample a key such as detector = "h1".'
-        )
+        key = 'detector = "clas12"' if result.beams.is_fixed_target else 'detector = "h1"'
+        lines.append(f"No detector acts on these events. For one, give their sample a key such as {key}.")
     if analysis.projection is not None:
         lines.append(
             "A projection: the errors of the data that the simulation expects. Born-level and reduced cross "
