@@ -2,12 +2,23 @@
 
 from typing import NamedTuple
 
-from ...measure.spectra.cross_section import WHOLE, is_inclusive
+import numpy as np
+
+from ...measure.spectra.cross_section import WHOLE, is_inclusive, limits
+from ...model.arrays import Floats
+from ...model.binning import Binning
+from ...model.origin import Origin
+from ...physics.integration import nodes
 from ...physics.theory import Prediction
 from .born_sample import BornSample, born_sample, born_sample_obstacle
 from .conditions import Conditions
 from .radiation import alpha_runs, radiation_mismatch, simulation_radiates
 from .weighting import Weighting
+
+# Where leading logarithms describe a fixed target's radiation. Beyond, the elastic tail and the resonances
+# take over. A muon's logarithm is smaller, so the terms without it matter sooner.
+GREATEST_Y = {"e": 0.9, "mu": 0.7}
+LEAST_W = 2.0  # GeV
 
 
 class BornLevel(NamedTuple):
@@ -54,11 +65,47 @@ def born_level_of(weighting: Weighting, name: str, conditions: Conditions) -> Bo
     radiates, has_alpha = bool(simulation_radiates(run)), conditions.current == "neutral"
     if has_sample and (obstacle := born_sample_obstacle(weighting, name, has_alpha)):
         return obstacle
-    if not has_sample and radiates and run.with_role("simulation")[0].origin.truth_definition != "hadronic":
-        return 'these need the truth at the hadronic vertex, or a sample with role = "born"'
+    origin, by_model = run.with_role("simulation")[0].origin, radiates and not has_sample
+    if by_model and (obstacle := _leading_log_obstacle(origin, settings.truth, conditions)):
+        return obstacle
     return BornLevel(
         analysis.cross_section.theory(conditions.current) if has_theory else None,
         radiates,
         has_alpha and alpha_runs(run, "data"),
         born_sample(weighting, name, has_alpha) if has_sample else None,
     )
+
+
+def _leading_log_obstacle(origin: Origin, binning: Binning, conditions: Conditions) -> str | None:
+    """Why the built-in radiation cannot correct these bins, with the remedy."""
+    beams = conditions.beams
+    if origin.truth_definition != "hadronic":
+        return 'these need the truth at the hadronic vertex, or a sample with role = "born"'
+    if not beams.is_fixed_target:
+        return None
+    if origin.generator_cut == "lepton":
+        return (
+            "the simulation cuts on the bare lepton, and so lacks true events that radiate much. "
+            'Add a sample with role = "born" from the same generator'
+        )
+    greatest_y = GREATEST_Y[beams.lepton_flavour]
+    y, w = _greatest_y_and_least_w(binning, conditions)
+    if (y <= greatest_y).all() and (w >= LEAST_W).all():
+        return None
+    return (
+        f"on a fixed target the built-in radiation of {beams.lepton_species} is good only for y up to "
+        f"{greatest_y:g} and W from {LEAST_W:g} GeV, and the bins reach beyond. Limit y and w under "
+        '[phase_space], or add a sample with role = "born" from a generator that has the full radiation'
+    )
+
+
+def _greatest_y_and_least_w(binning: Binning, conditions: Conditions) -> tuple[Floats, Floats]:
+    """In each bin that has a part inside the phase space."""
+    beams, ends = conditions.beams, limits(binning, conditions.phase_space)
+    inside = np.unique(nodes(beams, radiative=False, **ends).region)
+    (x_low, x_high), (q2_low, q2_high), (y_low, y_high), (w_low, _) = (e[inside].T for e in ends.values())
+    with np.errstate(divide="ignore"):
+        greatest_y = np.minimum(y_high, q2_high / (x_low * beams.s))
+    # W² − M² in terms of each pair of x, y and Q².
+    above_mass = q2_low * (1 / x_high - 1), y_low * beams.s * (1 - x_high), y_low * beams.s - q2_high
+    return greatest_y, np.maximum(w_low, np.sqrt(beams.hadron_type.mass**2 + np.max(above_mass, axis=0)))
