@@ -13,6 +13,7 @@ from ..model.errors import InputError, about
 from .batch import Batch, Truth, passing
 from .entries import EntryQuantities, measured_entries, partners, true_entries
 from .slices import TRUTH
+from .spreading import shares_of
 
 
 class BinnedEntries(NamedTuple):
@@ -45,11 +46,11 @@ def entries_at(batch: Batch, name: str, level: str) -> BinnedEntries:
         if level == TRUTH:
             return batch.truth.once(("entries", name), lambda: _true(batch.truth, name))
         return batch.once(("entries", level, name), lambda: _measured(batch, level, name))
-    events = np.arange(len(batch.events))
+    events = batch.truth.once("every event", lambda: np.arange(len(batch.events)))
     if level == TRUTH:
         return BinnedEntries(events, *batch.truth.bins(name))
-    rows = batch.rows(level, name)
-    return BinnedEntries(events, rows, rows != batch.plan.locators[name][0].otherwise)
+    event, rows, share = shares_of(batch, name, level) or (events, batch.rows(level, name), None)
+    return BinnedEntries(event, rows, rows != batch.plan.locators[name][0].otherwise, share)
 
 
 def _weights(entries: EntryQuantities, weight: str | None, counted: Mask) -> Floats | None:
@@ -97,6 +98,9 @@ def migrations(batch: Batch, name: str, method: str) -> Migrations:
     settings = batch.plan.analysis.measurements[name]
     reco, _, nearest = batch.plan.locators[name]
     true = entries_at(batch, name, TRUTH)
+    if method != TRUTH and (shares := shares_of(batch, name, method)) is not None:
+        event, row, share = shares
+        return Migrations(event, row, true.bin[event], true.counted[event], [], share)
     true_quantities = true_entries(batch.truth, settings.per)
     if method == TRUTH:
         rows, weight = np.full(len(true.event), reco.otherwise), true.weight

@@ -46,6 +46,7 @@ class Task:
         weight: The label of an entry's weight.
         unit: That of the weight.
         events: The measurement that a multiplicity is divided by, or None.
+        failing: The methods whose bins a finding of the verdict would move beyond their errors.
     """
 
     name: str
@@ -59,6 +60,7 @@ class Task:
     weight: str = ""
     unit: str = ""
     events: "Task | None" = None
+    failing: frozenset[str] = frozenset()
 
 
 class Counted(NamedTuple):
@@ -124,8 +126,14 @@ def evaluate(task: Task, methods: Sequence[str], known: Outcomes) -> Outcomes:
         reporting = {method: outcome for method, outcome in rivals.items() if isinstance(outcome, Outcome)}
         outcomes[BEST] = "no method has a bin to report"
         if reporting:
-            report = task.settings.report
-            outcomes[BEST] = best_of(reporting, task.conversion, task.conditions, task.has_events, report)
+            outcomes[BEST] = best_of(
+                reporting,
+                task.conversion,
+                task.conditions,
+                task.has_events,
+                task.settings.report,
+                task.failing,
+            )
     return outcomes
 
 
@@ -135,7 +143,12 @@ def _in_own_bins(
     """The counts with all that describes them, and the sizes that their errors are judged against."""
     conditions = task.conditions
     unknowns = counts_with_errors(
-        setup, estimate, sources, conditions.systematics, is_projection=conditions.is_projection
+        setup,
+        estimate,
+        sources,
+        conditions.systematics,
+        is_projection=conditions.is_projection,
+        smooth_shifts=task.options.smooth_shifts,
     )
     bins, matrix = signed_sum(setup)
     counts = linear(
@@ -167,7 +180,7 @@ def _relative_errors(task: Task, entries: Counted, events: Sequence[Counted]) ->
 def _quality(setup: Setup) -> BinQuality:
     """Purity, stability and acceptance in the measurement's own bins."""
     matrix, generated = abs(signed_sum(setup).matrix), setup.simulated.normalisation[1:-1]
-    by_unknown = bin_quality(setup.simulated.response())
+    by_unknown = bin_quality(setup.whole.response())
     return BinQuality(*(matrix @ (shares * generated) / (matrix @ generated) for shares in by_unknown))
 
 
@@ -218,6 +231,7 @@ def _outcome(
         alternative = inputs_of(
             setup.layout, observed_data(setup), setup.sums.alternative, reweight=reweight
         ).response
+    has_one_entry = task.settings.counts_events and not setup.is_spread
     return Outcome(
         events=counts,
         **levels._asdict(),
@@ -233,7 +247,8 @@ def _outcome(
         backgrounds=inputs.backgrounds,
         alternative=alternative,
         unfolding=task.options.unfolding,
-        unfolded=unfolded if task.settings.counts_events else with_errors_of(unfolded, counted.sources),
-        merged=setup.layout.merged(setup.sums.simulation.signal),
+        unfolded=unfolded if has_one_entry else with_errors_of(unfolded, counted.sources),
+        merged=setup.layout.merged(setup.sums.whole or setup.sums.simulation.signal),
         priors=priors,
+        is_spread=setup.is_spread,
     )

@@ -17,6 +17,7 @@ from .calibration_summary import calibration_statements
 from .evaluated import EvaluatedRun
 from .outcome import BEST, MAX_MATRIX_BINS, Outcome
 from .scale_summary import scale_statements
+from .shift_summary import shift_notes
 from .sums.distributions import data_over_simulation
 from .unbinned_summary import unbinned_cautions, unbinned_table
 from .verdict_summary import verdict_statements
@@ -58,9 +59,8 @@ def statements(result: EvaluatedRun) -> list[str]:
     if origins := sorted({text for record in result.with_role("simulation") for text in record.descriptions}):
         lines.append(f"Simulation: {'; '.join(origins[:3])}.")
     if all(record.origin.generator_level for record in result.with_role("simulation")):
-        lines.append(
-            'No detector acts on these events. For one, give their sample a key such as detector = "h1".'
-        )
+        key = 'detector = "clas12"' if result.beams.is_fixed_target else 'detector = "h1"'
+        lines.append(f"No detector acts on these events. For one, give their sample a key such as {key}.")
     if analysis.projection is not None:
         lines.append(
             "A projection: the errors of the data that the simulation expects. Born-level and reduced cross "
@@ -129,6 +129,9 @@ def notes(result: EvaluatedRun, name: str) -> list[str]:
             methods.setdefault(f"{reason[0].upper()}{reason[1:]}.", []).append(method)
     if result.outcomes(name) and result.leading(name) == BEST:
         methods |= {note: [BEST] for note in result[name, BEST].notes if note not in methods}
+    if result.outcomes(name):
+        leading = result.leading(name)
+        methods |= {note: [leading] for note in shift_notes(result[name, leading].spectrum)}
     return [f"{', '.join(labels)}: {note}" for note, labels in methods.items()]
 
 

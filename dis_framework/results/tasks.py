@@ -47,7 +47,13 @@ def task_of(
     return Task(
         name=name,
         settings=settings,
-        options=Options(unfolding, analysis.reweight, settings.refits_variations, conditions.is_projection),
+        options=Options(
+            unfolding,
+            analysis.reweight,
+            settings.refits_variations,
+            conditions.is_projection,
+            analysis.smooth_shifts,
+        ),
         conditions=conditions,
         conversion=conversion_of(truth, np.where(np.isnan(chosen), centres, chosen), conditions, born_level),
         sums=OnDemand(
@@ -56,6 +62,7 @@ def task_of(
         ),
         has_events=generated_bins(weighting, name)[1] > 0,
         means=true_means(weighting, name),
+        failing=frozenset(method for test in run.verdict for own, method in test.blames if own == name),
         weight=label,
         unit=unit,
         events=None
