@@ -19,7 +19,8 @@ from dis_framework.support.files import local
 from ..particles.lists import ELECTRON
 from .blocks import chunks, spans
 from .lund import Lookup, header_weight, in_the_laboratory, lund_particles
-from .table_events import TableMap, open_table
+from .table_events import open_table
+from .table_map import TableMap
 from .tables import BATCH_ROWS, Batch, Table, as_lists, end_of
 
 MEASURED, LUND, GENERATED = "REC::Particle.", "MC::Lund.", "MC::Particle."

@@ -14,7 +14,8 @@ from dis_framework.plugin.protocols import Source
 from ..particles.lists import masses
 from .lund_text import LundTable
 from .packing import TextFile
-from .table_events import UNWEIGHTED, Narrowed, TableMap, open_table
+from .table_events import open_table
+from .table_map import UNWEIGHTED, Narrowed, TableMap
 from .tables import first_rows
 
 Lookup = Callable[[str], Any]

@@ -27,7 +27,7 @@ from .particle_lists import (
     read_record,
     with_lepton,
 )
-from .table_events import Narrowed, TableMap, as_stated, require_whole_lepton, standard, with_columns
+from .table_map import Narrowed, TableMap, as_stated, require_whole_lepton, standard, with_columns
 from .tables import Batch, Table, end_of, first_rows
 
 BATCH_EVENTS = 10_000

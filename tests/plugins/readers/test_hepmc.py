@@ -129,9 +129,9 @@ def test_beams_in_any_direction(path, turn):
     assert (stable.pz[stable.pdg == 2112][:, 0].to_numpy() > 190).all()  # the remnant
 
 
-def test_a_fixed_target_is_refused(path):
-    with pytest.raises(disfw.InputError, match="only collider events"):
-        disfw.read(write_hepmc(path, [dis_event(energies=(160.0, NEUTRON), mass=NEUTRON)]))
+def test_a_hadron_that_is_neither_fast_nor_at_rest_is_refused(path):
+    with pytest.raises(disfw.InputError, match="too slow"):
+        disfw.read(write_hepmc(path, [dis_event(energies=(160.0, 3.0), mass=NEUTRON)]))
 
 
 def test_a_change_of_beams_within_a_file_is_refused(path):
