@@ -62,7 +62,7 @@ def _element(lists: Any, index: int) -> Any:
     layout = lists.layout
     if not (isinstance(layout, ak.contents.ListOffsetArray) and layout.content.is_numpy and lists.ndim == 2):
         return ak.firsts(lists[:, index : index + 1])
-    # The same for plain lists, ten times as fast.
+    # The same for plain lists, without the cost of awkward's general slicing.
     offsets = np.asarray(layout.offsets)
     present = np.diff(offsets) > index
     values = np.zeros(len(present), layout.content.dtype)

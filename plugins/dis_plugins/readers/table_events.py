@@ -14,6 +14,7 @@ from .table_map import Narrowed, TableMap, as_stated, require_whole_lepton, stan
 from .tables import Table
 
 LISTED_COLUMNS = 60
+UNKNOWN = TableMap()  # a table of the user's own
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class FlatSource:
 
 
 def open_table(
-    file: EventFile, offered: Sequence[str], narrowed: Narrowed, origin: Origin, known: TableMap = TableMap()
+    file: EventFile, offered: Sequence[str], narrowed: Narrowed, origin: Origin, known: TableMap = UNKNOWN
 ) -> Source:
     """A table's events. A format whose columns have a meaning gives the map that is `known`."""
     found = TableMap.of(file, offered, known)

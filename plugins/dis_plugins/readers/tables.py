@@ -213,7 +213,7 @@ def _from_arrow(column: Any) -> Any:
     if _has_only_numbers(column):
         return np.from_dlpack(column)
     is_list = types.is_list(column.type) or types.is_large_list(column.type)
-    if is_list and not column.null_count and _has_only_numbers(column.values):  # ten times as fast
+    if is_list and not column.null_count and _has_only_numbers(column.values):  # spares awkward's checks
         return as_lists(np.from_dlpack(column.offsets).astype(np.int64), np.from_dlpack(column.values))
     return ak.from_arrow(column)
 
