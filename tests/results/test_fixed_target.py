@@ -108,6 +108,13 @@ def test_a_correction_takes_out_a_wrong_angle(simulation, data):
     assert abs(pulls(disfw.run(describe(samples, corrections=corrections)))).max() < 3
 
 
+def test_a_simulation_that_starts_too_high_for_the_photons_stops_the_run(simulation, data):
+    with pytest.raises(disfw.InputError, match=r"a photon can lift events .* generate from \(1 − y\)"):
+        disfw.run(
+            describe({"mc": simulation, "data": data}, selection={"q2": {"min": 1.1}, "y": {"max": 0.8}})
+        )
+
+
 def test_a_dead_sector_stops_the_run(simulation, data):
     events = data["events"]
     alive = recorded(events[~(abs(events.measured["lepton_phi"]) < 0.5)])

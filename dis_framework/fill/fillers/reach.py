@@ -30,7 +30,10 @@ def rough_q2(side: Side) -> Floats:
 
 
 class Reach:
-    """Fills measured against generated Q², and `rough_q2` for the methods that were trained."""
+    """Fills measured against generated Q², and `rough_q2` for the methods that were trained.
+
+    On a fixed target it also fills Q² (1 − y), the least from which a photon off the beam can lift an event.
+    """
 
     varied = False
 
@@ -39,6 +42,8 @@ class Reach:
         for method in plan.analysis.labels if plan.analysis.named("data") else ():
             if plan.slice.role == "simulation":
                 declared[method, "generated"] = [AXIS.to_hist("measured"), AXIS.to_hist("true")]
+                if plan.beams.is_fixed_target:
+                    declared[method, "lifted"] = [AXIS.to_hist("q2")]
             if isinstance(plan.methods[method], Remembering):
                 declared[method, "rough"] = [AXIS.to_hist("q2")]
         return declared
@@ -50,6 +55,9 @@ class Reach:
             if what == "rough":
                 rough = batch.once("rough q2", lambda: rough_q2(batch.events.measured))
                 sums.add((method, what), AXIS.index(rough, selected & (rough > 0)), group)
+            elif what == "lifted":
+                least = batch.measured(method)["q2"] * (1 - batch.measured(method)["y"])
+                sums.add((method, what), AXIS.index(least, selected), group)
             else:
                 generated, true = batch.truth.generated_q2, batch.events.true_kinematics.q2
                 if batch.events.origin.generator_cut == "lepton":

@@ -12,6 +12,7 @@ from ...measure.spectra.cross_section import intersection
 from ...model.arrays import effective_events
 from ...model.errors import InputError, about
 from ..sums.distributions import generated_against_measured_q2, share_below
+from ..sums.radiation import simulation_radiates
 from ..sums.reach import q2_reach, q2_reaches
 from ..sums.weighting import Weighting
 
@@ -96,6 +97,7 @@ def _check_selection(weighting: Weighting, period: Period) -> None:
             if covered or start >= low * (1 - INFERRED_CUT_TOLERANCE):
                 continue
             _check_training_reach(weighting, method, low, period)
+            _check_radiative_reach(weighting, method, low, period)
             migration = generated_against_measured_q2(weighting, method, period)
             share = missing_share(migration, low, selected[0])
             # About a third of the events take part in the estimate.
@@ -115,12 +117,23 @@ def _check_selection(weighting: Weighting, period: Period) -> None:
 def _check_training_reach(weighting: Weighting, method: str, low: float, period: Period) -> None:
     """Refuse data from far below the cut, which a trained method has never seen and may put anywhere."""
     data, simulation = (
-        share_below(weighting, role, method, low / 1.5, period) for role in ("data", "simulation")
+        share_below(weighting, role, method, "rough", low / 1.5, period) for role in ("data", "simulation")
     )
     if data is not None and simulation is not None and (excess := data - simulation) > MAX_MISSING_SHARE:
         raise InputError(
             f"{excess:.0%} of the data that {method} selects lie below Q² = {low:g} GeV², where its training "
             f"starts; cut them away by a classical method, as in sigma.q2 = {{ min = {low:g} }}"
+        )
+
+
+def _check_radiative_reach(weighting: Weighting, method: str, low: float, period: Period) -> None:
+    """On a fixed target no balance keeps out hard radiation, which gives a tenth of a bin at high y."""
+    share = share_below(weighting, "simulation", method, "lifted", low, period)
+    if share is not None and share > MAX_MISSING_SHARE and simulation_radiates(weighting.run):
+        raise InputError(
+            f"the simulation starts at Q² = {low:g} GeV², and a photon can lift events from below that to "
+            f"where {method} selects {share:.0%} of its events; generate from (1 − y) times the lowest Q² "
+            "that you select, or tighten the limits on y and q2 under [selection]"
         )
 
 

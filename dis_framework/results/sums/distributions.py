@@ -118,13 +118,15 @@ def generated_against_measured_q2(weighting: Weighting, method: str, period: Per
     return sums.to_hist().project("true", "measured")
 
 
-def share_below(weighting: Weighting, role: str, method: str, q2: float, period: Period) -> float | None:
-    """The share of a trained method's selected events below a classical Q². None for other methods."""
+def share_below(
+    weighting: Weighting, role: str, method: str, table: str, q2: float, period: Period
+) -> float | None:
+    """The share of a method's selected events below a Q², in a table of `reach`. None if it has no such."""
     samples = in_period(weighting.analysis, role, period)
-    if (rough := weighting.summed(samples, "reach", method, "rough")) is None:
+    if (sums := weighting.summed(samples, "reach", method, table)) is None:
         return None
-    weights = rough.along("q2")[0]
-    return float(weights[: np.searchsorted(rough.axes[0].edges, q2)].sum() / max(weights.sum(), 1e-300))
+    weights = sums.along("q2")[0]
+    return float(weights[: np.searchsorted(sums.axes[0].edges, q2)].sum() / max(weights.sum(), 1e-300))
 
 
 def measured_counts(weighting: Weighting, name: str, method: str) -> tuple[Floats, Floats]:
