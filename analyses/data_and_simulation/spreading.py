@@ -93,12 +93,16 @@ def coverage(events, folder, random, count=200, simulated=250_000, recorded=100_
         return 0.6 + 0.2 * np.tanh(np.log(true["x"] / 0.02) / 2) + 0.15 * np.tanh(np.log(500 / true["q2"]))
 
     weights = chance(true) * ((true["y"] >= 0.01) & (true["y"] < 0.9)) * recorded / len(events)
+    true_range = events.origin.q2_range
     pulls = defaultdict(lambda: defaultdict(list))
     for _ in range(count):
         simulation, source = parts(events, [simulated, recorded], random)
         data = source[random.random(recorded) < chance(source.truth)]
         data = disfw.Events.from_columns(data.beams, **data.measured)
-        samples = {"mc": {"events": simulation}, "data": {"role": "data", "events": data}}
+        samples = {
+            "mc": {"events": simulation},
+            "data": {"role": "data", "events": data, "q2_range": true_range},
+        }
         result = run(samples, methods, spread=True, systematics={}, accept=["balances", "inputs", "methods"])
         for method in result.analysis.labels:
             spectrum = result["m", method].events
