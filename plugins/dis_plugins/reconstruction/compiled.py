@@ -39,8 +39,8 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 
 
 kernel = _compiler(cache=True, nogil=True)
+# A function that is called, not inlined, rounds differently when fresh and when from the cache.
 inlined = _compiler(forceinline=True, no_cpython_wrapper=True)
-step = _compiler(no_cpython_wrapper=True)
 
 
 def aligned(shape: tuple[int, ...], kind: np.dtype[Any]) -> NDArray[Any]:

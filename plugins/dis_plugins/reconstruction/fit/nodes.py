@@ -29,7 +29,6 @@ from ..compiled import (
     inlined,
     larger,
     log,
-    step,
 )
 from . import model
 from .model import Cells, Prior
@@ -73,7 +72,7 @@ def _cell(cells: Cells, value: Any) -> Any:
     return np.int32(clip(position, ZERO, Single(cells.size - 1)))
 
 
-@step
+@inlined
 def _place(event: Record, row: Record, node: Record, work: Record, column: Singles, ln_2ep: Any) -> None:
     offset, column_width, values = column[0], column[1], node.values
     for i in range(LANES):
@@ -105,7 +104,7 @@ def _place(event: Record, row: Record, node: Record, work: Record, column: Singl
         values[LOSS, i], values[HARD, i] = row.loss[i], row.hard[i]
 
 
-@step
+@inlined
 def _look_up_prior(work: Record, prior: Prior) -> None:
     for i in range(LANES):
         x, q2 = work.x_cell[i], work.q2_cell[i]
@@ -113,7 +112,7 @@ def _look_up_prior(work: Record, prior: Prior) -> None:
         work.ln_prior[i], work.slope[i] = value + prior.y[work.y_cell[i]], TWO * slope  # in ln u
 
 
-@step
+@inlined
 def _energy_component(event: Record, work: Record, response: Record, component: Record) -> None:
     for i in range(LANES):
         mean = response.scale[i] * work.energy[i]
@@ -124,7 +123,7 @@ def _energy_component(event: Record, work: Record, response: Record, component: 
         component.gradient[i] = miss * precision * lever
 
 
-@step
+@inlined
 def _hadron_component(work: Record, table: Record, found: Record, component: Record) -> None:
     for i in range(LANES):
         found[i] = table[work.response_cell[i]]
@@ -142,7 +141,7 @@ def _hadron_component(work: Record, table: Record, found: Record, component: Rec
         component.gradient[i] = by_ratio - HALF * (pt_pull * pt_pull + ONE)
 
 
-@step
+@inlined
 def _apply_mixture(node: Record, work: Record, components: Record) -> None:
     """Multiply by the sum of the components, each relative to the one that fits best."""
     for i in range(LANES):
@@ -164,7 +163,7 @@ def _apply_mixture(node: Record, work: Record, components: Record) -> None:
         work.slope[i] += work.moment[i] / work.density[i]
 
 
-@step
+@inlined
 def _finish(event: Record, node: Record, work: Record) -> None:
     """Add the prior, and move the node to its mean in ln u. Both x and Q² go as u²."""
     for i in range(LANES):
@@ -178,7 +177,7 @@ def _finish(event: Record, node: Record, work: Record) -> None:
         node.values[LN_Q2, i] += shift
 
 
-@step
+@inlined
 def weigh(
     event: Record,
     energy: Record,

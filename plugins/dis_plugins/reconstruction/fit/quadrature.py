@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import LANES, ONE, ZERO, Record, Single, Singles, clip, exp, kernel, larger, log, step
+from ..compiled import LANES, ONE, ZERO, Record, Single, Singles, clip, exp, inlined, kernel, larger, log
 from .model import Prior
 from .nodes import LN_X, LN_Y, NOTHING, OFFSET, VALUES, fields, weigh
 
@@ -15,7 +15,7 @@ LEAST_LEVEL = Single(-668)  # below it, nothing is within some 35 σ of the meas
 SUMS = np.dtype(fields("level total") + fields("mean variance deviation centre", len(VALUES)))
 
 
-@step
+@inlined
 def _normalise(nodes: Record, sums: Record) -> None:
     """Turn the weights into probabilities, NaN where nothing fits, and keep the logarithm of their sum."""
     for i in range(LANES):
@@ -36,14 +36,14 @@ def _normalise(nodes: Record, sums: Record) -> None:
             nodes[n].weight[i] *= sums.total[i]
 
 
-@step
+@inlined
 def _mean(nodes: Record, sums: Record, j: int) -> None:
     for n in range(len(nodes)):
         for i in range(LANES):
             sums.mean[j, i] += nodes[n].weight[i] * larger(nodes[n].values[j, i], NOTHING)
 
 
-@step
+@inlined
 def _spread(nodes: Record, sums: Record, j: int) -> None:
     """The variance and the mean absolute deviation."""
     for n in range(len(nodes)):
@@ -53,7 +53,7 @@ def _spread(nodes: Record, sums: Record, j: int) -> None:
             sums.deviation[j, i] += nodes[n].weight[i] * distance
 
 
-@step
+@inlined
 def _centre(event: Record, nodes: Record, sums: Record, j: int) -> None:
     """Add the angle's part of the spread, and find how far clipping the tails moves the mean."""
     for i in range(LANES):
