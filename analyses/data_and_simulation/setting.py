@@ -37,7 +37,7 @@ def pool(folder, name):
     if not (path := folder / f"{name}.root").exists():
         events = disfw.simulate(count, BEAMS, generator="pythia", q2_min=120, detector="h1", seed=seed)
         folder.mkdir(exist_ok=True)
-        disfw.write(path, disfw.Events.from_columns(BEAMS, events.origin, **events.flat_columns()))
+        disfw.write(path, events.with_columns(particles=None, true_particles=None))
     return disfw.read(path)
 
 
