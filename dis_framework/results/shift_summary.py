@@ -30,7 +30,7 @@ def shift_sizes(spectrum: Spectrum) -> dict[str, ShiftSize]:
             float(np.median(abs(each[rows]) / values)) for each in (spectrum.shifts[name], errors)
         )
         if noise > ROUNDING:
-            common = smallest_common_shift(spectrum.shift_noise[name][rows] / values[:, None])
+            common = smallest_common_shift(spectrum.shift_noise[name].samples[rows] / values[:, None])
             sizes[name] = ShiftSize(shift, noise, OUTLIER * noise, common)
     return sizes
 

@@ -73,9 +73,8 @@ def test_a_scale_is_as_events_changed_by_hand(kind, value, names):
         changed = simulation().with_columns(**{name: change(side[name], amount) for name in names})
         return corrected(events=changed, methods=["da", "isigma"], **EXACT)
 
-    result = corrected(
-        {"c": {"kind": kind, "value": value, "error": 0.01}}, methods=["da", "isigma"], **EXACT
-    )
+    corrections = {"c": {"kind": kind, "value": value, "error": 0.01}}
+    result = corrected(corrections, methods=["da", "isigma"], smooth_shifts=False, **EXACT)
     nominal, up = by_hand(value), by_hand(value + 0.01)
     for method in ("da", "isigma"):
         found = result["m", method].events

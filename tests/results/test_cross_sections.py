@@ -166,6 +166,7 @@ def test_shifts_equal_separate_runs_on_changed_simulation(data, inclusive):
             "measurements": bins,
             "unfolding": "bin-by-bin",
             "reweight": False,  # so that the result is linear in the background
+            "smooth_shifts": False,
             "phase_space": {"q2": [15, 1e5]},
             "accept": ["balances", "inputs"],  # the changed simulation is not meant to be like the data
         }

@@ -58,6 +58,7 @@ SETTINGS = {
     },
     "unbinned": {"all": {"truth": ["y", "q2"], "spectra": {"y": {"y": [0.02, 0.1, 0.3, 0.8]}}}},
     "unfolding": {"method": "tikhonov", "tau": 0},
+    "smooth_shifts": False,  # a run by hand has all the noise
     "further_quantities": [],  # a run by hand would fit that reweighting anew, and a systematic does not
     "accept": ["balances", "inputs", "methods"],  # its changed simulation is not meant to be like the data
 }

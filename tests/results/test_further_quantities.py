@@ -85,8 +85,8 @@ def test_it_is_the_reweighting_of_each_event_in_a_users_quantity(events):
 
 
 def test_other_systematics_keep_their_size(events, data):
-    systematics = {"angle": {"kind": "lepton_theta", "size": 0.003}}
-    ours, plain = (run(events, data, systematics=systematics, further_quantities=f) for f in (None, []))
+    settings = {"systematics": {"angle": {"kind": "lepton_theta", "size": 0.003}}, "smooth_shifts": False}
+    ours, plain = (run(events, data, further_quantities=f, **settings) for f in (None, []))
     np.testing.assert_allclose(ours["m", "da"].events.sides["angle"], plain["m", "da"].events.sides["angle"])
 
 

@@ -1,5 +1,6 @@
 """A shift's noise against the scatter of independent simulations, and what smoothing makes of it."""
 
+import bead_cases
 import numpy as np
 import pytest
 from data_cases import SCALES, analysis, recorded, simulated
@@ -107,3 +108,45 @@ def test_best_leaves_out_the_methods_that_a_finding_moves():
     assert (result["m", "el"].expected_errors < result["m", "da"].expected_errors).all()
     assert set(result["m", "best"].methods) == {result.leading_method("m")} == {"da"}
     assert "Left out for failing the verdict on the data: el." in result["m", "best"].notes
+
+
+def test_a_ratio_in_which_the_noise_cancels_keeps_its_shift():
+    """Two measurements share all events, but for a few that the other generator moves beyond a cut."""
+    other = part(80_000, 100_000)
+    other = other.with_columns(good=np.arange(len(other)) % 50)
+    bins = BINS | {"cut": BINS["m"] | {"selection": {"good": {"min": 0.5}}}}
+    result = projected(part(0, 80_000).with_columns(good=np.ones(80_000)), other, {}, measurements=bins)
+    smooth, raw = (
+        each["cut", "isigma"].events / each["m", "isigma"].events
+        for each in (result, result.redo(smooth_shifts=False))
+    )
+    assert not result["cut", "isigma"].events.shifts["g"].any()
+    np.testing.assert_allclose(smooth.shifts["g"], raw.shifts["g"], atol=1e-12)
+    assert np.mean(smooth.shifts["g"]) == pytest.approx(1 / 0.98 - 1, abs=0.005)
+
+
+@pytest.mark.parametrize("loss", [0.1, 0.19])
+def test_a_multiplicity_is_smoothed_as_a_whole(loss):
+    """The other generator also loses some events at high Q², which cancels in the ratio."""
+
+    def sample(count, seed, loss):
+        return bead_cases.with_beads(count, seed, loss=loss, detector="zeus-gaussian")
+
+    other = sample(30_000, 2, loss)
+    is_lost = (other.truth["q2"] > 500) & (np.arange(len(other)) % 25 == 0)
+    other = other.with_columns(lepton_energy=np.where(is_lost, np.nan, other.measured["lepton_energy"]))
+    truth = {"x": bead_cases.X, "q2": bead_cases.Q2}
+    described = bead_cases.analysis(
+        sample(40_000, 1, 0.1),
+        more={"other": {"role": "alternative", "events": other}},
+        measurements={
+            "events": {"truth": truth},
+            "beads": {"per": "bead", "per_event": "events", "truth": {"u": bead_cases.U} | truth},
+        },
+        systematics=GENERATOR,
+        projection={"luminosity": 100},
+    )
+    ratio = disfw.run(described)["beads", "el"].multiplicity
+    shifts, noise = ratio.shifts["g"] / ratio.values, ratio.shift_errors["g"] / ratio.values
+    assert np.ptp(shifts) < 0.1 * np.median(noise)
+    assert shifts[0] == pytest.approx(0.9 / (1 - loss) - 1, abs=np.median(noise))

@@ -84,13 +84,10 @@ def _polynomial(
     rest = pulls - basis @ coefficients
     fits = len(pulls) == 1 or p_value_of(rest, noise - basis @ their_noise) >= MISFIT
     curve = basis @ (coefficients * (degrees <= highest))
-    if (
-        highest >= WINDING
-    ):  # the rest counts by the share of its power that is no noise, as in James and Stein
-        power, of_noise = (
-            np.sum((pulls - curve) ** 2),
-            np.sum(noise**2) - np.sum(their_noise[degrees <= highest] ** 2),
-        )
+    if highest >= WINDING:
+        # The rest counts by the share of its power that is no noise, as in James and Stein.
+        power = np.sum((pulls - curve) ** 2)
+        of_noise = np.sum(noise**2) - np.sum(their_noise[degrees <= highest] ** 2)
         curve += (pulls - curve) * (1 - of_noise / max(power, of_noise, 1e-100))
     return curve, rest, fits
 

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ...model.arrays import Floats
 from .covariances import Covariances, Jacobian
+from .shift_noise import ShiftNoise, shift_with_sides
 
 S = TypeVar("S", bound=Any)  # a Spectrum, whose operators are built on this module
 
@@ -24,17 +25,6 @@ def derived(terms: Sequence[tuple[S, Jacobian]], function: Callable[..., Any], *
     spectra = [spectrum for spectrum, _ in terms]
     first = spectra[0]
 
-    def carried(name: str, side: int | None = None) -> Floats:
-        def change(spectrum: S) -> Any:
-            shift = spectrum.shifts[name]
-            return shift if side is None else spectrum.sides.get(name, (shift, -shift))[side]
-
-        return np.asarray(sum(slopes @ change(each) for each, slopes in terms if name in each.shifts))
-
-    def noise(name: str) -> Floats:
-        own = [(each, slopes) for each, slopes in terms if name in each.shifts]
-        return np.asarray(sum(slopes @ each.shift_noise[name] for each, slopes in own))
-
     def shared(fact: str, otherwise: Any) -> Any:
         agreed = all(getattr(each, fact) == getattr(first, fact) for each in spectra)
         return getattr(first, fact) if agreed else otherwise
@@ -42,16 +32,12 @@ def derived(terms: Sequence[tuple[S, Jacobian]], function: Callable[..., Any], *
     with np.errstate(divide="ignore", invalid="ignore"):  # a simulation may be empty where the data are not
         simulation = function(*(each.simulation for each in spectra))
         truth = None if any(s.truth is None for s in spectra) else function(*(s.truth for s in spectra))
-    names = dict.fromkeys(name for each in spectra for name in each.shifts)
-    without_noise = {name for each in spectra for name in each.shifts if name not in each.shift_noise}
     same_beams = first.beams and all(each.beams and each.beams.agrees_with(first.beams) for each in spectra)
     attributes = {
         "values": function(*(each.values for each in spectra)),
         "covariances": Covariances.mapped((each.covariances, slopes) for each, slopes in terms),
         "apart": Covariances.mapped((each.apart, slopes) for each, slopes in terms),
-        "shifts": {name: carried(name) for name in names},
-        "shift_noise": {name: noise(name) for name in names if name not in without_noise},
-        "sides": {name: (carried(name, 0), carried(name, 1)) for s in spectra for name in s.sides},
+        **_systematics(terms),
         "simulation": simulation,
         "truth": truth,
         "beams": first.beams if same_beams else None,
@@ -68,6 +54,20 @@ def derived(terms: Sequence[tuple[S, Jacobian]], function: Callable[..., Any], *
         "header": {},
     }
     return replace(first, **attributes | changes)
+
+
+def _systematics(terms: Sequence[tuple[S, Jacobian]]) -> dict[str, Any]:
+    """The new spectrum's shifts, with their sides and their noise."""
+    shifts, sides, noises = {}, {}, {}
+    for name in dict.fromkeys(name for each, _ in terms for name in each.shifts):
+        own = [(each, slopes) for each, slopes in terms if name in each.shifts]
+        changes = sum(slopes @ shift_with_sides(each, name) for each, slopes in own)
+        if all(name in each.shift_noise for each, _ in own):
+            noises[name] = ShiftNoise.mapped([(each.shift_noise[name], slopes) for each, slopes in own])
+        shifts[name], up, down = np.transpose(changes)
+        if any(name in each.sides for each, _ in own):
+            sides[name] = up, down
+    return {"shifts": shifts, "sides": sides, "shift_noise": noises}
 
 
 def _means(terms: Sequence[tuple[S, Jacobian]]) -> dict[str, Floats]:

@@ -19,6 +19,7 @@ from ...support.printing import aligned, html_rows, tagged
 from .covariances import Covariances, diagonal, picking
 from .derivation import linear
 from .rows import TOLERANCE, in_order, named_row, same_y
+from .shift_noise import ShiftNoise
 from .spectrum import STATISTICAL, Spectrum
 
 # Their errors grow with their values. Weighting by the errors as given would favour rows that came out low.
@@ -185,7 +186,10 @@ def with_scaled_shifts(spectrum: Spectrum, scale: Floats) -> Spectrum:
     return replace(
         spectrum,
         shifts={name: shift * factors[name] for name, shift in spectrum.shifts.items()},
-        shift_noise={n: (each.T * factors[n]).T for n, each in spectrum.shift_noise.items() if n in factors},
+        shift_noise={
+            name: noise if name in spectrum.additive else ShiftNoise.mapped([(noise, diagonal(scale))])
+            for name, noise in spectrum.shift_noise.items()
+        },
         sides={
             name: (up * factors[name], down * factors[name]) for name, (up, down) in spectrum.sides.items()
         },

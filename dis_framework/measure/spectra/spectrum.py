@@ -18,6 +18,7 @@ from .covariances import Covariances, diagonal, picking
 from .derivation import derived, linear
 from .marginals import densities_of, slice_at, summed_over
 from .rows import aligned_rows, checked_column, labelled, named_row, row_text
+from .shift_noise import ShiftNoise, unsmoothed
 
 if TYPE_CHECKING:
     import hist
@@ -48,7 +49,7 @@ class Spectrum:
         simulation: What the simulation predicts, scaled to the data if it has no absolute scale; else NaN.
         truth: That of simulated data, or None.
         sides: The signed changes for one sigma up and down, of those `shifts` that have both.
-        shift_noise: Random samples of each shift's statistical noise, as columns. They give `shift_errors`.
+        shift_noise: What arithmetic needs to carry `shift_errors` along.
         apart: Covariances that the total leaves out.
         beams: None if unknown, or if spectra of different beams went in.
         current: "neutral", "charged" or None if unknown.
@@ -105,7 +106,7 @@ class Spectrum:
     columns: Mapping[str, Floats] = field(default_factory=dict)
     header: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    shift_noise: Mapping[str, Floats] = field(default_factory=dict)
+    shift_noise: Mapping[str, ShiftNoise] = field(default_factory=dict)
 
     __array_ufunc__ = None  # so that `array * spectrum` is ours to do
 
@@ -180,8 +181,7 @@ class Spectrum:
     @property
     def shift_errors(self) -> dict[str, Floats]:
         """Each shift's own noise from the simulation's statistics, before any smoothing, if it is known."""
-        known = [name for name in self.shifts if name in self.shift_noise]
-        return {name: np.linalg.norm(self.shift_noise[name], axis=1) for name in known}
+        return {name: self.shift_noise[name].errors for name in self.shifts if name in self.shift_noise}
 
     @property
     def errors(self) -> Floats:
@@ -351,7 +351,10 @@ class Spectrum:
         beside = self._beside(other)
         terms = [(self, diagonal(beside.values)), (beside, diagonal(self.values))]
         unit = " ".join(filter(None, [self.unit, other.unit]))
-        return derived(terms, np.multiply, quantity="product", unit=unit, densities={}, binning=self.extent)
+        product = derived(
+            terms, np.multiply, quantity="product", unit=unit, densities={}, binning=self.extent
+        )
+        return unsmoothed(product)
 
     def __truediv__(self, other: "Spectrum | ArrayLike") -> Self:
         if not isinstance(other, Spectrum):
@@ -363,7 +366,8 @@ class Spectrum:
             (beside, diagonal(-self.values * inverse**2)),
         ]
         unit = self.unit if not other.unit else f"{self.unit or 1}/({other.unit})" * (self.unit != other.unit)
-        return derived(terms, np.divide, quantity="ratio", unit=unit, densities={}, binning=self.extent)
+        ratio = derived(terms, np.divide, quantity="ratio", unit=unit, densities={}, binning=self.extent)
+        return unsmoothed(ratio)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -377,7 +381,8 @@ class Spectrum:
         changes: dict[str, Any] = {"quantity": "sum" if sign > 0 else "difference", "binning": self.extent}
         changes["densities"] = densities_of(self) if densities_of(self) == densities_of(other) else {}
         same = sign > 0 and self.quantity == other.quantity
-        return linear([(self, ones), (self._beside(other), sign * ones)], **({} if same else changes))
+        terms = [(self, ones), (self._beside(other), sign * ones)]
+        return unsmoothed(linear(terms, **({} if same else changes)))
 
     def require_known_correlation(self, other: "Spectrum") -> None:
         """Refuse another measurement of the same events, unless its covariance with this one is known."""

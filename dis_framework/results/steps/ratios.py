@@ -4,8 +4,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...config.measurement import tiling
-from ...measure.spectra.covariances import diagonal
+from ...measure.binned.smoothing import smoothed
+from ...measure.spectra.covariances import Covariances, diagonal
 from ...measure.spectra.derivation import derived
+from ...measure.spectra.shift_noise import shift_with_sides, smoothed_names, with_removed
 from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats, Mask
 from ...model.binning import Binning
@@ -33,7 +35,7 @@ def multiplicity(entries: Spectrum, events: Spectrum) -> Spectrum:
     totals = summing @ events.values
     by_entries = diagonal(1 / (totals * sizes))
     by_events = -diagonal(ratio(entries.values, events.values) / totals) @ summing
-    return derived(
+    quotient = derived(
         [(entries, by_entries), (events, by_events)],
         ratio,
         quantity="multiplicity",
@@ -42,3 +44,19 @@ def multiplicity(entries: Spectrum, events: Spectrum) -> Spectrum:
         means=entries.means,
         densities={binning.names[axis]: True for axis in own},
     )
+    return with_removed(quotient, {name: _noise_in(quotient, name) for name in smoothed_names(quotient)})
+
+
+def _noise_in(ratio: Spectrum, name: str) -> Floats:
+    """What smoothing takes out of a ratio's shift and its sides. Some noise of its parts has cancelled."""
+    noise, of_simulation = ratio.shift_noise[name], ratio.apart or ratio.covariances
+    precisions = np.sqrt(Covariances.of(of_simulation).variances("response"))
+    rows = np.flatnonzero(np.isfinite(precisions * ratio.simulation) & (precisions > 0))
+    raw, removed = (shift_with_sides(ratio, name) + noise.removed)[rows], np.zeros_like(noise.removed)
+    if raw[:, 0].any():
+        shift, sizes = raw[:, 0], ratio.simulation[rows]
+        smooth = smoothed(ratio.binning.select(rows), shift, noise.samples[rows], sizes, precisions[rows])
+        pulls = raw / precisions[rows, None]
+        shares = pulls[:, 0] @ pulls / (pulls[:, 0] @ pulls[:, 0])  # each side's size, in units of the shift
+        removed[rows] = np.outer(shift - smooth, shares)
+    return removed

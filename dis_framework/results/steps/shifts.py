@@ -9,6 +9,7 @@ from ...fill.slices import NOISE_GROUPS
 from ...measure.binned.smoothing import smoothed
 from ...measure.spectra.covariances import dense
 from ...measure.spectra.entry_covariance import EntrySource
+from ...measure.spectra.shift_noise import ShiftNoise
 from ...measure.spectra.variations import ROUNDING, normalised_as, side_weights
 from ...model.arrays import Floats, effective_events
 from ...model.matrices import Matrix
@@ -21,7 +22,7 @@ class Varied(NamedTuple):
     """By systematic, over the regular unknowns."""
 
     values: dict[str, list[Floats]]  # under each of its sides
-    noise: dict[str, Floats]  # samples of its shift's noise, as columns; left out where it is not known
+    noise: dict[str, ShiftNoise]  # left out where it is not known
 
 
 def varied_counts(
@@ -35,7 +36,7 @@ def varied_counts(
     nominal, groups, varied = estimate.unfolded.values, setup.sums.groups, Varied({}, {})
     for name, sides in systematics.items():
         labels = side_labels(name, sides)
-        changes = np.array([estimate.varied.get(label, nominal) - nominal for label in labels])
+        raw = changes = np.array([estimate.varied.get(label, nominal) - nominal for label in labels])
         noises = [_noise(setup, estimate, of_response, label) for label in labels]
         noise = None if any(each is None for each in noises) else np.array(noises)
         # A background's scale moves what was subtracted, with all its noise. That is exact.
@@ -46,7 +47,10 @@ def varied_counts(
         varied.values[name] = values
         if noise is not None:
             weights = side_weights([each - nominal for each in values], nominal)
-            varied.noise[name] = np.tensordot(weights, noise, 1)
+            removed = raw - changes
+            up, down = removed if len(sides) == 2 else (removed[0], -removed[0])
+            samples = np.tensordot(weights, noise, 1)
+            varied.noise[name] = ShiftNoise(samples, np.column_stack([weights @ removed, up, down]))
     return varied
 
 
