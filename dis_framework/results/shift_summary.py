@@ -1,6 +1,6 @@
 """How far each systematic's shift stands out of the simulation's noise, in a table and in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -39,15 +39,21 @@ def shift_rows(spectrum: Spectrum) -> list[list[str]]:
     return [[name, *map(_percent, size)] for name, size in shift_sizes(spectrum).items()]
 
 
-def shift_notes(spectrum: Spectrum) -> Iterator[str]:
-    """The systematics that vanish in the noise, if that could hide half an error."""
+def shift_notes(spectrum: Spectrum, by_method: Mapping[str, Spectrum]) -> Iterator[str]:
+    """The systematics that vanish in the noise, if that could hide half an error or what a method shows."""
+    others = {method: shift_sizes(each) for method, each in by_method.items()}
     for name, size in shift_sizes(spectrum).items():
-        if size.shift < ROUNDING and size.least_in_all > spectrum.median_relative_error / 2:
+        shown = [
+            f"{_percent(sizes[name].shift)} by {method}"
+            for method, sizes in others.items()
+            if name in sizes and ROUNDING < sizes[name].shift < size.noise
+        ]
+        if size.shift < ROUNDING and (shown or size.least_in_all > spectrum.median_relative_error / 2):
             yield (
                 f"The systematic {name} shows no shift beyond its noise, and adds nothing in most bins. Its "
                 f"events could have shown {_percent(size.least_in_all)} in all bins alike, or "
                 f"{_percent(size.least_in_one_bin)} in a single one."
-            )
+            ) + (f" It shows {', '.join(shown)}, which may be hidden here." if shown else "")
 
 
 def _percent(share: float) -> str:

@@ -131,7 +131,8 @@ def notes(result: EvaluatedRun, name: str) -> list[str]:
         methods |= {note: [BEST] for note in result[name, BEST].notes if note not in methods}
     if result.outcomes(name):
         leading = result.leading(name)
-        methods |= {note: [leading] for note in shift_notes(result[name, leading].spectrum)}
+        spectra = {method: outcome.spectrum for method, outcome in result.outcomes(name).items()}
+        methods |= {note: [leading] for note in shift_notes(result[name, leading].spectrum, spectra)}
     return [f"{', '.join(labels)}: {note}" for note, labels in methods.items()]
 
 

@@ -1,11 +1,15 @@
 """A shift's noise against the scatter of independent simulations, and what smoothing makes of it."""
 
+from dataclasses import replace
+
 import bead_cases
 import numpy as np
 import pytest
 from data_cases import SCALES, analysis, recorded, simulated
 
 import dis_framework as disfw
+from dis_framework.measure.spectra.shift_noise import ShiftNoise
+from dis_framework.results.shift_summary import shift_notes
 from dis_framework.results.summary import notes
 
 BINS = {"m": {"truth": {"x": [0.014, 0.02, 0.032, 0.056, 0.1], "q2": [280, 400, 600, 1000]}}}
@@ -150,3 +154,15 @@ def test_a_multiplicity_is_smoothed_as_a_whole(loss):
     shifts, noise = ratio.shifts["g"] / ratio.values, ratio.shift_errors["g"] / ratio.values
     assert np.ptp(shifts) < 0.1 * np.median(noise)
     assert shifts[0] == pytest.approx(0.9 / (1 - loss) - 1, abs=np.median(noise))
+
+
+def test_a_note_names_the_method_that_shows_a_shift_which_is_hidden_here():
+    def spectrum(shift, noise):
+        samples = ShiftNoise(np.full((2, 16), noise / 4), np.zeros((2, 3)))
+        points = disfw.Spectrum.at_points({"x": [0.1, 0.2]}, [1, 1], [1, 1], shifts={"g": [shift, shift]})
+        return replace(points, shift_noise={"g": samples})
+
+    hidden, quiet, far_off = spectrum(0, 0.03), spectrum(0.01, 0.002), spectrum(0.2, 0.002)
+    (note,) = shift_notes(hidden, {"el": hidden, "kf": quiet, "jb": far_off})
+    assert note.endswith("It shows 1% by kf, which may be hidden here.")
+    assert not list(shift_notes(hidden, {"el": hidden, "jb": far_off}))
