@@ -55,8 +55,11 @@ def true_features(truth: Truth, names: Sequence[str]) -> Singles:
 
 def _features(quantities: Quantities, names: Sequence[str]) -> Singles:
     values = np.zeros((len(names), quantities.side.count), np.float32)  # plenty here, and far quicker
-    values[0] = quantities["y"].clip(LEAST_Y, 1)
-    values[1] = quantities["q2"].clip(LEAST_Q2, quantities.side.beams.s)
+    x, q2, s = quantities["x"], quantities["q2"], quantities.side.beams.s
+    # y as if nothing had been radiated, since structure functions depend on x and Q² alone.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values[0] = (q2 / (x * s)).clip(LEAST_Y, 1)
+    values[1] = q2.clip(LEAST_Q2, s)
     ln_y, ln_q2 = np.log(values[:2], out=values[:2])
     for row, column in enumerate([ln_y**2, ln_y * ln_q2, ln_q2**2, *_further(quantities, names)], 2):
         with np.errstate(over="ignore"):

@@ -193,3 +193,15 @@ def test_an_unbinned_measurement_has_none(events):
 def test_a_quantity_must_be_known_at_both_levels(events, data):
     with pytest.raises(disfw.InputError, match=r"particle level: further_quantities: .*'found'"):
         run(events, data, further_quantities=["found"])
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_another_structure_function_is_not_tilted_twice(monkeypatch, refit):
+    """The slopes inside the bins answer for it already, so there is next to nothing left to change."""
+    monkeypatch.setattr(measurement.Measurement, "refits_variations", refit)
+    events = simulated(60_000, isr=True, q2_min=100)
+    data = tilted(events, events.truth["x"] ** -0.15 * events.truth["q2"] ** 0.2)
+    bins = {"m": {"truth": {"x": [0.005, 0.015, 0.04, 0.1], "q2": [200, 400, 1200]}}}
+    cuts = {"selection": {"y": [0.02, 0.9], "delta": [44, 66]}, "phase_space": {"y": [0.03, 0.8]}}
+    result = run(events, data, measurements=bins, methods=["isigma"], **cuts)
+    assert max(biases(result["m", "isigma"].events)) < 0.003

@@ -171,9 +171,8 @@ def inputs_of(
         exact_backgrounds: Whether their statistics have no say in the weights of the fit.
         factors: On the cells of the signal, before it gets the slopes.
     """
-    signal, feedback = layout.response_cells(simulation.signal), None
-    if factors is not None:
-        signal = signal.times(factors).with_spectrum_of(signal)
+    plain, feedback = layout.response_cells(simulation.signal), None
+    signal = plain if factors is None else plain.times(factors)
     # A variation may empty a sparse row, which can then no longer be compared with data.
     filled = signal.spectrum().values != 0
     measured = Counts(data.counts.values * filled, data.counts.variances * filled)
@@ -184,4 +183,6 @@ def inputs_of(
     if reweight and simulation.positions:
         subtracted = measured.values - sum(background.values for background in backgrounds.values())
         signal, feedback = reweighted(signal, simulation.positions, Counts(subtracted, measured.variances))
+    if factors is not None:  # only now, or the slopes would tilt once more what the factors have tilted
+        signal = signal.with_spectrum_of(plain)
     return Inputs(measured, signal.response(), backgrounds, signal, feedback)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...config.plugged import Unfolding
-from ...measure.binned.layout import Cells
+from ...measure.binned.layout import Cells, ResponseCells
 from ...measure.binned.problems import SummedCovariance
 from ...measure.binned.unfolded import Unfolded
 from ...measure.binned.unfolding import unfold
@@ -69,7 +69,10 @@ def estimate_of(setup: Setup, data: Data, options: Options) -> Estimate:
     if options.refit_variations:
         varied = _refitted(setup, data, options, unfolded, further)
     else:
-        varied = _to_first_order(setup, unfolded, jacobian, further)
+        varied = _to_first_order(setup, unfolded, jacobian)
+        if further is not None:
+            plain = inputs_of(setup.layout, data, setup.sums.simulation, reweight=True)
+            varied[further.label] = _with_other_cells(unfolded, inputs.cells, plain.cells)
     return Estimate(inputs, unfolded, jacobian, varied)
 
 
@@ -135,27 +138,34 @@ def _refitted(
     return varied
 
 
-def _to_first_order(
-    setup: Setup, unfolded: Unfolded, jacobian: Jacobian, further: FurtherSums | None
-) -> dict[str, Floats]:
+def _to_first_order(setup: Setup, unfolded: Unfolded, jacobian: Jacobian) -> dict[str, Floats]:
     """x − J (A′x + b′ − A x − b), as in S. Schmitt, JINST 7 (2012) T10003, without the fit's residuals."""
-    problem = unfolded.problem
-    truth = np.zeros(len(problem.truth) + 2)
-    truth[problem.columns] = unfolded.propagation.solution.values
+    problem, truth = unfolded.problem, _true_spectrum(unfolded)
 
     def folded(simulation: Simulation) -> Floats:
         signal = setup.layout.response_cells(simulation.signal)
         _require_filled(setup, signal.normalisation[1:-1] == 0)
         return np.asarray(signal.fold(truth) + background_of(setup.layout, simulation))[problem.rows]
 
-    if not setup.sums.varied and further is None:
+    if not setup.sums.varied:
         return {}
     nominal, changes = folded(setup.sums.simulation), {}
     for label, simulation in setup.sums.varied.items():
         with about(_systematic(label)):
             changes[label] = folded(_completed(setup, simulation)) - nominal
-    if further is not None:
-        plain = setup.simulated
-        changes[further.label] = (plain.fold(truth) - plain.times(further.factors).fold(truth))[problem.rows]
     shifts = (jacobian @ np.transpose(list(changes.values())))[problem.regular].T
     return dict(zip(changes, unfolded.values - shifts, strict=True))
+
+
+def _with_other_cells(unfolded: Unfolded, nominal: ResponseCells, other: ResponseCells) -> Floats:
+    """The result to first order. Both have the data's slopes already, so those take nothing back."""
+    problem, truth = unfolded.problem, _true_spectrum(unfolded)
+    change = (other.fold(truth) - nominal.fold(truth))[problem.rows]
+    return np.asarray(unfolded.values - (unfolded.propagation.jacobian @ change)[problem.regular])
+
+
+def _true_spectrum(unfolded: Unfolded) -> Floats:
+    """The solution over the flat index, flow included."""
+    truth = np.zeros(len(unfolded.problem.truth) + 2)
+    truth[unfolded.problem.columns] = unfolded.propagation.solution.values
+    return truth
