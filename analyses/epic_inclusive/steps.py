@@ -36,7 +36,7 @@ def methods_by_bin(result):
 
 
 def steps(study, events, other_events):
-    print("| Step | Bins | Median error | Mean error below 5% | With another seed | Same method in |")
+    print("| Step | Bins | Median error | Mean, with none above 5% | With another seed | Same method in |")
     for number, (step, parts) in enumerate(STEPS.items()):
         analysis = simplified(study, **parts).replace(smooth_shifts=number >= UNSMOOTHED)
         results = [run_on(analysis, each) for each in (events, other_events)]
