@@ -9,6 +9,7 @@ from ..batch import Batch, Truth
 from ..binned_entries import entries_at
 from ..plan import Plan
 from ..slices import NOISE_GROUPS, TRUTH
+from ..spreading import shares_of
 from ..sums import Declared, Sums
 
 STREAM = 9025
@@ -36,12 +37,29 @@ class GroupsFiller:
     def fill(self, batch: Batch, sums: Sums) -> None:
         for name, level in sums.declared:
             groups = batch.truth.once("random groups", lambda: _groups(batch.truth))
-            entries, bins = entries_at(batch, name, level), batch.plan.bins[name]
-            places = np.where(entries.counted, entries.places(len(bins[level == TRUTH])), -1)
-            weight = batch.events.weight[entries.event]
-            if entries.weight is not None:
-                weight *= abs(entries.weight)
-            sums.add((name, level), places, groups[entries.event], weight)
+            fill = _fill_events if batch.plan.analysis.measurements[name].counts_events else _fill_entries
+            fill(batch, sums, name, level, groups)
+
+
+def _fill_events(batch: Batch, sums: Sums, name: str, level: str, groups: Integers) -> None:
+    """This is quicker than for entries. Events that are not selected go to the last place."""
+    if level == TRUTH:
+        bins, is_inside = batch.truth.bins(name)
+        places = batch.truth.once(("true places", name), lambda: np.where(is_inside, bins, -1))
+        sums.add((name, level), places, groups)
+    elif (shares := shares_of(batch, name, level)) is not None:
+        sums.add_shares((name, level), shares, groups, batch.events.weight)
+    else:
+        sums.add((name, level), batch.rows(level, name), groups)
+
+
+def _fill_entries(batch: Batch, sums: Sums, name: str, level: str, groups: Integers) -> None:
+    entries, bins = entries_at(batch, name, level), batch.plan.bins[name]
+    places = np.where(entries.counted, entries.places(len(bins[level == TRUTH])), -1)
+    weight = batch.events.weight[entries.event]
+    if entries.weight is not None:
+        weight *= abs(entries.weight)
+    sums.add((name, level), places, groups[entries.event], weight)
 
 
 def _groups(truth: Truth) -> Integers:
