@@ -22,11 +22,11 @@ class Difference(NamedTuple):
     worst_excess: float
 
 
-def difference(data: Floats, background: Floats, expected: Floats, tolerance: float) -> Difference:
+def difference(data: Floats, background: Floats, expected: Floats, tolerance: Floats | float) -> Difference:
     """Compare the shapes. Each argument has the sums of weights and of their squares in its two rows.
 
     The simulation is scaled to the typical bin, so that a hole or a bump does not move the others.
-    `tolerance` is the relative difference that physics alone may leave in a bin.
+    `tolerance` is the relative difference that physics alone may leave, at all places or at each.
     """
     event_weight = weight_per_event(data.sum(axis=1, keepdims=True))[0]
     worth = event_weight + expected[1].sum() / expected[0].sum()
@@ -44,7 +44,7 @@ def difference(data: Floats, background: Floats, expected: Floats, tolerance: fl
     # Halfway between the two, the variance makes a count's tails nearly Gaussian.
     middle = abs(observed[0] - residuals * 2 / 3)
     variances = weight_per_event(observed) * middle + subtracted[1] + scale**2 * signal[1]
-    variances += (tolerance * scale * signal[0]) ** 2
+    variances += (scale * summed(groups, tolerance * expected[0])) ** 2
     pulls = residuals / np.sqrt(variances)
     slopes = signal[0] / np.sqrt(variances)
     free = pulls - slopes * (slopes @ pulls) / (slopes @ slopes)  # the scale is not under test

@@ -6,9 +6,9 @@ import numpy as np
 
 from ....fill.comparing import input_axis
 from ....measure.agreement import SIGNIFICANT
-from ....measure.agreement.comparison import FEWEST_EVENTS
+from ....measure.agreement.comparison import FEWEST_EVENTS, RADIATION
 from ....measure.agreement.inputs import Difference, difference
-from ....model.arrays import Integers, effective_events
+from ....model.arrays import Floats, Integers, effective_events
 from ....model.quantity import standard_quantity
 from ...sums import agreement as sums
 from ...sums.run import Test
@@ -54,12 +54,20 @@ def _difference(tables: Tables, name: str) -> Difference | None:
     with_curves[0] *= tables.by_curves(by_node.dense(size, place)[0], "inputs", name)
 
     # The curves are of first order and noisy. They may explain a difference, but must not cause one.
-    background, tolerance = (
-        sums.of_backgrounds(weighting, *key).dense(size),
-        TOLERANCE * (not name.endswith("_phi")),
-    )
+    background, tolerance = sums.of_backgrounds(weighting, *key).dense(size), _tolerance(tables, name)
     both = (difference(data, background, expected, tolerance) for expected in (with_curves, plain))
     return min(both, key=lambda each: each.chi2)
+
+
+def _tolerance(tables: Tables, name: str) -> Floats | float:
+    """The low tail of E − p_z is radiation, whose rate follows the structure functions at higher x."""
+    if name != "delta":
+        return 0.0 if name.endswith("_phi") else TOLERANCE
+    tally, size = tables.simulated.balances.tally, input_axis(name).size
+    every, radiative = (
+        t.dense(size, t.cell % size)[0] for t in (tally, tally.times(tables.simulated.radiative))
+    )
+    return np.asarray(np.hypot(TOLERANCE, RADIATION * radiative / np.where(every > 0, every, np.inf)))
 
 
 def _range(name: str, places: Integers, e0: float) -> str:
