@@ -41,5 +41,5 @@ def test_the_file_closes_and_its_pulls_are_normal(repository, name):
     assert pulls.values.shape == (200, len(spectrum.values))
     assert abs(pulls.values.mean()) < 0.2
     assert pulls.values.std() == pytest.approx(1, abs=0.15)
-    assert pulls.chi2.mean() == pytest.approx(1, abs=max(0.1, 3 * np.sqrt(2 / pulls.values.size)))
+    assert pulls.chi2.mean() == pytest.approx(1, abs=0.1)
     assert abs(pulls.values.mean(axis=0)).max() < 4 / np.sqrt(200)
