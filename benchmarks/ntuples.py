@@ -11,7 +11,7 @@ import oxihipo
 import pyarrow.parquet
 import uproot
 from particle_files import delphes_columns
-from readers import bare_uproot, compare, compare_memory
+from readers import bare_uproot, compare, compare_memory, compare_text
 
 CLUSTER = 10_000  # events
 CLAS12 = "10.6xfixed"
@@ -115,12 +115,7 @@ def line_loop(path):
 
 def lund_files(data, folder):
     text = (data / "fixed/clasdis.lund").read_bytes()
-    for what, suffix, packed in (("LUND", "", text), ("LUND gzipped", ".gz", gzip.compress(text, 6))):
-        small, large = folder / f"small.lund{suffix}", folder / f"large.lund{suffix}"
-        for path, copies in ((small, 30), (large, 300)):
-            path.write_bytes(packed * copies)
-        compare(f"{what}: rate over a line loop's", large, lambda path=large: line_loop(path), 5)
-        compare_memory(what, small, large)
+    compare_text("LUND", text, folder, "lund", 30, line_loop)
 
 
 if __name__ == "__main__":

@@ -137,6 +137,16 @@ def text_files(data, folder):
     compare("HepMC2: rate over a pyhepmc loop's", second, lambda: particle_loop(second), 2)
 
 
+def compare_text(name, text, folder, extension, copies, loop):
+    """A text format against a line loop, plain and gzipped, with so many copies and ten times as many."""
+    for what, suffix, packed in ((name, "", text), (f"{name} gzipped", ".gz", gzip.compress(text, 6))):
+        few, many = folder / f"small.{extension}{suffix}", folder / f"large.{extension}{suffix}"
+        few.write_bytes(packed * copies)
+        many.write_bytes(packed * copies * 10)
+        compare(f"{what}: rate over a line loop's", many, lambda path=many: loop(path), 5)
+        compare_memory(what, few, many)
+
+
 def fortran_files(data, folder):
     """Pythia 6 events: eic-smear's tree, and the same events printed in the generator's own format."""
     original = data / "public/pythia6_radgen_10x100.eictree.root"
@@ -148,15 +158,7 @@ def fortran_files(data, folder):
     for what, path in ((original.name, original), ("EICTree", large)):
         compare(f"{what}: rate over uproot's", path, lambda p=path: bare_uproot(p, "EICTree", branches), 0.5)
     compare_memory("EICTree", small, large)
-    for what, suffix, pack in (
-        ("Fortran text", "", bytes),
-        ("Fortran text gzipped", ".gz", lambda b: gzip.compress(b, 6)),
-    ):
-        small, large, packed = folder / f"small.txt{suffix}", folder / f"large.txt{suffix}", pack(text)
-        for path, copies in ((small, 2), (large, 20)):
-            path.write_bytes(packed * copies)
-        compare(f"{what}: rate over a line loop's", large, lambda path=large: line_loop(path), 5)
-        compare_memory(what, small, large)
+    compare_text("Fortran text", text, folder, "txt", 2, line_loop)
 
 
 if __name__ == "__main__":

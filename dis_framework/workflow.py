@@ -28,6 +28,11 @@ def _described(analysis: Analysis | PathLike, fileset: Fileset | None) -> Analys
     return settings.with_fileset(fileset)
 
 
+def _own_file(analysis: Analysis | PathLike) -> list[PathLike]:
+    """The analysis's file, if it has one. No output may overwrite it."""
+    return [] if isinstance(analysis, Analysis) else [analysis]
+
+
 def _unfolded(result: Result, execution: Execution) -> Result:
     """With its unbinned measurements fitted. The executor starts again only if they need a bootstrap."""
     result.require_passed()
@@ -82,7 +87,7 @@ def run(
         return _run(described, None, execution, chunk_size)
     from .output.folder import spare_inputs
 
-    spare_inputs(described, Path(output), [] if isinstance(analysis, Analysis) else [analysis])
+    spare_inputs(described, Path(output), _own_file(analysis))
     return _run(described, Path(output), execution, chunk_size)
 
 
@@ -151,7 +156,7 @@ def scan(
     from .output.scan_files import FIGURE, TABLE, write_scan
 
     folder = Path(output)
-    own_file = [] if isinstance(analysis, Analysis) else [analysis]
+    own_file = _own_file(analysis)
     refuse_overwriting([folder / TABLE, folder / FIGURE], chain(input_files(described), own_file))
     for design in analyses:
         spare_inputs(described, folder / safe_name(design), own_file)
@@ -227,7 +232,7 @@ def calibrate(
     from .output.folder import input_files
 
     folder = Path(output)
-    own_file = [] if isinstance(analysis, Analysis) else [analysis]
+    own_file = _own_file(analysis)
     refuse_overwriting([folder / TABLE, folder / PLOTS], chain(input_files(described), own_file))
     with locked(folder):
         calibrated = calibrate_alone(described, execution, chunk_size)

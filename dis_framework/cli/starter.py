@@ -224,7 +224,7 @@ def _born_range(beams: Beams) -> dict[str, str]:
     """On a fixed target: above the resonances, and where the radiative correction holds."""
     if not beams.is_fixed_target:
         return {}
-    greatest_y = min(0.8, GREATEST_Y[beams.lepton_species.rstrip("+-")])
+    greatest_y = min(0.8, GREATEST_Y[beams.lepton_flavour])
     return {"w": f"{{ min = {LEAST_W:g} }}", "y": f"{{ max = {greatest_y:g} }}"}
 
 

@@ -22,7 +22,7 @@ class ShiftSize(NamedTuple):
 
 
 def shift_sizes(spectrum: Spectrum) -> dict[str, ShiftSize]:
-    """Of the systematics whose shifts have noise."""
+    """The size of each shift that has noise, by its systematic."""
     sizes, rows = {}, np.flatnonzero(spectrum.values)
     for name, errors in spectrum.shift_errors.items() if len(rows) else ():
         values = abs(spectrum.values[rows])
@@ -41,14 +41,17 @@ def shift_rows(spectrum: Spectrum) -> list[list[str]]:
 
 def shift_notes(spectrum: Spectrum, by_method: Mapping[str, Spectrum]) -> Iterator[str]:
     """The systematics that vanish in the noise, if that could hide half an error or what a method shows."""
+    vanished = {name: size for name, size in shift_sizes(spectrum).items() if size.shift < ROUNDING}
+    if not vanished:
+        return
     others = {method: shift_sizes(each) for method, each in by_method.items()}
-    for name, size in shift_sizes(spectrum).items():
+    for name, size in vanished.items():
         shown = [
             f"{_percent(sizes[name].shift)} by {method}"
             for method, sizes in others.items()
             if name in sizes and ROUNDING < sizes[name].shift < size.noise
         ]
-        if size.shift < ROUNDING and (shown or size.least_in_all > spectrum.median_relative_error / 2):
+        if shown or size.least_in_all > spectrum.median_relative_error / 2:
             yield (
                 f"The systematic {name} shows no shift beyond its noise, and adds nothing in most bins. Its "
                 f"events could have shown {_percent(size.least_in_all)} in all bins alike, or "

@@ -24,13 +24,11 @@ class GroupsFiller:
         analysis, declared = plan.analysis, {}
         if plan.slice.role in ("data", "born") or not (analysis.systematics or analysis.corrections):
             return {}
+        true_levels = [] if plan.slice.role == "background" else [TRUTH]
         for name, bins in plan.bins.items():
-            for level in [*analysis.methods_of(name), *[TRUTH] * (plan.slice.role != "background")]:
-                binning, signs = (
-                    bins.truth if level == TRUTH else bins.reco,
-                    analysis.measurements[name].signs,
-                )
-                places = flat_axis(binning, "place", "none", signs)
+            for level in [*analysis.methods_of(name), *true_levels]:
+                binning = bins.truth if level == TRUTH else bins.reco
+                places = flat_axis(binning, "place", "none", analysis.measurements[name].signs)
                 declared[name, level] = [places, counting_axis(NOISE_GROUPS, "group")]
         return declared
 
@@ -42,7 +40,7 @@ class GroupsFiller:
 
 
 def _fill_events(batch: Batch, sums: Sums, name: str, level: str, groups: Integers) -> None:
-    """This is quicker than for entries. Events that are not selected go to the last place."""
+    """Fill a measurement that counts events. Those that are not selected go to the last place."""
     if level == TRUTH:
         bins, is_inside = batch.truth.bins(name)
         places = batch.truth.once(("true places", name), lambda: np.where(is_inside, bins, -1))
@@ -54,8 +52,10 @@ def _fill_events(batch: Batch, sums: Sums, name: str, level: str, groups: Intege
 
 
 def _fill_entries(batch: Batch, sums: Sums, name: str, level: str, groups: Integers) -> None:
+    """Fill a measurement of hadrons or jets, or one with a weight."""
     entries, bins = entries_at(batch, name, level), batch.plan.bins[name]
-    places = np.where(entries.counted, entries.places(len(bins[level == TRUTH])), -1)
+    binning = bins.truth if level == TRUTH else bins.reco
+    places = np.where(entries.counted, entries.places(len(binning)), -1)
     weight = batch.events.weight[entries.event]
     if entries.weight is not None:
         weight *= abs(entries.weight)

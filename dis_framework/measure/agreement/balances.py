@@ -141,7 +141,7 @@ class Balances:
         )
 
     def of_changes(self, changes: Floats) -> Floats:
-        """The same for changes that are summed in the regions' cells already."""
+        """How the residuals move for each column of changes to the simulation, by cell of the regions."""
         return self._whitened(self._scales[:, None, None] * changes.reshape(len(self.regions), BINS**2, -1))
 
 

@@ -18,7 +18,7 @@ class ShiftNoise(NamedTuple):
 
     @classmethod
     def mapped(cls, terms: Sequence[tuple[Self, Jacobian]]) -> Self:
-        """That of a sum of linear maps."""
+        """The noise of a sum of linear maps of shifts."""
         samples = np.asarray(sum(slopes @ noise.samples for noise, slopes in terms))
         return cls(samples, np.asarray(sum(slopes @ noise.removed for noise, slopes in terms)))
 
@@ -52,6 +52,5 @@ def smoothed_names(spectrum: S) -> list[str]:
 
 def unsmoothed(spectrum: S) -> S:
     """With the shifts as they came. Noise may cancel between two spectra, and show what it hid in each."""
-    return with_removed(
-        spectrum, dict.fromkeys(smoothed_names(spectrum), np.zeros((len(spectrum.values), 3)))
-    )
+    nothing = np.zeros((len(spectrum.values), 3))
+    return with_removed(spectrum, dict.fromkeys(smoothed_names(spectrum), nothing))

@@ -158,7 +158,7 @@ def _to_first_order(setup: Setup, unfolded: Unfolded, jacobian: Jacobian) -> dic
 
 
 def _with_other_cells(unfolded: Unfolded, nominal: ResponseCells, other: ResponseCells) -> Floats:
-    """The result to first order. Both have the data's slopes already, so those take nothing back."""
+    """The result with another response, to first order. Both responses have the data's slopes already."""
     problem, truth = unfolded.problem, _true_spectrum(unfolded)
     change = (other.fold(truth) - nominal.fold(truth))[problem.rows]
     return np.asarray(unfolded.values - (unfolded.propagation.jacobian @ change)[problem.regular])

@@ -15,7 +15,7 @@ from .weighting import Weighting
 
 
 def has_groups(weighting: Weighting) -> bool:
-    """Results of the formats before 3 have none."""
+    """Whether the run has filled the random groups. Results of the formats before 3 lack them."""
     return bool(lookup(weighting.run.with_role("simulation")[0].sums, "groups", NOMINAL))
 
 

@@ -60,13 +60,14 @@ def _difference(tables: Tables, name: str) -> Difference | None:
 
 
 def _tolerance(tables: Tables, name: str) -> Floats | float:
-    """The low tail of E − p_z is radiation, whose rate follows the structure functions at higher x."""
+    """The relative difference that physics alone may leave in an input's bins."""
     if name != "delta":
         return 0.0 if name.endswith("_phi") else TOLERANCE
+    # The low tail of E − p_z is radiation, whose rate follows the structure functions at higher x.
     tally, size = tables.simulated.balances.tally, input_axis(name).size
-    every, radiative = (
-        t.dense(size, t.cell % size)[0] for t in (tally, tally.times(tables.simulated.radiative))
-    )
+    places = tally.cell % size  # E − p_z is the last axis of the balances
+    every = tally.dense(size, places)[0]
+    radiative = tally.times(tables.simulated.radiative).dense(size, places)[0]
     return np.asarray(np.hypot(TOLERANCE, RADIATION * radiative / np.where(every > 0, every, np.inf)))
 
 
