@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -43,21 +44,22 @@ class EntryQuantities:
                 raise InputError(f"it must give a list of records per event, not {returned!r:.80}") from None
             if len(entries.counts) != quantities.side.count:
                 raise InputError(f"it gave {len(entries.counts)} lists for {quantities.side.count} events")
-        for name in plan.formulas.keys() & entries.keys():
-            raise InputError(
-                f"quantities.{name}: each {collection} has this field; give the formula another name"
-            )
         return cls(plan, collection, entries, quantities)
 
+    @cached_property
+    def fields(self) -> set[str]:
+        """Those of the entries, unless the analysis gives the name to a formula."""
+        return self.entries.keys() - self.plan.formulas.keys()
+
     def __getitem__(self, name: str) -> Floats:
-        if name in self.entries or (formula := self.of_events.formula(name)) is None:
+        if name in self.fields or (formula := self.of_events.formula(name)) is None:
             return self._named(name)
         if name not in self._computed:
             self._computed[name] = read_only(formula(self._named, len(self.entries.owner)))
         return self._computed[name]
 
     def _named(self, name: str) -> Floats:
-        if name in self.entries:
+        if name in self.fields:
             with guarding(f"collection {self.collection}"), np.errstate(all="ignore"):
                 return np.asarray(self.entries[name], dtype=np.float64)
         events = self.of_events
@@ -68,10 +70,10 @@ class EntryQuantities:
 
     def owns(self, name: str) -> bool:
         """Whether each entry has a value of its own: a field, or a formula that reads one."""
-        if name in self.entries:
+        if name in self.fields:
             return True
         inputs = self.of_events.inputs(name)
-        fields = inputs & self.entries.keys()
+        fields = inputs & self.fields
         return bool(fields) and all(other in self.of_events for other in inputs - fields)
 
     def passing(self, cuts: Iterable[tuple[str, Cut]], events: Mask) -> Mask:

@@ -104,7 +104,11 @@ class Entries(Columns):
     def select(self, which: Mask) -> Self:
         """The entries of a mask. Every event stays."""
         rows = np.flatnonzero(_flat("the mask", which, self.offsets[-1]))
-        return type(self)(np.searchsorted(rows, self.offsets), self._rows(rows))
+        return self.taken(np.searchsorted(rows, self.offsets), rows)
+
+    def taken(self, offsets: Integers, rows: Integers) -> Self:
+        """The entries in some rows, which may repeat, with the offsets that those have among themselves."""
+        return type(self)(offsets, self._rows(rows))
 
     def of_events(self, which: slice | Integers) -> Self:
         """The entries of some events."""
@@ -115,6 +119,10 @@ class Entries(Columns):
             return type(self)(offsets, self._rows(slice(shifts[0], shifts[0] + offsets[-1])))
         rows = Deferred(lambda: np.repeat(shifts, counts) + np.arange(offsets[-1]))
         return type(self)(offsets, self._rows(rows))
+
+    def later(self, name: str) -> Deferred[NDArray[Any]]:
+        """A column, for `with_columns`, that is not worked out until it is read."""
+        return Deferred(self.__getitem__, name)
 
     def with_columns(self, **columns: Any) -> Self:
         """A copy with columns added or replaced; None removes one."""

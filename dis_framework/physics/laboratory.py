@@ -4,13 +4,14 @@ from types import MappingProxyType
 
 import numpy as np
 
-from ..model.arrays import Mask
+from ..model.arrays import Floats, Mask
 from ..model.beams import Beams
 from ..model.entries import COMPONENTS, Entries
 from ..model.errors import InputError
 from ..model.frame import to_laboratory
 from ..model.hadron_sums import directions
 from ..model.quantity import Quantity
+from ..model.readonly import Deferred
 
 QUANTITIES = MappingProxyType(
     {
@@ -18,6 +19,8 @@ QUANTITIES = MappingProxyType(
         "lab_p": Quantity("laboratory momentum", r"$p^\mathrm{lab}$", "GeV"),
         "lab_eta": Quantity("laboratory η", r"$\eta^\mathrm{lab}$", ""),
         "lab_phi": Quantity("laboratory φ", r"$\phi^\mathrm{lab}$", "rad"),
+        "lab_energy": Quantity("laboratory energy", r"$E^\mathrm{lab}$", "GeV"),
+        "lab_et": Quantity("laboratory ET", r"$E_T^\mathrm{lab}$", "GeV"),
     }
 )
 
@@ -29,8 +32,19 @@ def in_laboratory(particles: Entries, beams: Beams) -> Entries:
     )
     pt2, (eta, phi) = lab["px"] ** 2 + lab["py"] ** 2, directions(lab)
     return lab.with_columns(
-        lab_pt=np.sqrt(pt2), lab_p=np.sqrt(pt2 + lab["pz"] ** 2), lab_eta=eta, lab_phi=phi
+        lab_pt=np.sqrt(pt2),
+        lab_p=np.sqrt(pt2 + lab["pz"] ** 2),
+        lab_eta=eta,
+        lab_phi=phi,
+        lab_energy=lab["energy"],
+        lab_et=Deferred(transverse_energy, lab),
     )
+
+
+def transverse_energy(particles: Entries) -> Floats:
+    """E sin θ, which exceeds p_T for anything massive."""
+    pt2 = particles["px"] ** 2 + particles["py"] ** 2
+    return np.asarray(particles["energy"] * np.sqrt(pt2 / (pt2 + particles["pz"] ** 2)))
 
 
 def within(entries: Entries, eta: tuple[float, float]) -> Mask:

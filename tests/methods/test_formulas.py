@@ -103,8 +103,9 @@ def test_formulas_of_entries_are_as_their_fields(events, describe, assert_same):
     formulas = FORMULAS | {"v": {"formula": "same * (1 - y)"}, "same": {"formula": "u"}}
     analysis = describe(sample, collections={"bead": beads}, quantities=formulas, **common)
     assert_same(disfw.run(analysis), disfw.run(reference))
-    with pytest.raises(disfw.InputError, match=r"quantities\.u: each bead has this field"):
-        disfw.run(analysis.replace(quantities=formulas | {"u": {"formula": "x"}}))
+    # A formula goes before a field of its name.
+    halved = analysis.replace(quantities=formulas | {"v": {"formula": "u * (1 - y) / 2"}})
+    assert_same(disfw.run(halved.replace(collections={"bead": beads_with_fields})), disfw.run(halved))
 
 
 def test_a_weight_systematic_may_be_a_formula(events, describe, assert_same):

@@ -21,4 +21,8 @@ def disfw_observables() -> Factories:
 
 @hookimpl
 def disfw_collections() -> Factories:
-    return {"hadron": Lazy(f"{__name__}.hadrons:Hadrons"), "jet": Lazy(f"{__name__}.jets:Jets")}
+    return {
+        "hadron": Lazy(f"{__name__}.hadrons:Hadrons"),
+        "pair": Lazy(f"{__name__}.pairs:Pairs"),
+        "jet": Lazy(f"{__name__}.jets:Jets"),
+    }

@@ -38,6 +38,7 @@ class Boson:
     target_mass: float
     target_plus: float  # the target's E + |p|
     lepton_direction: int  # the sign of the lepton beam's p_z
+    plane_turn: Floats | None = None  # about q, from the beam to the lepton that has radiated
 
     @classmethod
     def of(cls, kinematics: Kinematics, side: Side) -> Self:
@@ -46,9 +47,9 @@ class Boson:
             pt, phi = side["boson_pt"], side["boson_phi"] + np.pi
         else:
             pt, phi = np.sqrt(np.maximum(lepton_pt2(x, y, q2, beams), 0)), _lepton_azimuth(side)
-        return cls(
-            x, np.sqrt(q2), pt, phi, beams.hadron_type.mass, beams.ep + beams.pp, beams.lepton_direction
-        )
+        target = beams.hadron_type.mass, beams.ep + beams.pp
+        turn = side.get("plane_turn") if side.is_truth else None
+        return cls(x, np.sqrt(q2), pt, phi, *target, beams.lepton_direction, turn)
 
     @property
     def slowness(self) -> Floats:
@@ -74,21 +75,39 @@ class Boson:
             (breit["energy"] * breit.spread(self.slowness) - breit["pz"]) / breit.spread(self.q)
         )
 
-    def feynman_x(self, breit: Entries) -> Floats:
-        """2 p_L/W of particles in the Breit frame, with p_L along the boson in the hadrons' rest frame."""
-        energy, pz = (breit.spread(part) for part in self._hadronic_system())
-        return np.asarray(2 * (pz * breit["energy"] - energy * breit["pz"]) / (energy * energy - pz * pz))
+    def to_hcm(self, breit: Entries) -> Entries:
+        """From the Breit frame to the hadronic centre of mass: P + q is at rest, and q runs along +z."""
+        energy, pz = self.hadronic_system
+        mass = np.sqrt(energy * energy - pz * pz)
+        cosh, sinh = breit.spread([energy / mass, pz / mass])
+        return breit.with_columns(
+            py=-breit["py"],
+            pz=sinh * breit["energy"] - cosh * breit["pz"],
+            energy=cosh * breit["energy"] - sinh * breit["pz"],
+        )
+
+    def feynman_x(self, hcm: Entries) -> Floats:
+        """2 p_z/W of particles in the hadronic centre of mass."""
+        energy, pz = self.hadronic_system
+        return np.asarray(2 * hcm["pz"] / hcm.spread(np.sqrt(energy * energy - pz * pz)))
 
     def missing_mass2(self, breit: Entries) -> Floats:
         """(P + q − p)² of particles in the Breit frame."""
-        energy, pz = (breit.spread(part) for part in self._hadronic_system())
+        energy, pz = breit.spread(self.hadronic_system)
         pt2 = breit["px"] ** 2 + breit["py"] ** 2
         return np.asarray((energy - breit["energy"]) ** 2 - (pz - breit["pz"]) ** 2 - pt2)
 
-    def _hadronic_system(self) -> tuple[Floats, Floats]:
+    @property
+    def target(self) -> tuple[Floats, Floats]:
+        """E and p_z of P in the Breit frame."""
+        pz = self.q / (2 * self.x)
+        return pz * self.slowness, pz
+
+    @property
+    def hadronic_system(self) -> tuple[Floats, Floats]:
         """E and p_z of P + q in the Breit frame."""
-        target_pz = self.q / (2 * self.x)
-        return target_pz * self.slowness, target_pz - self.q
+        energy, pz = self.target
+        return energy, pz - self.q
 
     def _matrices(self) -> Floats:
         """Of shape (4, 4, events). Each row is the product with one axis: p_z = q·p/Q and E ∝ (q + 2xP)·p."""
@@ -108,6 +127,9 @@ class Boson:
         if self.lepton_direction > 0:  # mirror z, and the Breit frame's y so that it stays right-handed
             matrices[:, 2] *= -1
             matrices[1] *= -1
+        if self.plane_turn is not None:
+            cos, sin = np.cos(self.plane_turn), np.sin(self.plane_turn)
+            matrices[:2] = cos * matrices[0] - sin * matrices[1], sin * matrices[0] + cos * matrices[1]
         return matrices
 
 

@@ -125,12 +125,14 @@ def truth_of(history: History, beams: Beams, definition: str, generator_cut: str
     with np.errstate(divide="ignore", invalid="ignore"):
         if checked_definition(definition) == "isigma":
             kinematics, boson = _isigma(history, beams, to_head_on(target, beams))
+            turn = 0 * boson[0]
         else:
             k, q = beam, beam - lepton
             if definition == "hadronic":
                 k, q = k - isr, q - isr - history.total(h.FSR)
             kinematics = _invariants(k, q, target, record.offsets, record.momentum, history.role == h.HADRON)
             boson = to_head_on(q, beams)
+            turn = _plane_turn(to_head_on(k, beams), boson, beams)
     charged = np.where(history.pdg(h.SCATTERED) % 2 == 1, to_head_on(lepton, beams), np.nan)
     theta, phi = angles(charged)
     return kinematics | {
@@ -142,7 +144,17 @@ def truth_of(history: History, beams: Beams, definition: str, generator_cut: str
         "lepton_phi": phi,
         "boson_pt": np.hypot(boson[0], boson[1]),
         "boson_phi": np.arctan2(boson[1], boson[0]),
+        "plane_turn": turn,
     }
+
+
+def _plane_turn(k: Floats, q: Floats, beams: Beams) -> Floats:
+    """The azimuth of k about q in the target's rest frame, from that of the nominal beam."""
+    mass = beams.hadron_type.mass
+    k, q = (np.array([p[0], p[1], (beams.ep * p[2] - beams.pp * p[3]) / mass]) for p in (k, q))
+    nominal, actual = np.cross(q, [0, 0, beams.lepton_direction], axis=0), np.cross(q, k, axis=0)
+    sine = (np.cross(nominal, actual, axis=0) * q).sum(axis=0) / magnitude(q)
+    return np.asarray(np.arctan2(sine, (nominal * actual).sum(axis=0)))
 
 
 def _invariants(

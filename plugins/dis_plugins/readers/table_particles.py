@@ -35,7 +35,7 @@ FIRST_BATCHES = 10  # in which the truth must show
 # What the record cannot tell: of a lepton that is given apart, of a table that has its own true x, y and Q²,
 # and of one without true hadrons.
 OF_RADIATION = ("true_e_gamma", "true_e_gamma_lab")
-OF_THE_BOSON = ("true_boson_pt", "true_boson_phi", "true_tau1b", "true_q2_generated")
+OF_THE_BOSON = ("true_boson_pt", "true_boson_phi", "true_plane_turn", "true_tau1b", "true_q2_generated")
 OF_HADRONS = (
     "true_particles",
     "true_tau1b",

@@ -126,8 +126,11 @@ def test_event_shapes_by_brute_force():
             along, across = sum(-p.pz for p in current), sum(p.pt for p in current)
             expected = [along / size, across / size / 2, mass, (mass / size / 2) ** 2]
         np.testing.assert_allclose(found[:, row], expected, atol=1e-4)
-        triples = zip(breit, laboratory(events, row)[3], events.truth.particles.charge[row], strict=True)
-        assert counts[row] == sum(p.pz < 0 and lab.pt >= 0.5 and charge != 0 for p, lab, charge in triples)
+        triples = zip(breit, laboratory(events, row)[3], events.truth.particles[row], strict=True)
+        assert counts[row] == sum(
+            p.pz < 0 and lab.pt >= 0.5 and kind.charge != 0 and abs(kind.pdg) > 100
+            for p, lab, kind in triples
+        )
 
 
 @pytest.mark.parametrize("beams", BEAMS)
