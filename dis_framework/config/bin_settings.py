@@ -12,8 +12,9 @@ from pydantic import Field, model_validator
 from ..model.arrays import Floats
 from ..model.binning import MAX_BINS, Binning, checked_edges
 from ..model.errors import InputError, about
+from ..model.species import SPECIES, mistaken_for
 from ..support.settings import Limits, Settings
-from .cuts import flattened
+from .cuts import flattened, with_species_codes
 
 
 class EvenBins(Settings):
@@ -69,7 +70,7 @@ def binning_from(given: Any) -> Binning:
         raise InputError(f"write bins as {{ x = [0.01, 0.1, 1] }}, not {given!r:.80}")
     if set(given) - {"categories"} == {"names", "lower", "upper"}:
         return Binning.from_dict(given)
-    axes = flattened(dict(given), {*EvenBins.model_fields, *Categories.model_fields})
+    axes = flattened(with_species_codes(dict(given)), {*EvenBins.model_fields, *Categories.model_fields})
     categories = {name: axis for name, axis in axes.items() if isinstance(axis, dict) and "values" in axis}
     binning = _continuous({name: axis for name, axis in axes.items() if name not in categories})
     for name, axis in categories.items():
@@ -93,6 +94,19 @@ def _continuous(given: Mapping[str, Any]) -> Binning:
     edges = [_edges(inner, row) if np.size(row) else np.array([-2e300, -1e300]) for row in rows]
     binning = Binning.ragged(inner, edges, outer, _edges(outer, given[outer]))
     return binning.select(binning.lower[:, 0] > -1e300)
+
+
+def with_mistaken_species(binning: Binning) -> Binning:
+    """The same bins for every species that one of theirs may be taken for."""
+    if SPECIES not in binning.categories:
+        return binning
+    asked = binning.category_values(binning.names.index(SPECIES)).tolist()
+    others = binning.projected([name for name in binning.names if name != SPECIES])
+    _, firsts = np.unique(others.lower, axis=0, return_index=True)
+    codes = sorted({*asked, *mistaken_for(asked)})
+    with about(f"with the {len(codes)} species that are unfolded together"):
+        binning = others.select(firsts).with_category(SPECIES, codes).projected(binning.names)
+    return binning.select(np.lexsort(binning.lower.T))
 
 
 def as_toml(key: str, binning: Binning) -> str:

@@ -56,7 +56,7 @@ class CrossSection(Settings):
             if name not in measurements:
                 raise unknown("measurement in cross_section.points:", name, measurements)
             with about(f"cross_section.points.{name}"):
-                found[name] = chosen_points(measurements[name].truth, values)
+                found[name] = chosen_points(measurements[name].true_bins, values)
         return found
 
     def check(self, measurements: Mapping[str, Measurement]) -> None:

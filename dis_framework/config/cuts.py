@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, FiniteFloat, PlainValidator
 
 from ..model.cut import Cut
 from ..model.errors import InputError
+from ..model.species import NAMES, SPECIES, code_of
 from ..support.settings import Limits, SettingError, Settings
 
 MAX_ITEMS = 200  # of samples, methods, measurements, cuts or systematics
@@ -43,7 +44,7 @@ def _with_lists_of_codes(cuts: Any) -> Any:
     """A list of PDG codes is no range. One of charges could be either, so the user must say."""
     if not isinstance(cuts, dict):
         return cuts
-    cuts = flattened(cuts)
+    cuts = flattened(with_species_codes(cuts))
     for name, given in cuts.items():
         if isinstance(given, Cut | dict):
             continue
@@ -56,6 +57,21 @@ def _with_lists_of_codes(cuts: Any) -> Any:
                 "charges, or give min and max"
             )
     return cuts
+
+
+def with_species_codes(table: dict[str, Any]) -> dict[str, Any]:
+    """Cuts or bins in which `species = ["K+", "K-"]` has become a list of values."""
+    given = table.get(SPECIES)
+    if isinstance(given, dict) and isinstance(values := given.get("values"), list | tuple):
+        return table | {
+            SPECIES: given | {"values": [code_of(v) if isinstance(v, str) else v for v in values]}
+        }
+    names = [given] if isinstance(given, str) else given
+    if isinstance(names, list | tuple) and any(
+        isinstance(name, str) or name in tuple(NAMES) for name in names
+    ):
+        return table | {SPECIES: {"values": [code_of(name) for name in names]}}
+    return table
 
 
 def flattened(given: Any, keys: set[str] = KEYS) -> Any:

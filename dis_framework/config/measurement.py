@@ -9,10 +9,12 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ..model.arrays import Mask
 from ..model.binning import MAX_BINS, Binning
+from ..model.cut import Cut
 from ..model.errors import InputError, unknown
 from ..model.quantity import Quantity
+from ..model.species import SPECIES
 from ..support.settings import Positive, Settings
-from .bin_settings import binning_from, halved
+from .bin_settings import binning_from, halved, with_mistaken_species
 from .cuts import Cuts
 from .plugged import SomeUnfolding
 
@@ -61,18 +63,32 @@ class Measurement(Settings):
 
     @property
     def refits_variations(self) -> bool:
-        return len(self.truth) <= MAX_REFITTED_BINS
+        return len(self.true_bins) <= MAX_REFITTED_BINS
+
+    @property
+    def true_bins(self) -> Binning:
+        """Those that are unfolded. The data, not the simulation, must say how many pions pass for kaons."""
+        return with_mistaken_species(self.truth)
+
+    @property
+    def report_limits(self) -> dict[str, Cut]:
+        """Those of `report`, and by default the species that were asked for."""
+        if SPECIES not in self.truth.categories:
+            return self.report
+        asked = self.truth.category_values(self.truth.names.index(SPECIES))
+        return {SPECIES: Cut.among(asked.tolist()), **self.report}
 
     @property
     def detector_bins(self) -> Binning:
         """By default each axis is halved, or of three and more the first, while the bins stay in bounds."""
         if self.reco is not None:
-            return self.reco
-        continuous = self.truth.continuous
+            return with_mistaken_species(self.reco)
+        truth = self.true_bins
+        continuous = truth.continuous
         axes = continuous if len(continuous) <= 2 else continuous[:1]
-        while self.signs * len(self.truth) * 2 ** len(axes) > MAX_BINS:
+        while self.signs * len(truth) * 2 ** len(axes) > MAX_BINS:
             axes = axes[:-1]
-        return halved(self.truth, axes)
+        return halved(truth, axes)
 
     def named_quantities(self) -> list[str]:
         return [
@@ -91,11 +107,13 @@ class Measurement(Settings):
             n.removeprefix(f"{self.per}."): q for n, q in quantities.items() if n.startswith(f"{self.per}.")
         }
         quantities = {**quantities, **own}
-        return Bins(*(replace(binning, declared=quantities) for binning in (self.detector_bins, self.truth)))
+        return Bins(
+            *(replace(binning, declared=quantities) for binning in (self.detector_bins, self.true_bins))
+        )
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
-        if self.signs * max(len(self.truth), len(self.reco or ())) > MAX_BINS:
+        if self.signs * max(len(self.true_bins), len(self.detector_bins) if self.reco else 0) > MAX_BINS:
             raise InputError(f"a measurement with a weight may have {MAX_BINS // 2:,} bins at most")
         for name in self.report.keys() - set(self.truth.names):
             raise unknown("binned quantity in report:", name, self.truth.names)

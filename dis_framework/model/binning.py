@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from .arrays import Floats, Integers, Mask
 from .errors import InputError
 from .quantity import Quantity, standard_quantity
+from .species import value_text
 
 if TYPE_CHECKING:
     import hist
@@ -197,7 +198,7 @@ class Binning:
             return f"{', '.join(names)} {'underflow' if index == 0 else 'overflow'}"
         ranges = zip(self.names, names, self.lower[index - 1], self.upper[index - 1], strict=True)
         return ", ".join(
-            f"{label} = {(low + high) / 2:.0f}"
+            f"{label} = {value_text(name, (low + high) / 2)}"
             if name in self.categories
             else f"{low:.4g} ≤ {label} < {high:.4g}"
             for name, label, low, high in ranges

@@ -8,6 +8,7 @@ import numpy as np
 
 from .arrays import Floats, Mask
 from .quantity import Quantity
+from .species import value_text
 
 
 class Cut(tuple[float, float]):
@@ -58,7 +59,7 @@ class Cut(tuple[float, float]):
         low, high = self
         text = f"{name} ≥ {low:g}" if high == math.inf else f"{low:g} ≤ {name} < {high:g}"
         if self.values:
-            text = f"{name} = {' or '.join(f'{value:.10g}' for value in self.values)}"
+            text = f"{name} = {' or '.join(value_text(name, value) for value in self.values)}"
         return text.removeprefix("-inf ≤ ") + (" or absent" if self.absent_passes else "")
 
     def to_dict(self) -> dict[str, Any]:

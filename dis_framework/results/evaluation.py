@@ -104,7 +104,7 @@ def evaluate(task: Task, methods: Sequence[str], known: Outcomes) -> Outcomes:
                 continue
             counts = entries.counts.select(choice.reported)
             lacking = unreported_bins(
-                task.conversion.binning, task.has_events, counts.binning, task.settings.report
+                task.conversion.binning, task.has_events, counts.binning, task.settings.report_limits
             )
             counts = replace(counts, unreported=lacking)
 
@@ -131,7 +131,7 @@ def evaluate(task: Task, methods: Sequence[str], known: Outcomes) -> Outcomes:
                 task.conversion,
                 task.conditions,
                 task.has_events,
-                task.settings.report,
+                task.settings.report_limits,
                 task.failing,
             )
     return outcomes

@@ -10,6 +10,7 @@ from ...model.binning import Binning
 from ...model.cut import Cut
 from ...model.errors import InputError, unknown
 from ...model.quantity import unit_times
+from ...model.species import SPECIES, code_of, value_text
 from .covariances import diagonal, picking
 from .derivation import linear
 from .rows import TOLERANCE, first_overlap, labelled
@@ -72,11 +73,15 @@ def _without(spectrum: S, axis: str, rows: Any, first_rows: Any) -> dict[str, An
     }
 
 
-def slice_at(spectrum: S, axis: str, value: float) -> S:
+def slice_at(spectrum: S, axis: str, value: float | str) -> S:
     """The rows at one value of an axis."""
     binning, others = spectrum.binning, _others(spectrum, axis)
+    if isinstance(value, str):
+        if axis != SPECIES:
+            raise InputError(f"{axis} takes a number, not {value!r}")
+        value = code_of(value)
     if not (rows := _holding(binning, axis, value)).any():
-        raise InputError(f"no row has {axis} = {value:g}")
+        raise InputError(f"no row has {axis} = {value_text(axis, value)}")
     densities = dict(densities_of(spectrum))
     if axis in binning.categories or not densities.get(axis):  # else the values stay divided by its width
         densities.pop(axis, None)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from ...model.arrays import Floats, Integers, Mask
 from ...model.binning import Binning
 from ...model.errors import InputError
+from ...model.species import value_text
 
 TOLERANCE = 1e-3  # of a bin's width or a point's value; tables are rounded
 FAR = 1e100  # stands for an open end, so that two of them can be subtracted
@@ -20,11 +21,15 @@ def row_text(extent: Binning, row: int, *, labelled: bool = False) -> str:
     labels = [quantity.label for quantity in extent.quantities] if labelled else extent.names
     ranges = zip(extent.names, labels, extent.lower[row], extent.upper[row], strict=True)
     return ", ".join(
-        f"{label} = {(low + high) / 2:.{10 if name in extent.categories else 5}g}"
-        if low == high or name in extent.categories
-        else f"{low:.4g} ≤ {label} < {high:.4g}"
+        f"{label} = {value_text(name, (low + high) / 2)}"
+        if name in extent.categories
+        else _range_text(label, low, high)
         for name, label, low, high in ranges
     )
+
+
+def _range_text(label: str, low: float, high: float) -> str:
+    return f"{label} = {low:.5g}" if low == high else f"{low:.4g} ≤ {label} < {high:.4g}"
 
 
 def named_row(extent: Binning, row: int) -> str:

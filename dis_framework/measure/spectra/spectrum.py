@@ -235,8 +235,8 @@ class Spectrum:
             header=self.header,
         )
 
-    def where(self, **values: float) -> Self:
-        """The rows at one value of some axes, without those axes, as in `where(charge=1)`.
+    def where(self, **values: float | str) -> Self:
+        """The rows at one value of some axes, without those axes, as in `where(species="K+")`.
 
         On an axis of bins the value chooses the bin that holds it, and the numbers stay as they are.
         """

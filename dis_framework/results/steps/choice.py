@@ -27,12 +27,13 @@ def report_tests(binning: Binning, report: Mapping[str, Cut]) -> dict[str, Mask]
     tests = {}
     for name, cut in report.items():
         axis, (low, high) = binning.names.index(name), cut
+        quantity = binning.quantities[axis]
         if name in binning.categories:
-            inside = cut.passes(binning.centres[:, axis], binning.quantities[axis])
+            tests[f"their {quantity.label} is not asked for"] = cut.passes(binning.centres[:, axis], quantity)
         else:
             above = binning.lower[:, axis] >= low - SLACK * abs(low)
-            inside = above & (binning.upper[:, axis] <= high + SLACK * abs(high))
-        tests[f"they reach beyond the report's {binning.quantities[axis].label}"] = inside
+            below = binning.upper[:, axis] <= high + SLACK * abs(high)
+            tests[f"they reach beyond the report's {quantity.label}"] = above & below
     return tests
 
 
@@ -44,7 +45,7 @@ def choose_bins(
     further_tests: Mapping[str, Mask],
 ) -> Choice:
     """Each of `further_tests` marks the bins that may be reported, under the reason against the others."""
-    tests = report_tests(binning, settings.report)
+    tests = report_tests(binning, settings.report_limits)
     if settings.min_purity:
         is_pure = np.minimum(quality.purity, quality.stability) >= settings.min_purity
         tests[f"purity or stability is under {settings.min_purity:g}, or unknown"] = is_pure

@@ -118,7 +118,7 @@ def response_slopes(weighting: Weighting, level: Level, bins: Bins) -> Slopes | 
     if (sums := of_signal(weighting, "slopes", "measurements", *level)) is None:
         return None
     settings = weighting.analysis.measurements[level[0]]
-    sizes = (settings.signs * (len(binning) + 3) for binning in (settings.truth, settings.detector_bins))
+    sizes = (settings.signs * (len(binning) + 3) for binning in (settings.true_bins, settings.detector_bins))
     outside, column, row = np.unravel_index(sums.index("inner"), (2, *sizes))
     nearest = flat_indices(bins.truth, column, nearest=True)
     inside = (outside == 0) & (flat_indices(bins.truth, column) == nearest)

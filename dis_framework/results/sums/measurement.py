@@ -183,7 +183,7 @@ def generated_bins(weighting: Weighting, name: str, role: str = "simulation", *w
     level = TRUTH if role == "born" else analysis.methods_of(name)[0]
     sums = weighting.summed(analysis.named(role), "migrations", name, level, *(what or ["counts"]))
     assert sums is not None
-    places = len(analysis.measurements[name].truth) + 3
+    places = len(analysis.measurements[name].true_bins) + 3
     columns, inside = sums.index("truth") % places, sums.index("outside") == 0
     return np.array([np.bincount(columns, row * inside, places)[1:-2] for row in sums.sums])
 

@@ -10,6 +10,7 @@ import numpy as np
 from dis_framework import Beams, Floats, InputError, Integers, Kinematics, Mask, Quantity, Side
 from dis_framework.model.entries import Entries
 from dis_framework.model.readonly import Deferred
+from dis_framework.model.species import SPECIES, species_of
 from dis_framework.physics import laboratory
 from dis_framework.physics.matching import nearest
 
@@ -80,7 +81,14 @@ class Choice:
 
 def candidates(side: Side, *choices: Choice) -> Entries:
     """The particles to choose from."""
-    return hadrons_of(side, "charge", *(["pdg"] if any(choice.pdg for choice in choices) else []))
+    particles = hadrons_of(side, "charge", *(["pdg"] if any(choice.pdg for choice in choices) else []))
+    return particles.derived(_with_species)
+
+
+def _with_species(particles: Entries) -> Entries:
+    """Particles without a code have the field too, so that a check can say that none is identified."""
+    codes = particles["pdg"] if "pdg" in particles else np.zeros(particles.offsets[-1], dtype=np.int64)
+    return particles.with_columns(**{SPECIES: Deferred(species_of, codes)})
 
 
 def _chosen(particles: Entries, choice: Choice, beams: Beams) -> tuple[Entries, Deferred[Entries]]:
@@ -99,7 +107,12 @@ class Hadrons(Choice):
     match_distance: float = 0.2
 
     quantities = MappingProxyType(
-        {**QUANTITIES, "charge": Quantity("charge", None, ""), "pdg": Quantity("PDG code", None, "")}
+        {
+            **QUANTITIES,
+            "charge": Quantity("charge", None, ""),
+            "pdg": Quantity("PDG code", None, ""),
+            SPECIES: Quantity("species", None, ""),
+        }
     )
 
     def __post_init__(self) -> None:

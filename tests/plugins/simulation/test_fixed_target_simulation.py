@@ -104,7 +104,7 @@ def test_the_spectrometer_identifies_its_tracks():
         ("[[tracker]]\ndegrees = [5, 35]\neta = [1, 2]", "either eta or degrees"),
         ("[[tracker]]\ndegrees = [5, 35]\ngaps = 25", "not a percentage"),
         ("[[tracker]]\ndegrees = [5, 35]\n[[tracker]]\ndegrees = [30, 50]", "overlap"),
-        ("identifies_hadrons = true\n[hadron_response]\n[[electromagnetic]]\neta = [1, 2]", "no identity"),
+        ("identifies_hadrons = true\n[[identification]]", "takes the place of identifies_hadrons"),
     ],
 )
 def test_bad_spectrometer_files(tmp_path, section, message):

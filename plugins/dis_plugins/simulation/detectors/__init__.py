@@ -37,7 +37,7 @@ def zeus(lepton_finder: Any = None, **keys: Any) -> ParticleDetector:
 
 
 def epic(lepton_finder: Any = None, **keys: Any) -> ParticleDetector:
-    """An ePIC-like parametrisation, which gives tracks and clusters and knows no identities."""
+    """An ePIC-like parametrisation, which gives tracks and clusters and identifies hadrons, with mistakes."""
     return from_file(Path(__file__).with_name("epic.toml"), lepton_finder, **keys)
 
 

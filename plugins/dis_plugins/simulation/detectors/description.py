@@ -1,6 +1,7 @@
 """The detector file."""
 
 import math
+import os
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,12 +11,13 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from dis_framework import Floats, InputError, Integers, Mask
 from dis_framework.model.errors import about
-from dis_framework.support.files import read_toml
+from dis_framework.support.files import read_toml, with_home
 from dis_framework.support.settings import Settings
 
-FORMAT = 3
+FORMAT = 4
 MAX_BYTES = 2**20
 LEAST_DEGREES = 1e-6  # from the beam, where η is infinite
+EVERYWHERE = [-100.0, 100.0]  # in η
 PARTS = ("tracker", "electromagnetic", "hadronic")
 
 
@@ -28,6 +30,12 @@ def _at_most(limit: float) -> AfterValidator:
     return AfterValidator(checked)
 
 
+def _rising(edges: list[float]) -> list[float]:
+    if any(low >= high for low, high in pairwise(edges)):
+        raise InputError("the edges must rise")
+    return edges
+
+
 def _repeated(given: Any) -> Any:
     if isinstance(given, dict):
         raise InputError("write each of its sections in double brackets, as in [[tracker]]")
@@ -35,6 +43,8 @@ def _repeated(given: Any) -> Any:
 
 
 Energy = Annotated[float, Field(ge=0)]
+Momentum = Annotated[float, Field(gt=0)]
+Edges = Annotated[list[float], Field(min_length=2), AfterValidator(_rising)]
 Fraction = Annotated[float, Field(ge=0), _at_most(1)]
 Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
 
@@ -47,10 +57,8 @@ class Angles(Section):
     degrees: Pair
 
 
-class Region(Section):
+class EtaRange(Section):
     eta: Pair
-    constant: Fraction = 0.0
-    angular: Fraction = 0.0  # σ of η, and of φ
 
     @model_validator(mode="before")
     @classmethod
@@ -75,6 +83,11 @@ class Region(Section):
     def rows(self, eta: Floats, allowed: Any = True) -> Integers:
         """Where the allowed particles in this region are."""
         return np.flatnonzero(allowed & (eta >= self.eta[0]) & (eta < self.eta[1]))
+
+
+class Region(EtaRange):
+    constant: Fraction = 0.0
+    angular: Fraction = 0.0  # σ of η, and of φ
 
 
 class Tracker(Region):
@@ -121,15 +134,65 @@ class HadronResponse(Section):
     tail: Annotated[Fraction, Field(gt=0, lt=1)] = 0.03  # the share of those that leave E/p > 0.8
 
 
+class Separation(EtaRange):
+    """Identification of hadrons in a range of η and momentum. With no reach it makes no mistakes."""
+
+    eta: Pair = Field(EVERYWHERE)
+    pi_k: Momentum | None = None  # up to which pions and kaons are 3σ apart
+    k_p: Momentum | None = None  # the same for kaons and protons; by default what the masses imply
+    thresholds: Annotated[list[Energy], Field(min_length=3, max_length=3)] = Field([0.0] * 3)  # π, K, p
+    p_max: Momentum | None = None
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.k_p is not None and self.pi_k is None:
+            raise InputError("k_p needs pi_k too")
+        if self.p_max is not None and self.p_max <= min(self.thresholds):
+            raise InputError(f"p_max = {self.p_max:g} lies below every threshold")
+        return self
+
+
+class TableFile(Section):
+    """Identification from a look-up table in ePIC's format, which says neither its units nor its edges."""
+
+    path: Annotated[str, BeforeValidator(lambda path: str(path) if isinstance(path, os.PathLike) else path)]
+    angles: Literal["radians", "degrees"]
+    places: Literal["centres", "lower edges"] = "centres"  # what a row's p, θ and φ are of its bin
+    p_edges: Edges | None = None
+    theta_edges: Edges | None = None
+
+
+def _identifier(given: Any) -> Any:
+    if not isinstance(given, dict):
+        raise InputError(
+            f"write a section as {{ eta = [-1, 1], pi_k = 6 }} or with a path, not {given!r:.80}"
+        )
+    return TableFile(**given) if "path" in given else Separation(**given)
+
+
+Identification = list[Annotated[Separation | TableFile, BeforeValidator(_identifier)]]
+
+
 class Description(Section):
     format: int = FORMAT
     fixed_target: bool = False  # the lepton beam then runs along +z
-    identifies_hadrons: bool = False
     noise: Energy = 0.0  # the Landau width of each momentum component
-    hadron_response: HadronResponse | None = None  # with it, no identity is known
+    hadron_response: HadronResponse | None = None  # with it, electrons are known by E/p alone
     tracker: Annotated[list[Tracker], BeforeValidator(_repeated)] = Field([])
     electromagnetic: Annotated[list[Calorimeter], BeforeValidator(_repeated)] = Field([])
     hadronic: Annotated[list[Calorimeter], BeforeValidator(_repeated)] = Field([])
+    identification: Annotated[Identification, BeforeValidator(_repeated), Field(max_length=200)] = Field([])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_3(cls, given: Any) -> Any:
+        """Its key `identifies_hadrons` is one section of identification with no limits."""
+        if not isinstance(given, dict) or "identifies_hadrons" not in given:
+            return given
+        rest = dict(given)
+        if not isinstance(identifies := rest.pop("identifies_hadrons"), bool):
+            raise InputError(f"identifies_hadrons is true or false, not {identifies!r:.80}")
+        return rest | {"identification": [{}] * identifies}
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -137,8 +200,6 @@ class Description(Section):
             raise InputError("it needs a [[tracker]], [[electromagnetic]] or [[hadronic]] section")
         if self.hadron_response is not None and not self.electromagnetic:
             raise InputError("[hadron_response] needs an [[electromagnetic]] section")
-        if self.hadron_response is not None and self.identifies_hadrons:
-            raise InputError("with [hadron_response] no identity is known; leave out identifies_hadrons")
         for part in PARTS:
             for lower, upper in pairwise(sorted(region.eta for region in getattr(self, part))):
                 if lower[1] > upper[0]:
@@ -165,4 +226,15 @@ def load(path: Path) -> Description:
         given = read_toml(path.expanduser(), MAX_BYTES, "a detector file may hold 1 MiB at most")
         if isinstance(version := given.get("format"), int) and version > FORMAT:
             raise InputError(f"has detector format {version}; upgrade dis-framework to read it")
-        return Description(**given)
+        if {"identifies_hadrons", "identification"} <= given.keys():
+            raise InputError("[[identification]] takes the place of identifies_hadrons; leave that out")
+        description = Description(**given)
+    sections = [_beside(path, section) for section in description.identification]
+    return description.model_copy(update={"identification": sections})
+
+
+def _beside(file: Path, section: Separation | TableFile) -> Separation | TableFile:
+    """A table's path counts from the folder of the file that names it."""
+    if not isinstance(section, TableFile):
+        return section
+    return section.model_copy(update={"path": str(file.expanduser().parent / with_home(section.path))})

@@ -23,6 +23,7 @@ from ...particles.lists import (
     pseudorapidity,
 )
 from .description import PARTS, Calorimeter, Description, Tracker
+from .identification import Identifier, identified
 
 NEUTRINOS = (12, 14, 16)
 MUON_MASS = 0.1056583755
@@ -81,7 +82,7 @@ class Accuracy:
         return self.variance < np.inf
 
 
-def identified_particles(arrivals: Arrivals, parts: Description) -> Particles:
+def whole_particles(arrivals: Arrivals, parts: Description, identifiers: Sequence[Identifier]) -> Particles:
     """One track or one cluster for each particle. Electrons and muons are known without error."""
     true, kind, energy = arrivals.true, np.abs(arrivals.true.pdg), arrivals.true.momentum[3]
     showers, lepton = (kind == ELECTRON) | (kind == PHOTON), (kind == ELECTRON) | (kind == MUON)
@@ -97,15 +98,14 @@ def identified_particles(arrivals: Arrivals, parts: Description) -> Particles:
     size = _smeared(np.where(tracked, magnitude(true.momentum), energy), variance, arrivals.keys)
     mass = np.where(tracked & ~showers, np.where(lepton, MUON_MASS, PION_MASS), 0.0)
     identity = np.where(tracked & lepton, true.pdg, np.where(showers, PHOTON, SOME_HADRON))
-    if parts.identifies_hadrons:
-        true_mass = np.sqrt(np.maximum(energy**2 - magnitude(true.momentum) ** 2, 0))
-        mass, identity = np.where(tracked, true_mass, mass), np.where(tracked, true.pdg, identity)
     found = Particles(true.offsets, true.momentum, np.where(tracked, np.sign(true.charge), 0), identity)
     angular = np.where(tracked, track.angular, cluster.angular)
-    return _measured(found, arrivals, size, mass, angular, tracked | (size > cluster.threshold))
+    return _measured(found, arrivals, size, mass, angular, tracked | (size > cluster.threshold), identifiers)
 
 
-def tracks_and_clusters(arrivals: Arrivals, parts: Description) -> tuple[Particles, Particles]:
+def tracks_and_clusters(
+    arrivals: Arrivals, parts: Description, identifiers: Sequence[Identifier] = ()
+) -> tuple[Particles, Particles]:
     """Tracks with their E/p and the other electromagnetic clusters; and, apart, the hadronic clusters."""
     true, p = arrivals.true, magnitude(arrivals.true.momentum)
     kind, energy = np.abs(true.pdg), true.momentum[3]
@@ -122,9 +122,8 @@ def tracks_and_clusters(arrivals: Arrivals, parts: Description) -> tuple[Particl
     charge, identity = np.where(tracked, np.sign(true.charge), 0), np.where(tracked, 0, PHOTON)
     found = Particles(true.offsets, true.momentum, charge, identity, tracked * deposit / p)
     size, angular = np.where(tracked, p, deposit), np.where(tracked, track.angular, first.angular)
-    found = _measured(
-        found, arrivals, size, np.where(tracked, PION_MASS, 0), angular, tracked | (deposit > 0)
-    )
+    mass = np.where(tracked, PION_MASS, 0)
+    found = _measured(found, arrivals, size, mass, angular, tracked | (deposit > 0), identifiers)
 
     behind = replace(arrivals, keys=mix(arrivals.keys, SECOND_CLUSTER))
     rest = _smeared(rest, second.variance, behind.keys)
@@ -155,14 +154,20 @@ def _smeared(size: Floats, variance: Floats, keys: Keys) -> Floats:
 
 
 def _measured(
-    particles: Particles, arrivals: Arrivals, size: Floats, mass: Floats, angular: Floats, seen: Mask
+    particles: Particles,
+    arrivals: Arrivals,
+    size: Floats,
+    mass: Floats,
+    angular: Floats,
+    seen: Mask,
+    identifiers: Sequence[Identifier] = (),
 ) -> Particles:
-    """Those that are seen, with the measured size and a smeared direction."""
+    """Those that are seen, with the measured size, a smeared direction and what they are taken for."""
     found, rows = particles.select(seen), np.flatnonzero(seen)
     keys, angular = arrivals.keys[rows], angular[rows]
     slope, turn = np.sinh(arrivals.eta[rows] + angular * normal(keys, ETA)), angular * normal(keys, PHI)
     _redirect(found.momentum, slope, turn, size[rows], mass[rows])
-    return found
+    return identified(found, arrivals.true.pdg[rows], keys, identifiers) if identifiers else found
 
 
 @numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]

@@ -1,6 +1,6 @@
 """What a described detector makes of stable particles."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from ...particles.flow import energy_flow
 from ...particles.lists import ELECTRON, PHOTON, SOME_HADRON, magnitude
 from ..gaussian import NEEDS_SPECTROMETER
 from .description import Description
-from .readout import Arrivals, identified_particles, tracks_and_clusters
+from .identification import Identifier, identifiers_of
+from .readout import Arrivals, tracks_and_clusters, whole_particles
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,11 @@ class ParticleDetector:
 
     description: Description
     lepton_finder: Any = None
+    identifiers: tuple[Identifier, ...] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         checked_finder(self.lepton_finder)
+        object.__setattr__(self, "identifiers", identifiers_of(self.description.identification))
 
     def __call__(self, events: Events, seed: int) -> Events:
         beams = events.beams
@@ -53,9 +56,9 @@ class ParticleDetector:
         parts = self.description
         arrivals = Arrivals.of(stable, keys, parts)
         if parts.hadron_response is None:
-            detected = identified_particles(arrivals, parts)
+            detected = whole_particles(arrivals, parts, self.identifiers)
         else:
-            detected = energy_flow(*tracks_and_clusters(arrivals, parts), parts.variance)
+            detected = energy_flow(*tracks_and_clusters(arrivals, parts, self.identifiers), parts.variance)
         return _with_noise(detected, mix(keys, -1), parts.noise) if parts.noise else detected
 
 
