@@ -23,8 +23,9 @@ DISTANCE = 2000.0  # mm from the origin to every cluster
 
 def readout(events, seed):
     """What `epic` makes of generated events, before any reconstruction."""
-    parts, stable = detectors.epic().description, Particles.from_awkward(events.truth.stable_particles)
-    return tracks_and_clusters(Arrivals.of(stable, mix(events.key, seed), parts), parts)
+    epic, stable = detectors.epic(), Particles.from_awkward(events.truth.stable_particles)
+    arrivals = Arrivals.of(stable, mix(events.key, seed), epic.description)
+    return tracks_and_clusters(arrivals, epic.description, epic.identifiers)
 
 
 def listed(particles, z=0.0, time=0.0):

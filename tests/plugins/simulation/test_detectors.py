@@ -78,7 +78,7 @@ def test_epic_measures_an_electron_twice_and_does_not_name_it():
 
 def test_a_pion_in_epics_calorimeters():
     parts = detectors.epic().description
-    tracks, hadronic = tracks_and_clusters(Arrivals.of(gun(211, 20, -3.0), KEYS, parts), parts)
+    tracks, hadronic = tracks_and_clusters(Arrivals.of(gun(211, 20, -3.0), KEYS, parts), parts, [])
     e_over_p = tracks.e_over_p[tracks.charge != 0]
     assert np.mean(np.abs(e_over_p - 0.25 / 20) < 0.003) == pytest.approx(0.4, abs=0.015)
     assert np.mean(e_over_p > 0.8) == pytest.approx(0.6 * 0.03, abs=0.005)
@@ -190,7 +190,7 @@ def test_events_without_particles_are_refused():
     [
         (None, "No such file"),
         ("", "needs a .*section"),
-        ("format = 4", "format 4; upgrade"),
+        ("format = 5", "format 5; upgrade"),
         ("[[tracker]\n", "not valid TOML"),
         ("[tracker]\neta = [0, 1]", r"\[\[tracker\]\]"),
         ("[[tracker]]\nslope = 0.1", "tracker.0.eta: is required"),

@@ -85,7 +85,7 @@ def test_the_spectrometers_acceptance_and_resolution():
 
 
 def test_the_spectrometer_identifies_its_tracks():
-    codes, masses = np.array([211, -321, 2212, 22]), np.array([0.13957, 0.493677, PROTON, 0])
+    codes, masses = np.array([211, -321, 2212, 22]), np.array([0.13957039, 0.493677, 0.938272089, 0])
     momentum = np.tile([[1.0], [0], [3], [0]], 4)
     momentum[3] = np.sqrt(10 + masses**2)
     found = clas12().detect(Particles([0, 4], momentum, [1, -1, 1, 0], codes), np.array([1], np.uint64))

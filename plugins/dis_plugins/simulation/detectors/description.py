@@ -134,7 +134,7 @@ class HadronResponse(Section):
     tail: Annotated[Fraction, Field(gt=0, lt=1)] = 0.03  # the share of those that leave E/p > 0.8
 
 
-class Separation(EtaRange):
+class Reach(EtaRange):
     """Identification of hadrons in a range of η and momentum. With no reach it makes no mistakes."""
 
     eta: Pair = Field(EVERYWHERE)
@@ -167,10 +167,10 @@ def _identifier(given: Any) -> Any:
         raise InputError(
             f"write a section as {{ eta = [-1, 1], pi_k = 6 }} or with a path, not {given!r:.80}"
         )
-    return TableFile(**given) if "path" in given else Separation(**given)
+    return TableFile(**given) if "path" in given else Reach(**given)
 
 
-Identification = list[Annotated[Separation | TableFile, BeforeValidator(_identifier)]]
+Identification = list[Annotated[Reach | TableFile, BeforeValidator(_identifier)]]
 
 
 class Description(Section):
@@ -233,7 +233,7 @@ def load(path: Path) -> Description:
     return description.model_copy(update={"identification": sections})
 
 
-def _beside(file: Path, section: Separation | TableFile) -> Separation | TableFile:
+def _beside(file: Path, section: Reach | TableFile) -> Reach | TableFile:
     """A table's path counts from the folder of the file that names it."""
     if not isinstance(section, TableFile):
         return section

@@ -13,7 +13,7 @@ from dis_framework.model.species import KINDS
 
 from ...particles import Particles
 from ...particles.lists import ELECTRON, SOME_HADRON, magnitude, masses, pseudorapidity
-from .description import Separation, TableFile
+from .description import Reach, TableFile
 from .lookup_table import read_table
 
 PION, KAON, PROTON = KINDS
@@ -29,13 +29,13 @@ class Identifier(Protocol):
 
 
 @dataclass(frozen=True)
-class BySeparation:
+class ByReach:
     """One Gaussian signal for each hadron, with cuts midway between the species.
 
     Neighbours in mass are 3 (p₃/p)² standard deviations apart, and so mistaken at the rate Φ(−1.5 (p₃/p)²).
     """
 
-    section: Separation
+    section: Reach
 
     def __call__(self, pdg: Integers, charge: Floats, momentum: Floats, keys: Keys) -> Integers:
         section, kind, p = self.section, np.abs(pdg), magnitude(momentum)
@@ -54,9 +54,9 @@ class BySeparation:
         return called
 
 
-def identifiers_of(sections: Sequence[Separation | TableFile]) -> tuple[Identifier, ...]:
+def identifiers_of(sections: Sequence[Reach | TableFile]) -> tuple[Identifier, ...]:
     """Tables are read here, once, so that their numbers go to the workers and into a checkpoint's key."""
-    return tuple(read_table(each) if isinstance(each, TableFile) else BySeparation(each) for each in sections)
+    return tuple(read_table(each) if isinstance(each, TableFile) else ByReach(each) for each in sections)
 
 
 def identified(

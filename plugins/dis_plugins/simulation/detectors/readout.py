@@ -104,7 +104,7 @@ def whole_particles(arrivals: Arrivals, parts: Description, identifiers: Sequenc
 
 
 def tracks_and_clusters(
-    arrivals: Arrivals, parts: Description, identifiers: Sequence[Identifier] = ()
+    arrivals: Arrivals, parts: Description, identifiers: Sequence[Identifier]
 ) -> tuple[Particles, Particles]:
     """Tracks with their E/p and the other electromagnetic clusters; and, apart, the hadronic clusters."""
     true, p = arrivals.true, magnitude(arrivals.true.momentum)
