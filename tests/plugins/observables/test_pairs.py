@@ -136,14 +136,18 @@ def test_too_many_pairs_and_misspelt_options_are_refused():
         create("collection", "pair", {"first": {"pgd": [211]}})
 
 
-def test_the_mass_of_pairs_closes():
+def test_pairs_are_unfolded():
     pytest.importorskip("pythia8mc")
     events = disfw.simulate(2000, "18x275,-25mrad", generator="pythia", q2_min=20, detector="epic", seed=2)
     cuts = {"first_z": {"min": 0.05}, "second_z": {"min": 0.05}}
-    bins = {"per": "pair", "truth": {"mass": [0.3, 0.65, 0.9, 1.4, 3]}, "entry_cuts": cuts}
-    analysis = disfw.Analysis(samples={"mc": {"events": events}}, methods=["el"], measurements={"m": bins})
-    outcome = disfw.run(analysis.replace(studies=False))["m", "el"]
-    spectrum = outcome.spectrum
-    assert (abs(spectrum.values - spectrum.truth) < 3.5 * spectrum.errors).all()
-    migrations = outcome.response.matrix[1:-1, 1:-1]
-    assert migrations.reshape(4, 2, -1).sum(axis=1).diagonal().min() > 0.5  # most pairs find their own
+    axes = {"mass": [0.3, 0.65, 0.9, 1.4, 3], "delta_r": [0, 0.3, 0.6, 1, 3]}
+    bins = {n: {"per": "pair", "truth": {n: edges}, "entry_cuts": cuts} for n, edges in axes.items()}
+    analysis = disfw.Analysis(samples={"mc": {"events": events}}, methods=["el"], measurements=bins)
+    result = disfw.run(analysis.replace(studies=False))
+    for name in axes:
+        spectrum = result[name, "el"].spectrum
+        assert (abs(spectrum.values - spectrum.truth) < 3.5 * spectrum.errors).all()
+    # Angles are measured well, so few pairs change bins. Their mass does, where a proton passes for a pion.
+    response = result["delta_r", "el"].response
+    selected = response.migrations.values[1:-1, 1:-1].reshape(4, 2, 4).sum(axis=1)
+    assert (selected.diagonal() > 0.95 * selected.sum(axis=0)).all()
