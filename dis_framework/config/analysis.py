@@ -21,7 +21,8 @@ from .declared import Controls, SomeQuantity
 from .exposure import with_luminosities
 from .measurement import Measurement
 from .plugged import SomeKind, SomeMethod, SomeSystematic, SomeUnfolding, Unfolding
-from .sample import Sample, SomeDetector
+from .predictions import TRUTH_LABEL, Predictor
+from .sample import GENERATED, Sample, SomeDetector
 from .unbinned import UnbinnedMeasurement
 
 Fileset = Mapping[str, Any]
@@ -40,6 +41,8 @@ ACCEPTABLE = (
 )
 # Recording the correlations between all measurements costs the square of their number.
 MAX_CORRELATED_SPECTRA = 32
+# The settings that act on measured events alone. The particle level is the same without them.
+OF_THE_DETECTOR = ("selection", "corrections", "systematics", "controls")
 
 
 class BeamSettings(Settings):
@@ -79,7 +82,7 @@ class Analysis(Settings):
 
     Attributes:
         samples: By name: their files, role, luminosity or cross section.
-        methods: The reconstruction methods.
+        methods: The reconstruction methods. With none, the run is a prediction and unfolds nothing.
         selection: Cuts at detector level, by quantity.
         phase_space: Cuts on the truth, which say what the results refer to.
         measurements: By name: their bins.
@@ -87,6 +90,7 @@ class Analysis(Settings):
         corrections: By name: what makes the simulation more like the data, and its error.
         calibrate: Whether the run fits the scales, resolutions and the lepton's angle to the data.
         systematics: By name: their kind and its options.
+        predictions: By name: the generators, weights and theories to set beside the results.
         projection: `{"luminosity": ...}`, for the expected result in place of data.
         designs: By name: the detectors that `scan` compares. `run` takes those of the samples.
         accept: The names of findings that are not to stop the publication.
@@ -108,7 +112,7 @@ class Analysis(Settings):
     beams: Annotated[Beams | None, BeforeValidator(_beams)] = None
     seed: Seed = 0
     samples: Annotated[dict[str, Sample], Some]
-    methods: Annotated[list[SomeMethod], Some]
+    methods: Annotated[list[SomeMethod], Few]
     selection: Cuts = {}
     phase_space: Cuts = {}
     measurements: Annotated[dict[str, Measurement], Few] = {}
@@ -122,6 +126,7 @@ class Analysis(Settings):
     corrections: Annotated[dict[str, Correction], Few] = {}
     calibrate: SomeCalibrate = None
     systematics: Annotated[dict[str, SomeSystematic], Few] = {}
+    predictions: Annotated[dict[str, Predictor], Few] = {}
     projection: Projection | None = None
     designs: Annotated[dict[str, SomeDetector], Few] | None = None
     split: Split = Field(default_factory=Split)
@@ -147,9 +152,9 @@ class Analysis(Settings):
             )
         if twice := [label for label in self.labels if self.labels.count(label) > 1]:
             raise InputError(f"methods: two are called {twice[0]!r}; give each its own label")
-        for name, measurement in self.all_measurements.items():
+        for name in self.all_measurements:
             table = "measurements" if name in self.measurements else "unbinned"
-            for label in set(measurement.methods or ()) - set(self.labels):
+            for label in set(self.methods_of(name)) - set(self.labels):
                 raise unknown(f"method in {table}.{name}:", label, self.labels)
         for name in set(self.accept) - set(ACCEPTABLE):
             raise unknown("finding in accept:", name, ACCEPTABLE)
@@ -172,6 +177,36 @@ class Analysis(Settings):
             raise InputError(f"projection: it takes the place of data; leave out the sample {data[0]}")
         if self.split.pseudo_data + self.split.training >= 1 and self.has_pseudo_data:
             raise InputError("split: pseudo_data and training leave nothing for the response")
+        return self
+
+    @model_validator(mode="after")
+    def _predictions_resolve(self) -> Self:
+        generated = [name for role in GENERATED for name in self.named(role)]
+        for name in self.beside:
+            if name in (*self.labels, TRUTH_LABEL, "best"):
+                raise InputError(f"a prediction is called {name!r}, as a method or a result is; rename it")
+        for name, predictor in self.predictions.items():
+            for sample in set(predictor.samples) - set(generated):
+                raise unknown(f"sample of a generator in predictions.{name}:", sample, generated)
+            if name in generated and name not in predictor.samples:
+                raise InputError(f"predictions.{name}: another sample has this name; choose another")
+            if len({self.samples[sample].role for sample in predictor.samples}) > 1:
+                raise InputError(f"predictions.{name}: its samples are one generator, so give them one role")
+        if self.methods:
+            return self
+        measured = [f"the sample {name}" for name in self.samples if name not in generated]
+        for what in [*measured, *(key for key in ("unbinned", "calibrate", "designs") if getattr(self, key))]:
+            raise InputError(f"methods: with none, the run is a prediction and has no use for {what}")
+        for name, own in self.measurements.items():
+            for key, true_key, cuts, true_cuts in (
+                ("selection", "phase_space", self.selection | own.selection, self.true_cuts(name)),
+                ("entry_selection", "entry_cuts", own.entry_selection, own.entry_cuts),
+            ):
+                if cuts and not true_cuts:
+                    raise InputError(
+                        f"measurements.{name}: {key} cuts on measured values, and with methods = [] there "
+                        f"are none; cuts on the truth go under {true_key}"
+                    )
         return self
 
     @model_validator(mode="after")
@@ -231,7 +266,36 @@ class Analysis(Settings):
     @property
     def has_pseudo_data(self) -> bool:
         """Whether a part of the simulation stands in for data."""
-        return not self.named("data") and self.projection is None
+        return bool(self.methods) and not self.named("data") and self.projection is None
+
+    @property
+    def beside(self) -> dict[str, Predictor]:
+        """What stands beside the results: `predictions`, and any further sample of that role."""
+        listed = {name for each in self.predictions.values() if not each.weight for name in each.samples}
+        alone = {name: Predictor(samples=[name]) for name in self.named("prediction") if name not in listed}
+        return alone | self.predictions
+
+    @property
+    def generated(self) -> dict[str, Predictor]:
+        """The events that have a truth, by their label in a result: the simulation, and each generator."""
+        simulation, each = self.named("simulation"), (n for role in GENERATED for n in self.named(role))
+        every = {name: Predictor(samples=[name]) for name in each} | self.beside
+        every[TRUTH_LABEL] = Predictor(samples=simulation)
+        return {
+            label: Predictor(samples=own.samples or simulation, weight=own.weight)
+            for label, own in every.items()
+            if own.theory is None and label not in self.labels
+        }
+
+    def at_particle_level(self) -> Self:
+        """A copy without the methods, and without all that acts on measured events alone."""
+        nothing: dict[str, Any] = {
+            "methods": [],
+            "unbinned": {},
+            "calibrate": None,
+            "correlate": self.correlated,
+        }
+        return self.model_copy(update=nothing | {key: {} for key in OF_THE_DETECTOR})
 
     @property
     def all_measurements(self) -> dict[str, Measurement | UnbinnedMeasurement]:
@@ -243,7 +307,7 @@ class Analysis(Settings):
         """The measurements whose covariances with each other are recorded."""
         if self.correlate is not None:
             return self.correlate
-        spectra = sum(len(self.methods_of(name)) for name in self.measurements)
+        spectra = sum(len(self.methods_of(name)) or 1 for name in self.measurements)
         return list(self.measurements) if spectra <= MAX_CORRELATED_SPECTRA else []
 
     def named(self, role: str) -> list[str]:
@@ -252,7 +316,7 @@ class Analysis(Settings):
 
     def methods_of(self, measurement: str) -> list[str]:
         """The labels of the methods that a measurement uses."""
-        return self.all_measurements[measurement].methods or self.labels
+        return self.labels and (self.all_measurements[measurement].methods or self.labels)
 
     def cuts(self, method: str, measurement: str | None = None) -> list[tuple[str, Cut]]:
         """At detector level, in order: the analysis's, the method's and perhaps a measurement's."""

@@ -102,14 +102,16 @@ class Measurement(Settings):
         ]
 
     def bins(self, quantities: Mapping[str, Quantity]) -> Bins:
-        """With the units and labels of their axes. An entry's own stand under a name such as "jet.pt"."""
+        """At both levels, with the units and labels of their axes."""
+        truth = self.labelled_bins(quantities)
+        return Bins(replace(self.detector_bins, declared=truth.declared), truth)
+
+    def labelled_bins(self, quantities: Mapping[str, Quantity]) -> Binning:
+        """The true ones with units and labels. An entry's own stand under a name such as "jet.pt"."""
         own = {
             n.removeprefix(f"{self.per}."): q for n, q in quantities.items() if n.startswith(f"{self.per}.")
         }
-        quantities = {**quantities, **own}
-        return Bins(
-            *(replace(binning, declared=quantities) for binning in (self.detector_bins, self.true_bins))
-        )
+        return replace(self.true_bins, declared={**quantities, **own})
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:

@@ -15,6 +15,7 @@ from .cuts import Cuts
 from .plugged import Plugged
 
 RESPONDING = ("simulation", "alternative")  # the roles that fill a response
+GENERATED = (*RESPONDING, "prediction")  # and those whose truth is a result
 
 
 def _files(given: Any) -> Any:
@@ -67,7 +68,7 @@ SomeDetector = Annotated[Any, BeforeValidator(_own_tables)]
 
 
 class Sample(Stored):
-    role: Literal["simulation", "data", "background", "alternative", "born"] = "simulation"
+    role: Literal["simulation", "data", "background", "alternative", "born", "prediction"] = "simulation"
     simulate: Simulate | None = None
     detector: SomeDetector = None
     period: Annotated[str, Field(min_length=1), BeforeValidator(_period)] | None = None

@@ -15,7 +15,9 @@ def analyses_of(analysis: Analysis) -> dict[str, Analysis]:
         )
     if not analysis.measurements:
         raise InputError("a scan compares the errors of binned measurements; add one under measurements")
-    scanned = {name: sample for name, sample in analysis.samples.items() if sample.role != "born"}
+    scanned = {
+        name: sample for name, sample in analysis.samples.items() if sample.role not in ("born", "prediction")
+    }
     analyses = {}
     for design, detector in analysis.designs.items():
         with about(f"design {design}"):

@@ -6,7 +6,7 @@ from itertools import starmap
 
 from threadpoolctl import threadpool_limits
 
-from ..config.sample import RESPONDING
+from ..config.sample import GENERATED
 from ..fill.filling import Filling
 from ..fill.output import Output, packed
 from ..inputs.plausibility import check_truth
@@ -48,7 +48,7 @@ def sums_of(filling: Filling, source: str, start: int, batches: Iterable[Events]
     """The sums of a source's events from `start` on. Its very first batch is checked against the beams."""
 
     def checked(number: int, events: Events) -> Events:
-        if not start and not number and filling.plan.slice.role in RESPONDING:
+        if not start and not number and filling.plan.slice.role in GENERATED:
             with about(source):
                 check_truth(events)
         return events

@@ -7,7 +7,7 @@ from ..config import measurement, unbinned
 from ..config.analysis import Analysis
 from ..config.backgrounds import as_seen_by
 from ..config.declared import formulas_of
-from ..fill.filling import Filling, built_in_fillers
+from ..fill.filling import OF_A_PREDICTION, Filling, built_in_fillers
 from ..fill.plan import Plan, SampleSplit
 from ..fill.slices import Variations, processes, segmented
 from ..measure.binned.propagation import SOURCES
@@ -18,6 +18,7 @@ from ..methods.building import (
     build_methods,
     build_observables,
     build_variations,
+    build_weights,
     check_formulas,
     describe_quantities,
 )
@@ -35,7 +36,7 @@ class Plugins:
     """All that can be built and checked before a file is opened."""
 
     def __init__(self, analysis: Analysis) -> None:
-        self.analysis = analysis
+        self.analysis = analysis = analysis if analysis.methods else analysis.at_particle_level()
         for unfolding in filter(
             None, (analysis.unfolding, *(m.unfolding for m in analysis.measurements.values()))
         ):
@@ -88,11 +89,12 @@ class Plugins:
                 or (one.role in ("simulation", "background") and corrections.are_moved_by(side.steps))
             }
             splits = analysis.has_pseudo_data and one.role in ("simulation", "background")
+            is_predicting = one.role == "prediction" or not analysis.methods
             plan = Plan(
-                analysis=as_seen_by(acting, one.sample),
+                analysis=acting.at_particle_level() if is_predicting else as_seen_by(acting, one.sample),
                 slice=one,
                 beams=beams,
-                methods=self.methods,
+                methods={} if is_predicting else self.methods,
                 observables=self.observables,
                 collections=self.collections,
                 quantities=self.quantities,
@@ -105,8 +107,16 @@ class Plugins:
                 corrections=corrections,
                 needs_quiet_shifts=needs_quiet_shifts,
                 size=catalogue.size(one.name),
+                weights=build_weights(analysis, one.sample),
             )
-            fillings[one.name] = Filling(plan, self.fillers)
+            wanted = (
+                "accounting",
+                "sketches",
+                *OF_A_PREDICTION,
+                *(() if analysis.methods else analysis.fillers),
+            )
+            fillers = {name: self.fillers[name] for name in (wanted if is_predicting else self.fillers)}
+            fillings[one.name] = Filling(plan, fillers)
         return fillings
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..config.measurement import EVENT
 from ..model.arrays import Floats, Integers, Mask
 from ..model.errors import InputError, about
 from .batch import Batch, Truth, passing
@@ -23,6 +24,7 @@ class BinnedEntries(NamedTuple):
     bin: Integers
     counted: Mask  # selected, or inside the bins and the phase space
     weight: Floats | None = None  # signed, and None if all are one
+    rows: Integers | None = None  # in their collection, if they are not all of it
 
     def places(self, bins: int) -> Integers:
         """Each entry's place, in a binning with so many bins."""
@@ -53,12 +55,22 @@ def entries_at(batch: Batch, name: str, level: str) -> BinnedEntries:
     return BinnedEntries(event, rows, rows != batch.plan.locators[name][0].otherwise, share)
 
 
-def _weights(entries: EntryQuantities, weight: str | None, counted: Mask) -> Floats | None:
+def values_at(entries: EntryQuantities, name: str, rows: Integers | None) -> Floats:
+    """A quantity of some entries, or of all. That of their events is not first spread over the others."""
+    is_of_events = name in entries.of_events and not entries.owns(name)
+    if rows is None:
+        return entries.of_events[name] if is_of_events and entries.collection == EVENT else entries[name]
+    return entries.of_events[name][entries.entries.owner[rows]] if is_of_events else entries[name][rows]
+
+
+def _weights(
+    entries: EntryQuantities, weight: str | None, counted: Mask, rows: Integers | None = None
+) -> Floats | None:
     if weight is None:
         return None
-    if not np.isfinite(entries[weight][counted]).all():
+    if not np.isfinite((values := values_at(entries, weight, rows))[counted]).all():
         raise InputError(f"the weight {weight} is NaN or infinite for some entries; cut those away")
-    return entries[weight]
+    return values
 
 
 def _measured(batch: Batch, method: str, name: str) -> BinnedEntries:
@@ -84,13 +96,17 @@ def _true(truth: Truth, name: str) -> BinnedEntries:
         valid = entries.of_events.kinematics.valid
         events = passing(plan, entries.of_events, plan.analysis.true_cuts(name), valid)
         inside = entries.passing(settings.entry_cuts.items(), events)
-        values = [entries[axis] for axis in exact.binning.names]
-        column = nearest(values, entries.entries.spread(valid))
+        owner, rows = entries.entries.owner, None
+        if not plan.analysis.methods:  # with no response, nothing migrates in from outside
+            rows = np.flatnonzero(inside)
+            owner, inside = owner[rows], inside[rows]
+        values = [values_at(entries, axis, rows) for axis in exact.binning.names]
+        column = nearest(values, valid[owner])
         inside &= column != nearest.otherwise
         if exact.binning.ndim > 1:
             inside &= exact(values, inside) > 0
-        weights = _weights(entries, settings.weight, inside)
-    return BinnedEntries(entries.entries.owner, column, inside, weights)
+        weights = _weights(entries, settings.weight, inside, rows)
+    return BinnedEntries(owner, column, inside, weights, rows)
 
 
 def migrations(batch: Batch, name: str, method: str) -> Migrations:

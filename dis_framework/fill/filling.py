@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
 
 import numpy as np
 
-from ..config.sample import RESPONDING
+from ..config.sample import GENERATED
 from ..model.errors import InputError, guarding
 from ..model.events import Events
 from ..plugin.protocols import Remembering
@@ -38,6 +39,7 @@ from .sums import Declared, Filler, Sums
 MAX_DENSE_CELLS = 2**18  # of one `hist.Hist` in a Runner's output
 MAX_DENSE_TOTAL = 2**25  # of all the nominal ones of a slice, and again of all its varied ones
 OF_THE_TRUTH = ("groups", "migrations", "overlaps", "unbinned")  # the fillers that need what is lost too
+OF_A_PREDICTION = ("migrations", "overlaps")  # those that give a truth and its errors
 
 
 def built_in_fillers() -> dict[str, Filler]:
@@ -95,7 +97,9 @@ class Filling:
         for name, filler in self.fillers.items():
             if batch.is_lost and name not in (*OF_THE_TRUTH, *self.plan.analysis.fillers):
                 continue
-            if filler.varied or batch.variation == NOMINAL:
+            if batch.variation in self.plan.weights and name not in OF_A_PREDICTION:
+                continue
+            if filler.varied or batch.variation in (NOMINAL, *self.plan.weights):
                 own = branch(output, self.plan.slice.name, name, batch.variation)
                 with self._guard(name):
                     filler.fill(batch, Sums(self.declared[name], batch, own))
@@ -109,7 +113,7 @@ class Filling:
         nominal = [size for own in sizes.values() for size in own]
         varied = [size for name, own in sizes.items() if self.fillers[name].varied for size in own]
         nominal_limit = _largest_dense(nominal, copies=1)
-        varied_limit = _largest_dense(varied, copies=len(self.plan.variations))
+        varied_limit = _largest_dense(varied, copies=len(self.plan.variations) + len(self.plan.weights))
         output = Output()
         for key, leaf in leaves(sums):
             limit = nominal_limit if key[2] == NOMINAL else varied_limit
@@ -125,18 +129,21 @@ class Filling:
         plan, used = self.plan, self._in_use(events)
         nominal = Batch(plan, used, source, events)
         yield nominal
-        if plan.variations and plan.shares.pseudo_data:  # these are data, and so never varied
+        if (
+            plan.variations or plan.weights
+        ) and plan.shares.pseudo_data:  # these are data, and so never varied
             used = used[nominal.truth.group < plan.segments]
             nominal = Batch(plan, used, source, events)
             for method in plan.analysis.labels:  # for the variations that leave a method's inputs alone
                 nominal.measured(method)
         yield from map(nominal.varied, plan.variations)
+        yield from starmap(nominal.varied, plan.weights.items())
 
     def _in_use(self, events: Events) -> Events:
         """The events without those that trained a method, or that the user drops for lack of truth."""
         plan = self.plan
         if events.truth is None:
-            if plan.slice.role in (*RESPONDING, "born"):
+            if plan.slice.role in (*GENERATED, "born"):
                 raise InputError('a simulation needs true_x, true_y and true_q2; for data set role = "data"')
             return events
         if plan.without_truth == "drop":

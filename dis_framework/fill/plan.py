@@ -65,6 +65,7 @@ class Plan:
         collections: By name.
         quantities: The units and labels of what the analysis names.
         variations: Those that change this slice's events, by label.
+        weights: Those that only give a prediction with another weight.
         shares: The fractions of the events that serve as `pseudo_data` and for `training`.
         corrections: Those that act on this slice.
         without_truth: What the user says of simulated events that have no valid truth.
@@ -91,6 +92,7 @@ class Plan:
     corrections: Corrections = field(default_factory=Corrections)
     needs_quiet_shifts: bool = False
     size: int = 0
+    weights: Mapping[str, Variation] = field(default_factory=dict)
 
     def quantity(self, name: str) -> Quantity:
         return self.quantities.get(name) or standard_quantity(name)

@@ -38,6 +38,7 @@ def generators(analysis: Analysis, variations: Variations) -> list[list[str]]:
 def processes(analysis: Analysis, variations: Variations) -> list[list[str]]:
     """Every set of samples whose slices are stitched into one. Each period has its own."""
     whole = [*generators(analysis, variations), analysis.named("data"), analysis.named("born")]
+    whole += [own.samples for own in analysis.beside.values() if own.samples]
     for names in whole:
         check_stands_for_all(analysis, names)
     sets = [*whole, *([name] for name in analysis.named("background"))]

@@ -8,6 +8,7 @@ from typing import Any
 from ..config.analysis import Analysis
 from ..config.declared import formulas_of
 from ..config.multiplicity import check_denominator
+from ..config.predictions import weight_label
 from ..model import columns
 from ..model.errors import InputError, about, unknown
 from ..model.formula import Formula, check_definitions, inputs_of, is_formula
@@ -177,6 +178,15 @@ def describe_quantities(
 def as_columns(analysis: Analysis, quantities: Mapping[str, Quantity]) -> dict[str, Quantity]:
     """What an observable says of itself does not hold for a user's column of the same name."""
     return {n: q if n in analysis.quantities else standard_quantity(n) for n, q in quantities.items()}
+
+
+def build_weights(analysis: Analysis, sample: str) -> dict[str, Variation]:
+    """A variation for each prediction that gives a sample's events another weight."""
+    return {
+        weight_label(label): create("systematic", "weight", {"column": own.weight}).variations({})[0]
+        for label, own in analysis.generated.items()
+        if own.weight is not None and sample in own.samples
+    }
 
 
 def build_variations(analysis: Analysis, quantities: Mapping[str, Quantity]) -> dict[str, list[Variation]]:

@@ -68,7 +68,8 @@ def replace_outputs(result: Result, target: Path, *, store: bool = True) -> None
                 result.save(staging / RESULT_FILE)
             write_report(result, staging)  # first, so that the exports do not add to its peak of memory
             unbinned = {} if result.open_findings else result.unbinned
-            if not result.open_findings and (result.measurements or unbinned):
+            predicted = not result.analysis.methods and result.analysis.measurements
+            if not result.open_findings and (result.measurements or unbinned or predicted):
                 export_csv(result, staging / "tables")
                 export_root(result, staging / "results.root")
             for measurement, outcome in unbinned.items():

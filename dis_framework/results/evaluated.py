@@ -11,13 +11,14 @@ import numpy as np
 
 from ..config.analysis import ACCEPTABLE
 from ..config.measurement import Bins
+from ..config.predictions import TRUTH_LABEL, weight_label
 from ..fill.slices import NOMINAL
 from ..measure.resolution import Resolution
 from ..methods.quantities import KINEMATIC
 from ..model.errors import InputError, require
 from ..model.response import Response
 from .evaluation import Outcomes, Task, evaluate
-from .outcome import BEST, Best, Outcome
+from .outcome import BEST, Best, Outcome, Spectra
 from .steps.inputs import set_up
 from .sums import distributions
 from .sums.agreement import without_tables_of_verdict
@@ -26,8 +27,10 @@ from .sums.products import Products, products_of
 from .sums.run import Finding, RunRecord, Test
 from .sums.signs import unfolded_bins
 from .sums.storage import Arrays
+from .sums.truth import Generated
 from .sums.weighting import Weighting
 from .tasks import task_of
+from .truth import truth_of
 
 if TYPE_CHECKING:  # these load numba, which a result with only bins does without
     from ..measure.unbinned.errors import Map
@@ -133,6 +136,25 @@ class EvaluatedRun(RunRecord):
             self._outcomes[name] = evaluate(task, wanted, self._outcomes[name])
         return self._outcomes[name][method]
 
+    @cached_property
+    def _generated(self) -> dict[str, Generated]:
+        return {
+            label: Generated(self.weighting, own.samples, weight_label(label) if own.weight else NOMINAL)
+            for label, own in self.analysis.generated.items()
+        }
+
+    @cached_property
+    def _truths(self) -> dict[tuple[str, str], Spectra]:
+        return {}
+
+    def _truth(self, name: str, label: str) -> Spectra:
+        self.require_passed()
+        require("measurement", name, self.analysis.measurements)
+        require("prediction", label, self._generated)
+        if (name, label) not in self._truths:
+            self._truths[name, label] = truth_of(self._generated[label], name, label)
+        return self._truths[name, label]
+
     def _knows_correlations(self, name: str) -> bool:
         """Whether the overlaps of the methods were recorded, which format 1 did not do."""
         pairs = combinations(self.analysis.methods_of(name), 2)
@@ -162,18 +184,24 @@ class EvaluatedRun(RunRecord):
         return {name: unbinned_outcome(self.weighting, name, fits[name]) for name in self.analysis.unbinned}
 
     def __getitem__(self, key: tuple[str, str] | str) -> Any:
-        """The `Outcome` of a measurement and a method, or of "best"; or an unbinned one by its name."""
+        """The `Outcome` of a measurement and a method, or of "best"; or an unbinned one by its name.
+
+        With "truth", or the name of a sample or a prediction, it is that generator's particle level.
+        """
         if isinstance(key, str) and key in self.analysis.unbinned:
             return self.unbinned[key]
         if not isinstance(key, tuple) or len(key) != 2:
             raise InputError('name a measurement and a method, as in result["x", "da"]')
+        if key[1] in self._generated or not self.analysis.methods:
+            return self._truth(*key)
         if isinstance(outcome := self._outcome(*key), str):
             raise InputError(f"measurement {key[0]} by {key[1]}: {outcome}")
         return outcome
 
     def outcomes(self, name: str) -> dict[str, Outcome]:
         """A measurement by each method that has a bin to report."""
-        every = {method: self._outcome(name, method) for method in self.task(name).sums}
+        require("measurement", name, self.analysis.measurements)
+        every = {method: self._outcome(name, method) for method in self.analysis.methods_of(name)}
         return {method: outcome for method, outcome in every.items() if isinstance(outcome, Outcome)}
 
     @property
@@ -201,9 +229,23 @@ class EvaluatedRun(RunRecord):
         return min(rivals, key=lambda method: float(np.median(errors[method])))
 
     def leading(self, name: str) -> str:
-        """What to publish of a measurement: "best" if it has several methods."""
+        """What to publish of a measurement: "best" if it has several methods, and "truth" if it has none."""
+        if not self.analysis.methods:
+            return TRUTH_LABEL
         has_several = len(self.outcomes(name)) > 1 and self._knows_correlations(name)
         return BEST if has_several else self.leading_method(name)
+
+    def chosen(self, method: str | None) -> list[tuple[str, str]]:
+        """The binned measurements that an export of one method or generator holds, each with its label."""
+        analysis, names = self.analysis, self.analysis.measurements
+        if method is None:
+            return [
+                (name, self.leading(name)) for name in names if self.outcomes(name) or not analysis.methods
+            ]
+        everywhere = [*analysis.generated, *[BEST] * bool(analysis.methods)]
+        used = (label for name in analysis.all_measurements for label in analysis.methods_of(name))
+        require("method", method, {*everywhere, *used})
+        return [(name, method) for name in names if method in (*analysis.methods_of(name), *everywhere)]
 
     def response(self, name: str, method: str) -> Response:
         """A measurement's response as simulated, before any reweighting and with each event in one bin."""
@@ -227,7 +269,11 @@ class EvaluatedRun(RunRecord):
     def cut_flow(self, sample: str, method: str, measurement: str | None = None) -> list[distributions.Step]:
         """Every event of a sample, from the file to the last cut, and perhaps through a measurement's own."""
         analysis = self.analysis
-        require("sample", sample, [name for name, s in analysis.samples.items() if s.role != "born"])
+        require(
+            "sample",
+            sample,
+            [name for name, s in analysis.samples.items() if s.role not in ("born", "prediction")],
+        )
         require(
             "method", method, analysis.labels if measurement is None else analysis.methods_of(measurement)
         )

@@ -30,16 +30,13 @@ class Prior(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reported:
-    """The spectra of a measurement, from unfolded events to the reduced cross section."""
+class Spectra:
+    """The spectra of a measurement, from events to the reduced cross section. A truth has no more."""
 
     events: Spectrum
     differential: Spectrum | None
     born: Spectrum | None
     reduced: Spectrum | None
-    quality: BinQuality
-    reported: Mask
-    expected_errors: Floats
     notes: tuple[str, ...]
     multiplicity: Spectrum | None = field(default=None, kw_only=True)
     theory: Prediction | None = field(default=None, kw_only=True)
@@ -76,6 +73,15 @@ class Reported:
 
     def _repr_html_(self) -> str:
         return self.spectrum._repr_html_() + tagged("div", self.notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reported(Spectra):
+    """Spectra that were unfolded, with what chose their bins."""
+
+    quality: BinQuality
+    reported: Mask
+    expected_errors: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,6 +8,7 @@ from typing import Any, Self
 from ..config import measurement, unbinned
 from ..model.errors import InputError, about, require
 from ..support.files import PathLike
+from .beside import Beside, beside
 from .checks import unsimulated_bins
 from .checks.finding import findings_of
 from .evaluated import EvaluatedRun
@@ -94,6 +95,10 @@ class Result(EvaluatedRun):
         return replace(
             result, variations={**self.variations, **control_regions.systematics(result.weighting)}
         )
+
+    def beside(self, name: str) -> Beside:
+        """A measurement with every prediction of it: their `spectra` and their `comparisons`, by label."""
+        return beside(self, name)
 
     def save(self, path: PathLike) -> None:
         """Write one NumPy archive, which `load_result` reads."""

@@ -1,11 +1,14 @@
 """A result in words and small tables, for the terminal, a notebook and the report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from ..config.analysis import OF_THE_DETECTOR
+from ..config.predictions import TRUTH_LABEL
+from ..measure.spectra.fitting import Agreement
 from ..measure.spectra.spectrum import Spectrum
 from ..model.cut import Cut
 from ..model.errors import InputError
@@ -13,9 +16,10 @@ from ..model.quantity import standard_quantity
 from ..plugin.protocols import Defined
 from ..plugin.registry import create, name_of
 from ..support.printing import aligned, column_widths, html_rows, tagged
+from .beside import Beside, beside
 from .calibration_summary import calibration_statements
 from .evaluated import EvaluatedRun
-from .outcome import BEST, MAX_MATRIX_BINS, Outcome
+from .outcome import BEST, MAX_MATRIX_BINS, Best, Outcome
 from .scale_summary import scale_statements
 from .shift_summary import shift_notes
 from .sums.distributions import data_over_simulation
@@ -58,10 +62,12 @@ def statements(result: EvaluatedRun) -> list[str]:
     analysis, lines = result.analysis, [f"Beams: {result.beams}."]
     if origins := sorted({text for record in result.with_role("simulation") for text in record.descriptions}):
         lines.append(f"Simulation: {'; '.join(origins[:3])}.")
-    if all(record.origin.generator_level for record in result.with_role("simulation")):
+    if analysis.methods and all(record.origin.generator_level for record in result.with_role("simulation")):
         key = 'detector = "clas12"' if result.beams.is_fixed_target else 'detector = "h1"'
         lines.append(f"No detector acts on these events. For one, give their sample a key such as {key}.")
-    if analysis.projection is not None:
+    if not analysis.methods:
+        lines += _of_a_prediction(result)
+    elif analysis.projection is not None:
         lines.append(
             "A projection: the errors of the data that the simulation expects. Born-level and reduced cross "
             "sections lie on the theory where it predicts them. Other values, and all shifts, carry the "
@@ -73,12 +79,26 @@ def statements(result: EvaluatedRun) -> list[str]:
     elif all(record.has_truth for record in result.with_role("data")):
         lines.append("The data sample has a truth, so it is simulated: these are pseudo-data.")
     if result.luminosity is None:
-        lines.append("The luminosity is not known, so results are numbers of events and not cross sections.")
+        unknown = "luminosity" if analysis.methods else "simulation's cross_section"
+        lines.append(f"The {unknown} is not known, so results are numbers of events and not cross sections.")
     else:
         lines.append(f"Luminosity: {result.luminosity:.5g} pb⁻¹.")
     lines += scale_statements(result.weighting)
     for name, record in result.records.items():
         lines += [f"Sample {name}: {note.removesuffix('.')}." for note in record.origin.notes[:5]]
+    return lines
+
+
+def _of_a_prediction(result: EvaluatedRun) -> list[str]:
+    analysis = result.analysis
+    lines = ["A prediction: the particle level, with the statistical errors of the generated events."]
+    if len(samples := analysis.named("simulation")) > 1:
+        lines.append(
+            f'The samples {", ".join(samples)} are joined as one "truth"; '
+            'another generator needs role = "prediction".'
+        )
+    if unused := [key for key in OF_THE_DETECTOR if getattr(analysis, key)]:
+        lines.append(f"With no methods, these have no effect: {', '.join(unused)}.")
     return lines
 
 
@@ -104,7 +124,8 @@ def cautions(result: EvaluatedRun, shown: Iterable[tuple[str, str]] | None = Non
     if result.skipped:
         lines.append(f"Unreadable and skipped, in whole or in part: {', '.join(result.skipped)}.")
     for name, label in shown or ((n, m) for n, outcomes in result.measurements.items() for m in outcomes):
-        outcome = result[name, label]
+        if not isinstance(outcome := result[name, label], Outcome | Best):
+            continue
         methods = [label] if isinstance(outcome, Outcome) else dict.fromkeys(outcome.methods)
         poor.setdefault(name, []).extend(m for m in methods if result[name, m].fits_poorly)
     for name, labels in poor.items():
@@ -120,6 +141,8 @@ def cautions(result: EvaluatedRun, shown: Iterable[tuple[str, str]] | None = Non
 
 def notes(result: EvaluatedRun, name: str) -> list[str]:
     """What a measurement leaves out, each thing once with the methods that it holds for."""
+    if not result.analysis.methods:
+        return [f"{TRUTH_LABEL}: {note}" for note in result[name, TRUTH_LABEL].notes]
     methods: dict[str, list[str]] = {}
     for method, outcome in result.outcomes(name).items():
         for note in outcome.notes:
@@ -161,6 +184,8 @@ def describe(result: EvaluatedRun, name: str, spectrum: Spectrum) -> str:
     if settings.counts_entries:
         entries = _counted(result, settings.per)
         text = f"Unfolded {entries}" if spectrum.quantity == "events" else f"{text} of {entries}"
+    if not result.analysis.methods:
+        text = text.replace("Unfolded", "Generated", 1)
     if settings.weight is not None:
         text += f", each weighted by {spectrum.weight},"
     text += f" in {', '.join(quantity.label for quantity in spectrum.binning.quantities)}"
@@ -204,6 +229,30 @@ def unfolding_table(result: EvaluatedRun) -> Table:
     return Table("Unfolding", [*header, "merged bins", "prior"], rows)
 
 
+def agreement_text(fit: Agreement) -> str:
+    return f"χ²/ndf = {fit.chi2:.1f}/{fit.ndf:.0f} (p = {fit.p_value:.2g})"
+
+
+def with_predictions(result: EvaluatedRun) -> dict[str, Beside]:
+    """The measurements that have something to stand beside, and all of a prediction."""
+    analysis = result.analysis
+    names = result.measurements if analysis.methods else analysis.measurements
+    return {name: beside(result, name) for name in names if analysis.beside or not analysis.methods}
+
+
+def predictions_table(besides: Mapping[str, Beside]) -> Table:
+    """A row for each measurement, with the χ² of each prediction."""
+    labels = list(dict.fromkeys(label for own in besides.values() for label in own.comparisons))
+    rows = []
+    for name, own in besides.items():
+        spectrum, fits = own.spectra[own.reference], map(own.comparisons.get, labels)
+        numbers = [str(len(spectrum.values)), percent(spectrum.median_relative_error)]
+        numbers += ["–" if fit is None else f"{fit.chi2:.1f}/{fit.ndf}" for fit in fits]
+        rows.append([name, own.reference, *numbers])
+    title = "Predictions" + ", with the χ²/ndf of each against the reference" * bool(labels)
+    return Table(title, ["measurement", "reference", "bins", "median error", *labels], rows)
+
+
 def _merged(outcome: Outcome) -> str:
     """How many bins have joined others, at the detector level and at the particle level."""
     merged = outcome.merged
@@ -242,8 +291,12 @@ def summary(result: EvaluatedRun) -> Summary:
         return Summary(result.analysis.title, [f"Refused: {result.findings[-1].message}."], [], [])
     if result.open_findings:
         lines = [f"Stopped: {line}" for line in stops(result)] + statements(result) + checks_of_data(result)
-        return Summary(result.analysis.title, lines, [resolution_table(result)], [])
-    every = unfolding_table(result), Table(*unbinned_table(result)), resolution_table(result)
+        return Summary(
+            result.analysis.title, lines, [resolution_table(result)] * bool(result.analysis.methods), []
+        )
+    besides = with_predictions(result)
+    unbinned = Table(*unbinned_table(result))
+    every = unfolding_table(result), unbinned, predictions_table(besides), resolution_table(result)
     tables = [table for table in every if table.rows]
     lines = statements(result) + checks_of_data(result)
     lines += [f"Caution: {caution}" for caution in cautions(result)]
@@ -252,6 +305,7 @@ def summary(result: EvaluatedRun) -> Summary:
         for name in result.analysis.measurements
         for note in notes(result, name)
     ]
+    left_out += [f"{name}: {note}" for name, own in besides.items() for note in own.notes]
     return Summary(result.analysis.title, lines, tables, left_out)
 
 

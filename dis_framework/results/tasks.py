@@ -5,18 +5,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..config.measurement import Bins
+from ..config.measurement import Bins, Measurement
 from ..measure.spectra.cross_section import bin_centres
+from ..model.arrays import Floats
 from ..model.quantity import standard_quantity
 from ..support.on_demand import OnDemand
 from .evaluation import Task
 from .steps.cross_sections import conversion_of
 from .steps.unfolding import Options
 from .sums.born_level import born_level_of
-from .sums.conditions import conditions_of
+from .sums.conditions import Conditions, conditions_of
 from .sums.measurement import generated_bins, method_sums, true_means
 from .sums.products import Products
+from .sums.run import RunRecord
 from .sums.weighting import Weighting
+
+
+def bin_points(run: RunRecord, name: str, conditions: Conditions) -> Floats:
+    """Where each of a measurement's values is quoted."""
+    analysis = run.analysis
+    centres = bin_centres(analysis.measurements[name].true_bins, conditions.phase_space, run.beams)
+    chosen = analysis.cross_section.points_of(analysis.measurements).get(name, centres)
+    return np.where(np.isnan(chosen), centres, chosen)
+
+
+def weight_of(run: RunRecord, settings: Measurement) -> tuple[str, str]:
+    """The label and the unit of an entry's weight."""
+    if (weight := settings.weight) is None:
+        return "", ""
+    quantity = run.quantities.get(f"{settings.per}.{weight}") or run.quantities.get(weight)
+    quantity = quantity or standard_quantity(weight)
+    return quantity.label, f"[{quantity.label}]" if quantity.unit is None else quantity.unit
 
 
 def task_of(
@@ -31,18 +50,9 @@ def task_of(
         }
         conditions = replace(conditions, systematics=systematics)
 
-    truth = settings.bins(run.quantities).truth
-    centres = bin_centres(truth, conditions.phase_space, run.beams)
-    chosen = analysis.cross_section.points_of(analysis.measurements).get(name, centres)
+    truth = settings.labelled_bins(run.quantities)
     born_level = None if within else born_level_of(weighting, name, conditions)
-
-    unit = label = ""
-    if (weight := settings.weight) is not None:
-        quantity = run.quantities.get(f"{settings.per}.{weight}") or run.quantities.get(weight)
-        quantity = quantity or standard_quantity(weight)
-        label = quantity.label
-        unit = f"[{label}]" if quantity.unit is None else quantity.unit
-
+    label, unit = weight_of(run, settings)
     unfolding = settings.unfolding or analysis.unfolding
     return Task(
         name=name,
@@ -55,7 +65,7 @@ def task_of(
             analysis.smooth_shifts,
         ),
         conditions=conditions,
-        conversion=conversion_of(truth, np.where(np.isnan(chosen), centres, chosen), conditions, born_level),
+        conversion=conversion_of(truth, bin_points(run, name, conditions), conditions, born_level),
         sums=OnDemand(
             analysis.methods_of(name),
             lambda method: method_sums(weighting, (name, method), bins[name], products, within or name),

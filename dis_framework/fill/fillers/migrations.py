@@ -11,7 +11,7 @@ from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ..axes import counting_axis, flat_axis
 from ..batch import Batch, Truth
-from ..binned_entries import entries_at, migrations
+from ..binned_entries import entries_at, migrations, values_at
 from ..entries import true_entries
 from ..features import feature_names, true_features
 from ..kernels import Singles
@@ -33,7 +33,7 @@ def migration_axes(bins: Bins, signs: int = 1) -> list[Any]:
 
 
 def _methods(plan: Plan, measurement: str) -> list[str]:
-    return [TRUTH] if plan.slice.role == "born" else plan.analysis.methods_of(measurement)
+    return [TRUTH] if plan.slice.role == "born" else plan.analysis.methods_of(measurement) or [TRUTH]
 
 
 def _continuous(binning: Binning) -> dict[str, int]:
@@ -43,7 +43,8 @@ def _continuous(binning: Binning) -> dict[str, int]:
 def _moments(plan: Plan, measurement: str) -> tuple[str, ...]:
     if plan.slice.role == "born":
         return BORN_MOMENTS
-    return tuple(_continuous(plan.bins[measurement].truth)) if plan.slice.role in RESPONDING else ()
+    responds = plan.slice.role in RESPONDING and plan.analysis.methods
+    return tuple(_continuous(plan.bins[measurement].truth)) if responds else ()
 
 
 def _features(plan: Plan, measurement: str) -> tuple[str, ...]:
@@ -152,14 +153,19 @@ def _fill_means(name: str, batch: Batch, sums: Sums) -> None:
     settings, truth = batch.plan.analysis.measurements[name], batch.truth
     entries = entries_at(batch, name, TRUTH)
     weight, group = batch.events.weight, truth.group
-    quantities: Any = truth.quantities
+    quantities = true_entries(truth, settings.per)
+    assert quantities is not None  # as in any simulation
     if not settings.counts_events:
-        quantities = true_entries(truth, settings.per)
         weight = weight[entries.event] * (1 if entries.weight is None else abs(entries.weight))
         group = group[entries.event]
     column = np.where(entries.counted, entries.bin, -1)
     for quantity in _averaged(batch.plan, name):
-        sums.add((name, TRUTH, "mean", quantity), column, group, weight * quantities[quantity])
+        sums.add(
+            (name, TRUTH, "mean", quantity),
+            column,
+            group,
+            weight * values_at(quantities, quantity, entries.rows),
+        )
 
 
 def _true_cells(truth: Truth, name: str) -> Integers:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...config.analysis import Analysis
+from ...config.sample import GENERATED
 from ...model.arrays import Integers
 from ..axes import flat_axis
 from ..batch import Batch
@@ -21,9 +22,14 @@ from ..spreading import spread_axes
 from ..sums import Declared, Sums
 
 
+def _labels(analysis: Analysis, name: str, role: str) -> list[str]:
+    measured = [] if role == "alternative" else analysis.methods_of(name)
+    return [*measured, *[TRUTH] * (role in GENERATED)]
+
+
 def level_pairs(analysis: Analysis, role: str) -> list[tuple[Level, Level]]:
     """The pairs of levels whose products are recorded for the samples of a role."""
-    if role not in ("data", "simulation", "background"):
+    if role == "born":
         return []
     measurements, correlated = analysis.measurements, set(analysis.correlated)
     pairs = []
@@ -31,10 +37,7 @@ def level_pairs(analysis: Analysis, role: str) -> list[tuple[Level, Level]]:
         is_ratio = one == measurements[other].per_event or other == measurements[one].per_event
         if one != other and not is_ratio and not {one, other} <= correlated:
             continue
-        first, second = (
-            [(name, label) for label in [*analysis.methods_of(name), *[TRUTH] * (role == "simulation")]]
-            for name in (one, other)
-        )
+        first, second = ([(name, label) for label in _labels(analysis, name, role)] for name in (one, other))
         if one != other:
             pairs += [(a, b) for a in first for b in second]
             continue

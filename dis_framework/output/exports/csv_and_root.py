@@ -1,12 +1,14 @@
 """Measurements as CSV tables and as a ROOT file."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import hist
 import numpy as np
 
+from ...config.predictions import TRUTH_LABEL
 from ...measure.spectra.covariances import Covariances
 from ...measure.spectra.marginals import continuous_means
 from ...measure.spectra.spectrum import Spectrum, by_name
@@ -41,6 +43,14 @@ def _exports(result: Result | Mapping[str, Spectrum]) -> Iterator[Export]:
             outcome = result[name, label]
             columns = _columns(outcome.spectra) | _quality(outcome)
             yield Export([safe_name(name), safe_name(label)], outcome.spectra, columns)
+    analysis = result.analysis
+    labels = [
+        *[TRUTH_LABEL] * (not analysis.methods),
+        *(n for n in analysis.beside if n in analysis.generated),
+    ]
+    for name, label in product(analysis.measurements, labels):
+        spectra = result[name, label].spectra
+        yield Export([safe_name(name), safe_name(label)], spectra, _columns(spectra))
     for name, unbinned in result.unbinned.items():
         for label, spectrum in unbinned.spectra.items():
             yield Export([safe_name(name), safe_name(label)], [spectrum], _columns([spectrum]))
@@ -84,6 +94,7 @@ def _quality(outcome: Reported) -> dict[str, Floats]:
 def export_csv(result: Result | Mapping[str, Spectrum], folder: PathLike) -> None:
     """Write MEASUREMENT.METHOD.csv and MEASUREMENT.METHOD.covariance.csv, for each method and for "best".
 
+    A generator's prediction has its label in the place of a method.
     Above 2,500 bins, a note in MEASUREMENT.METHOD.covariance.txt stands in for the matrix.
 
     Args:

@@ -16,9 +16,10 @@ from ...measure.spectra.marginals import continuous_means
 from ...measure.spectra.spectrum import STATISTICAL, Spectrum, by_name
 from ...measure.spectra.variations import shift_of
 from ...model.arrays import Floats
-from ...model.errors import InputError, about, unknown
+from ...model.errors import InputError, about
 from ...plugin.registry import name_of
 from ...results import summary
+from ...results.beside import defined
 from ...results.outcome import BEST, Best
 from ...results.result import Result
 from ...support.files import PathLike, atomic, safe_name
@@ -52,7 +53,8 @@ def export_hepdata(
     Args:
         result: That of a run, or spectra by the names for their tables.
         path: Ending in .tar.gz.
-        method: Whose measurements to publish. By default "best", or the only one.
+        method: Whose measurements to publish. By default "best", or the only one. "truth" or the
+            name of a prediction gives that generator's.
 
     Example:
         >>> spectrum = disfw.Spectrum.at_points({"x": [0.1], "q2": 10}, [0.4], 0.01, quantity="f2")
@@ -92,18 +94,11 @@ def _pack(files: Mapping[str, bytes], path: PathLike) -> None:
 def _of_result(result: Result, method: str | None) -> tuple[str, list[Entry]]:
     """Only what is published is unfolded."""
     result.require_passed()
-    analysis, names = result.analysis, list(result.analysis.measurements)
-    if method is None:
-        shown = [(name, result.leading(name)) for name in names if result.outcomes(name)]
-    else:
-        shown = [(name, method) for name in names if method in (*analysis.methods_of(name), BEST)]
-        known = {BEST, *(m for n in analysis.all_measurements for m in analysis.methods_of(n))}
-        if method not in known:
-            raise unknown("method", method, known)
-    entries = []
+    analysis = result.analysis
+    shown, entries = result.chosen(method), []
     for name, label in shown:
         outcome = result[name, label]
-        how = f"Kinematic method: {label}."
+        how = f"Kinematic method: {label}." if label in analysis.labels else f"Generated events: {label}."
         if isinstance(outcome, Best):
             how = (
                 f"Each bin is by the most precise of the methods {', '.join(dict.fromkeys(outcome.methods))}."
@@ -111,7 +106,7 @@ def _of_result(result: Result, method: str | None) -> tuple[str, list[Entry]]:
         per = analysis.measurements[name].per
         counted = name_of(analysis.collections[per].kind) if per in analysis.collections else per
         description = f"{summary.describe(result, name, outcome.spectrum)} {how}"
-        entries.append(Entry(name, outcome.spectrum, description, counted))
+        entries.append(Entry(name, defined(outcome.spectrum), description, counted))
     unbinned = [name for name in analysis.unbinned if method in (None, BEST, *analysis.methods_of(name))]
     for name in unbinned:
         together = summary.describe_unbinned(result, name)

@@ -62,21 +62,23 @@ class Compared:
     references: Mapping[str, Floats]  # by bin; ratios are to the first
     label: str  # of the values
     strip: bool = False  # whether a strip of colour shows which series has each bin
+    lines: Sequence[Series] = ()  # steps with bars, in every bin. Ratios are then to the first series.
 
     def _as_ratio(self) -> "Compared":
-        name, first = next(iter(self.references.items()))
-        series = [
-            s._replace(
+        name, first = next(iter(self.references.items()), (self.series[0].label, self.series[0].values))
+
+        def divided(s: Series) -> Series:
+            return s._replace(
                 values=relative(s.values, first[s.bins]), errors=relative(s.errors, abs(first[s.bins]))
             )
-            for s in self.series
-        ]
+
+        series, lines = list(map(divided, self.series)), list(map(divided, self.lines))
         references = {label: relative(values, first) for label, values in self.references.items()}
-        return Compared(self.binning, series, references, f"ratio to {plain(name)}", self.strip)
+        return Compared(self.binning, series, references, f"ratio to {plain(name)}", self.strip, lines)
 
     def _ratio_limits(self) -> tuple[float, float]:
         """A few wild points must not hide the others."""
-        reaches = np.concatenate([abs(s.values - 1) + s.errors for s in self.series])
+        reaches = np.concatenate([abs(s.values - 1) + s.errors for s in (*self.series, *self.lines)])
         reaches = reaches[np.isfinite(reaches)]
         reach = min(1.15 * reaches.max(), 2 * np.quantile(reaches, 0.8)) if len(reaches) else 0
         return 1 - np.clip(reach, 0.01, 1), 1 + np.clip(reach, 0.01, 1)
@@ -87,6 +89,7 @@ class Compared:
             (s.bins[clear], s.values[clear]) for s in self.series for clear in [abs(s.values) > 2 * s.errors]
         ]
         sure += [(np.arange(len(self.binning)), values) for values in self.references.values()]
+        sure += [(line.bins, line.values) for line in self.lines]
         bins, values = map(np.concatenate, zip(*sure, strict=True))
         return bins, values
 
@@ -105,7 +108,7 @@ class Compared:
                 ax, low[order], high[order], heights(order, values[order]), lw=0.9, label=plain(name), **line
             )
         size = 4 if sum(len(s.bins) for s in self.series) <= 30 * self.binning.ndim**2 else 2.5
-        for label, colour, bins, values, errors, share in self.series:
+        for number, (label, colour, bins, values, errors, share) in enumerate([*self.series, *self.lines]):
             start, stop, (bottom, top) = low[bins], high[bins], limits[bins].T
             at = (
                 start * (stop / start) ** share
@@ -115,6 +118,9 @@ class Compared:
             ends = (heights(bins, (values + sign * errors).clip(bottom, top)) for sign in (-1, 1))
             segments(ax, at, at, *ends, color=colour, lw=size / 4)
             marked = heights(bins, values.clip(bottom, top))
+            if number >= len(self.series):
+                steps(ax, low[order], high[order], marked[order], color=colour, lw=1.3, label=plain(label))
+                continue
             for marker, which in (
                 ("o", (values >= bottom) & (values <= top)),
                 ("^", values > top),
@@ -142,7 +148,7 @@ class Compared:
         by_bin = limits[np.nan_to_num(grid.rows).astype(int)]
         self._draw(Canvas(ax, *grid.ends, partial(grid.heights, limits=limits, log=log), by_bin), self.strip)
         ax.set_ylabel(self.label)
-        count = len(self.series) + len(self.references)
+        count = len(self.series) + len(self.references) + len(self.lines)
         place: dict[str, Any] = {
             "loc": "lower right",
             "bbox_to_anchor": (1, 1),
@@ -159,7 +165,7 @@ class Compared:
             limits = [_value_limits(values[grid.rows[bins] == row], log) for row in range(grid.shape[1])]
             self._on_grid(ax, grid, np.array(limits), log)
             return
-        upper, lower = split_for_ratio(ax) if self.references else (ax, None)
+        upper, lower = split_for_ratio(ax) if self.references or self.lines else (ax, None)
         self._on_axis(upper, _value_limits(values, log), log)
         legend_above(upper)
         if lower is not None:

@@ -83,6 +83,16 @@ class PanelGrid:
         columns, rows = np.nanmax(self._places, axis=1) + 1
         return int(columns), int(rows)
 
+    @property
+    def figure_size(self) -> tuple[int, float]:
+        """How many such figures fit across a report's page, and their height in inches."""
+        columns, rows = self.shape
+        return 1 if columns > 2 else 2, max(1 + rows * (1.6 + 0.2 * len(self.others)), 3.8)
+
+    @property
+    def caption(self) -> str:
+        return f" One panel in {self.every} is drawn; the tables have all." * (self.every > 1)
+
     @cached_property
     def rows(self) -> Floats:
         """That of each bin."""

@@ -11,6 +11,7 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.ticker import FixedLocator
 
 from ...measure.spectra.covariances import Covariances
+from ...measure.spectra.rows import labelled
 from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
@@ -94,6 +95,34 @@ def plot_result(
     series = [Series(name, colours[name], bins, values[bins], errors[bins]) for name, bins in served.items()]
     references = {**(theory or {}), **_expectation(spectrum)}
     _show(ax, Compared(spectrum.binning, series, references, value_label(spectrum), len(series) > 1), ratio)
+
+
+def values_in(reference: Spectrum, spectrum: Spectrum) -> tuple[Floats, Floats]:
+    """A spectrum's values and errors in the rows of another, with NaN where it has none."""
+    wanted, own = labelled([reference.binning, spectrum.binning])
+    rows = np.full(max(wanted.max(), own.max()) + 1, -1)
+    rows[own] = np.arange(len(own))
+    values, errors = (np.append(each, np.nan)[rows[wanted]] for each in (spectrum.values, spectrum.errors))
+    return values, errors
+
+
+def plot_beside(ax: Axes, spectra: Mapping[str, Spectrum], *, ratio: bool = False) -> None:
+    """The first spectrum as points, and the others as lines with their ratios to it.
+
+    Args:
+        ax: Where to draw.
+        spectra: By label, as in `result.beside(name).spectra`.
+        ratio: Whether to draw the ratio alone.
+    """
+    (label, reference), *others = spectra.items()
+    bins, colours = np.arange(len(reference.values)), palette(dict(others))
+    points = Series(label, "black", bins, reference.values, reference.errors)
+    shares = 0.2 + 0.6 * (np.arange(len(others)) + 0.25) / max(len(others), 1)  # no bar hides another
+    lines = [
+        Series(name, colours[name], bins, *values_in(reference, spectrum), share)
+        for (name, spectrum), share in zip(others, shares, strict=True)
+    ]
+    _show(ax, Compared(reference.binning, [points], {}, value_label(reference), lines=lines), ratio)
 
 
 def plot_reduced(ax: Axes, spectrum: Spectrum, theory: Prediction | None = None) -> None:

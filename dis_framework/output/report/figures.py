@@ -12,16 +12,17 @@ from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
 from ...physics.theory import Prediction
 from ...plugin.registry import name_of
+from ...results.beside import MAX_CHI2_BINS
 from ...results.outcome import MAX_MATRIX_BINS, Best, Outcome
 from ...results.result import Result
 from ...results.studies import MAX_COVERAGE_BINS, studies_of
+from ...results.summary import agreement_text
 from ...results.sums.signs import NEGATIVE
 from ...support.files import safe_name
 from ..plots import spectra, unfolding, unfolding_studies
 from ..plots.grid import PanelGrid
 from .drawing import Panel, ReportFigure
 
-MAX_CHI2_BINS = 2500  # it needs the whole covariance
 UNEQUAL = 0.5  # of the total error: two sides that differ by more in most bins are drawn apart
 MARKS = "Bars show the total uncertainty, and triangles lie off the scale."
 
@@ -85,7 +86,7 @@ class Shown:
         """With the theory. A projection has no fluctuation, so its χ² would mean nothing."""
         if (fit := self.comparison) is None or self.result.analysis.projection is not None:
             return None
-        return f"χ²/ndf = {fit.chi2:.1f}/{fit.ndf:.0f} (p = {fit.p_value:.2g})"
+        return agreement_text(fit)
 
     @cached_property
     def unequal(self) -> list[str]:
@@ -103,9 +104,7 @@ class Shown:
 
     def _in_grid(self, suffix: str, caption: str, panel: Panel) -> ReportFigure:
         grid = PanelGrid(self.spectrum.binning)
-        caption += f" One panel in {grid.every} is drawn; the tables have all." * (grid.every > 1)
-        height = 1 + grid.shape[1] * (1.6 + 0.2 * len(grid.others))
-        return self._figure(suffix, caption, [panel], 1 if grid.shape[0] > 2 else 2, max(height, 3.8))
+        return self._figure(suffix, caption + grid.caption, [panel], *grid.figure_size)
 
     def results(self) -> Iterator[ReportFigure]:
         """What is published, against the theory, and its uncertainty."""

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import jinja2
 
+from ...config.predictions import TRUTH_LABEL
 from ...results import summary
+from ...results.beside import Beside
 from ...results.calibration_summary import calibration_statements
 from ...results.result import Result
 from ...results.summary import Table
@@ -21,6 +23,7 @@ from .calibration_figures import calibration_figures
 from .drawing import ReportFigure
 from .event_figures import control_figures, method_figures
 from .figures import Shown
+from .predictions import beside_figures, beside_numbers
 
 
 class Drawn(NamedTuple):
@@ -70,6 +73,23 @@ def _section(shown: Shown, folder: Path) -> Section:
     return Section(name, description, _drawn(shown.results(), folder), summary.notes(result, name), folds)
 
 
+def _with_predictions(section: Section, beside: Beside, folder: Path) -> Section:
+    numbers = Fold("Numbers of the predictions", [], [beside_numbers(beside)])
+    return section._replace(
+        figures=[*section.figures, *_drawn(beside_figures(section.name, beside), folder)],
+        notes=[*section.notes, *beside.notes],
+        folds=[*section.folds, numbers],
+    )
+
+
+def _bare_section(result: Result, name: str) -> Section:
+    """That of a measurement which nothing unfolds."""
+    description = "No method has a bin to report."
+    if not result.analysis.methods:
+        description = summary.describe(result, name, result[name, TRUTH_LABEL].spectrum)
+    return Section(name, description, [], summary.notes(result, name), [])
+
+
 def _unbinned_section(result: Result, name: str, colours: Mapping[str, str], folder: Path) -> Section:
     from .unbinned_section import unbinned_section  # it loads numba
 
@@ -91,22 +111,23 @@ def write_report(result: Result, folder: Path) -> None:
     shown = {} if is_stopped else {name: Shown(result, name, colours) for name in result.measurements}
     measurements = list(shown.values())
     sections = [
-        _section(shown[name], figures)
-        if name in shown
-        else Section(name, "No method has a bin to report.", [], summary.notes(result, name), [])
+        _section(shown[name], figures) if name in shown else _bare_section(result, name)
         for name in (() if is_stopped else analysis.measurements)
     ]
+    besides = {} if is_stopped else summary.with_predictions(result)
+    sections = [_with_predictions(s, besides[s.name], figures) if s.name in besides else s for s in sections]
     sections += [
         _unbinned_section(result, name, colours, figures) for name in analysis.unbinned if not is_stopped
     ]
-    controls = control_figures(result, measurements[0].method if measurements else analysis.labels[0])
+    leading = [*(each.method for each in measurements), *analysis.labels]
+    controls = control_figures(result, leading[0]) if leading else ()
     calibration = result.calibration
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     page = environment.get_template("page.html").render(
         title=analysis.title,
-        projection=analysis.projection,
+        projection=analysis.methods and analysis.projection,
         statements=summary.statements(result),
         stops=[_in_lines(stop) for stop in summary.stops(result)],
         cautions=[] if is_stopped else summary.cautions(result),
@@ -118,15 +139,18 @@ def write_report(result: Result, folder: Path) -> None:
         curves=_drawn(calibration_figures(analysis, calibration), figures),
         overview=tables.overview(measurements),
         unbinned=None if is_stopped else Table(*unbinned_table(result)),
+        predictions=summary.predictions_table(besides),
         sections=sections,
         ranking=tables.methods_by_measurement(result, measurements) if len(colours) > 1 else None,
         unfolding=None if is_stopped else summary.unfolding_table(result),
         resolution=summary.resolution_table(result),
-        methods=_drawn(method_figures(result, colours), figures),
+        methods=_drawn(method_figures(result, colours) if colours else (), figures),
         controls=[Fold(heading, _drawn([figure], figures), []) for heading, figure in controls],
         samples=list(tables.samples(result)),
         cut_flows=[
-            tables.cut_flow(result, name) for name in analysis.samples if name not in analysis.named("born")
+            tables.cut_flow(result, name)
+            for name, sample in analysis.samples.items()
+            if analysis.methods and sample.role not in ("born", "prediction")
         ],
         versions=result.versions,
         settings=json.dumps(analysis.to_dict(), indent=1, ensure_ascii=False),

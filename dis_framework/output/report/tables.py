@@ -98,7 +98,7 @@ def numbers(shown: Shown) -> Table:
         [
             spectrum.binning.describe(row + 1, labelled=True),
             method,
-            *(_number(values[row], style) for values, style in columns.values()),
+            *(number(values[row], style) for values, style in columns.values()),
         ]
         for row, method in enumerate(shown.served[:MAX_ROWS])
     ]
@@ -141,7 +141,7 @@ def assumptions(shown: Shown) -> Iterator[str]:
             )
 
 
-def _number(value: float, style: str) -> str:
+def number(value: float, style: str) -> str:
     """Rounded, but 1200 rather than 1.2e+03."""
     return format(float(format(value, style)), style.partition(".")[0] + "g") if np.isfinite(value) else "–"
 

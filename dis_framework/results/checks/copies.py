@@ -33,7 +33,7 @@ def check(weighting: Weighting) -> None:
     """Look for copies. An alternative sample may have the simulation's events, so it stands alone."""
     run = weighting.run
     data, simulation = run.with_role("data"), run.with_role("simulation")
-    others = [[r] for role in ("alternative", "born") for r in run.with_role(role)]
+    others = [[r] for role in ("alternative", "born", "prediction") for r in run.with_role(role)]
     counted = data + simulation + run.with_role("background")
     sets = ([r for r in counted if r.slice.sample in names] for names in counted_together(run.analysis))
     for records in (data, *(together for together in sets if together != data), *others):

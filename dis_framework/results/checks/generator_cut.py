@@ -24,6 +24,10 @@ UPPER_MARGIN = 1.2
 def check(weighting: Weighting) -> None:
     analysis = weighting.analysis
     check_bins(analysis, q2_reach(weighting.run), INFERRED_CUT_TOLERANCE)
+    for label, own in analysis.beside.items():
+        if reaches := [record.reach for record in weighting.run.records_of(own.samples)]:
+            with about(f"prediction {label}"):
+                _check_covers(weighting, (min(low for low, _ in reaches), max(high for _, high in reaches)))
     _check_common_reach(weighting)
     for period in periods(analysis) if analysis.named("data") else ():
         with nullcontext() if period is None else about(f"period {period}"):
@@ -51,6 +55,17 @@ def _q2_extent(analysis: Analysis, name: str, reach: tuple[float, float]) -> tup
         return floor or reach[0], ceiling if ceiling < math.inf else reach[1]
     edges = truth.edges[truth.names.index("q2")]
     return max(floor, edges[0]), min(ceiling, edges[-1])
+
+
+def _check_covers(weighting: Weighting, reach: tuple[float, float]) -> None:
+    """Another generator must have the range in Q² that the results refer to."""
+    for name in weighting.analysis.measurements:
+        own, wanted = (_q2_extent(weighting.analysis, name, r) for r in (reach, q2_reach(weighting.run)))
+        if not np.allclose(np.clip(own, *reach), wanted, rtol=INFERRED_CUT_TOLERANCE):
+            raise InputError(
+                f"it has Q² from {reach[0]:g} to {reach[1]:g} GeV², and the measurement {name} from "
+                f"{wanted[0]:g} to {wanted[1]:g}; under [phase_space], keep q2 to what they share"
+            )
 
 
 def _check_common_reach(weighting: Weighting) -> None:

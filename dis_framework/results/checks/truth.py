@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...config.sample import RESPONDING
+from ...config.sample import GENERATED, RESPONDING
 from ...model.arrays import effective_events
 from ...model.errors import InputError
 from ..sums.distributions import without_truth_by_region
@@ -21,9 +21,9 @@ def check(weighting: Weighting) -> None:
         stated, own = record.settings.truth_definition, record.origin.truth_definition
         if record.has_truth and stated not in (None, own):
             raise InputError(f"sample {name}: its truth was made with the definition {own!r}, not {stated!r}")
-        if record.slice.role not in RESPONDING:
+        if record.slice.role not in GENERATED:
             continue
-        if own != simulated:
+        if own != simulated and record.slice.role in RESPONDING:
             raise InputError(
                 f"sample {name}: its truth has the definition {own!r}, the simulation's {simulated!r}"
             )

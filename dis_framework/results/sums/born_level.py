@@ -1,5 +1,6 @@
 """Whether and how a measurement can be corrected to the Born level, given what its events are."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,12 +8,14 @@ import numpy as np
 from ...measure.spectra.cross_section import WHOLE, is_inclusive, limits
 from ...model.arrays import Floats
 from ...model.binning import Binning
+from ...model.errors import InputError
 from ...model.origin import Origin
 from ...physics.integration import nodes
 from ...physics.theory import Prediction
 from .born_sample import BornSample, born_sample, born_sample_obstacle
 from .conditions import Conditions
 from .radiation import alpha_runs, radiation_mismatch, simulation_radiates
+from .run import RunRecord
 from .weighting import Weighting
 
 # Where leading logarithms describe a fixed target's radiation. Beyond, the elastic tail and the resonances
@@ -74,6 +77,25 @@ def born_level_of(weighting: Weighting, name: str, conditions: Conditions) -> Bo
         has_alpha and alpha_runs(run, "data"),
         born_sample(weighting, name, has_alpha) if has_sample else None,
     )
+
+
+def of_other_generator(run: RunRecord, level: BornLevel | str | None, samples: Sequence[str]) -> BornLevel:
+    """The way to the Born level for some samples' truth. It is `level` itself if they are like the data."""
+    assert isinstance(level, BornLevel)  # as the result has a Born level
+    record, simulated = run.records_of(samples)[0], run.with_role("simulation")[0]
+    radiates = record.origin.radiative if record.radiative is None else record.radiative
+    runs = record.origin.running_alpha and record.origin.current != "charged"
+    if record.slice.role == "simulation":
+        radiates = level.radiates
+    if radiates is None:
+        raise InputError("its events do not say whether they radiate; map true_e_gamma")
+    if radiates and record.origin.truth_definition != simulated.origin.truth_definition:
+        raise InputError("its truth has another definition than the simulation's")
+    if (radiates, runs) == (level.radiates, level.alpha_runs):
+        return level
+    if level.theory is None:
+        raise InputError("its radiation or its α is not that of the data, and no theory can correct for it")
+    return BornLevel(level.theory, radiates, runs)
 
 
 def _leading_log_obstacle(origin: Origin, binning: Binning, conditions: Conditions) -> str | None:

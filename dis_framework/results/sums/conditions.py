@@ -82,12 +82,12 @@ def conditions_of(weighting: Weighting, name: str) -> Conditions:
 
 def _current(run: RunRecord, name: str) -> Current | None:
     """The current as stated or recorded; else neutral if most selected events have a lepton; else None."""
-    records, method = run.with_role("simulation"), run.analysis.methods_of(name)[0]
-    if stated := run.analysis.cross_section.current or records[0].origin.current:
+    records, methods = run.with_role("simulation"), run.analysis.methods_of(name)
+    if (stated := run.analysis.cross_section.current or records[0].origin.current) or not methods:
         return stated
     with_lepton = selected = 0.0
     for record in records:
-        flows = lookup(record.sums, "cut_flow", NOMINAL, method)
+        flows = lookup(record.sums, "cut_flow", NOMINAL, methods[0])
         flow = flows.get(name) or flows[COMMON_CUTS]
         with_lepton += flow["selected"].by_label()["with lepton"]
         selected += flow["events"].along("step")[0, -1]

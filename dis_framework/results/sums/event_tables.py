@@ -54,7 +54,9 @@ class EventTables:
     @property
     def thinned(self) -> dict[str, float]:
         """The share that was kept of each slice that has more than `max_events`."""
-        records = (r for r in self.weighting.run.records.values() if r.slice.role != "born")
+        records = (
+            r for r in self.weighting.run.records.values() if r.slice.role not in ("born", "prediction")
+        )
         shares = {record.slice.name: self._rows(record.sums, MAIN).fraction for record in records}
         return {name: share for name, share in shares.items() if share < 1}
 

@@ -180,7 +180,7 @@ def generated_bins(weighting: Weighting, name: str, role: str = "simulation", *w
     `what` is the end of the key of other sums than the counts.
     """
     analysis = weighting.analysis
-    level = TRUTH if role == "born" else analysis.methods_of(name)[0]
+    level = TRUTH if role == "born" or not analysis.methods else analysis.methods_of(name)[0]
     sums = weighting.summed(analysis.named(role), "migrations", name, level, *(what or ["counts"]))
     assert sums is not None
     places = len(analysis.measurements[name].true_bins) + 3

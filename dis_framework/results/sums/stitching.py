@@ -62,7 +62,8 @@ class Stitching:
         elif any(record.cross_section is None for record in self.run.observed_records):
             own = None
         else:
-            own = {r.slice.name: r.own_luminosity(PSEUDO_DATA) for r in self.run.observed_records}
+            part = PSEUDO_DATA if analysis.has_pseudo_data else MAIN
+            own = {r.slice.name: r.own_luminosity(part) for r in self.run.observed_records}
         if own is None:
             return {}
         least = {}

@@ -1,0 +1,48 @@
+"""The report's figure and tables of a measurement beside its predictions."""
+
+from functools import partial
+
+from ...measure.spectra.rows import row_text
+from ...results.beside import Beside
+from ...results.summary import Table, agreement_text
+from ...support.files import safe_name
+from ..plots.grid import PanelGrid
+from ..plots.spectra import plot_beside, values_in
+from .drawing import ReportFigure
+from .tables import MAX_ROWS, number
+
+
+def beside_figures(name: str, beside: Beside) -> list[ReportFigure]:
+    """The values and their ratios: in one figure for one axis, and in two grids for more."""
+    plot, stem = partial(plot_beside, spectra=beside.spectra), f"{safe_name(name)}-predictions"
+    caption = "Bars show the total uncertainty."
+    if fits := [f"{label} {agreement_text(fit)}" for label, fit in beside.comparisons.items()]:
+        caption += f" Against {beside.reference}, with the whole covariance of both: {'; '.join(fits)}."
+    binning = beside.spectra[beside.reference].binning
+    if binning.ndim == 1:
+        return [ReportFigure(stem, caption, [("", plot)], 2, 4.8)]
+    grid = PanelGrid(binning)
+    caption += grid.caption
+    figures = [ReportFigure(stem, caption, [("", plot)], *grid.figure_size)]
+    if len(beside.spectra) > 1:
+        panels = [("", partial(plot, ratio=True))]
+        figures.append(ReportFigure(f"{stem}-ratio", "The ratios.", panels, *grid.figure_size))
+    return figures
+
+
+def beside_numbers(beside: Beside) -> Table:
+    reference = beside.spectra[beside.reference]
+    header, columns = ["bin"], []
+    for label, spectrum in beside.spectra.items():
+        values, errors = values_in(reference, spectrum)
+        header += [label, "±"]
+        columns += [(values, ".5g"), (errors, ".2g")]
+    rows = [
+        [
+            row_text(reference.binning, row, labelled=True),
+            *(number(each[row], style) for each, style in columns),
+        ]
+        for row in range(min(len(reference.values), MAX_ROWS))
+    ]
+    first = f", in the first {MAX_ROWS} bins" * (len(reference.values) > MAX_ROWS)
+    return Table(reference.title + first, header, rows)

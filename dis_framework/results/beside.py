@@ -1,0 +1,106 @@
+"""A measurement beside its generators and theories, all in one quantity and each with a χ²."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..config.predictions import TRUTH_LABEL
+from ..measure.spectra.comparison import Comparison, compare, predicted
+from ..measure.spectra.spectrum import Spectrum
+from ..model.errors import InputError
+from ..plugin.theories import theory
+from .evaluated import EvaluatedRun
+from .outcome import Spectra
+from .steps.cross_sections import conversion_of, cross_sections
+from .sums.born_level import born_level_of, of_other_generator
+
+MAX_CHI2_BINS = 2500  # it needs the whole covariance
+
+
+@dataclass(frozen=True, eq=False)
+class Beside:
+    """Spectra of one measurement that can be drawn together.
+
+    Attributes:
+        spectra: By label. The first is what the others are compared with.
+        comparisons: The χ² of each of the others, where it has a meaning.
+        notes: What is left out, and why.
+    """
+
+    spectra: Mapping[str, Spectrum]
+    comparisons: Mapping[str, Comparison]
+    notes: tuple[str, ...]
+
+    @property
+    def reference(self) -> str:
+        return next(iter(self.spectra))
+
+
+def beside(result: EvaluatedRun, name: str) -> Beside:
+    """See `Result.beside`."""
+    analysis, leading = result.analysis, result.leading(name)
+    own: Spectrum = result[name, leading].spectrum
+    spectra, notes = {leading: own}, []
+    for label in dict.fromkeys([TRUTH_LABEL, *analysis.beside]):
+        try:
+            if label in analysis.generated:
+                spectra[label] = _of_generator(result, name, label, own.quantity)
+            else:
+                spectra[label] = _of_theory(own, analysis.predictions[label].theory)
+        except InputError as error:  # as of a theory that predicts only some of the measurements
+            notes.append(f"{label} is left out: {error}.")
+
+    reference, *others = spectra
+    comparisons = {}
+    for label in () if analysis.projection and analysis.methods else others:  # which has no fluctuation
+        if spectra[label].data_set and spectra[label].data_set == spectra[reference].data_set:
+            continue  # the same events with other weights
+        try:
+            comparisons[label] = _compared(spectra[reference], spectra[label])
+        except InputError as error:
+            notes.append(f"{label} has no χ²: {error}.")
+    return Beside(spectra, comparisons, tuple(notes))
+
+
+def _of_generator(result: EvaluatedRun, name: str, label: str, quantity: str) -> Spectrum:
+    """A generator's truth, corrected as far as the result is."""
+    truth: Spectra = result[name, label]
+    if quantity == "events" and result.analysis.methods:
+        raise InputError("without a luminosity, the result is no cross section")
+    if quantity != "multiplicity" and quantity != "events" and truth.differential is None:
+        raise InputError("its events give no cross section; state cross_section in the sample")
+    if quantity not in ("born", "reduced"):
+        return next(each for each in truth.spectra if each.quantity == quantity)
+    task = result.task(name)
+    conditions, conversion = replace(task.conditions, is_projection=False), task.conversion
+    level = born_level_of(result.weighting, name, conditions)
+    if (own := of_other_generator(result, level, result.analysis.generated[label].samples)) is not level:
+        conversion = conversion_of(conversion.binning, conversion.points, conditions, own)
+    spectrum: Spectrum = getattr(cross_sections(truth.events, conversion, conditions), quantity)
+    return spectrum
+
+
+def _of_theory(like: Spectrum, model: Any) -> Spectrum:
+    """A theory's Born level in the same rows, with no errors."""
+    as_born = replace(like, quantity="born") if like.quantity == "differential" else like
+    values = predicted(as_born, theory(model))
+    exact: dict[str, Any] = {"covariances": {}, "apart": {}, "shifts": {}, "sides": {}, "shift_noise": {}}
+    return replace(like, values=values, truth=None, data_set="", luminosities={}, **exact)
+
+
+def _compared(reference: Spectrum, other: Spectrum) -> Comparison:
+    """The χ² in the rows that both have."""
+    if len(reference.values) > MAX_CHI2_BINS:
+        raise InputError(f"it has over {MAX_CHI2_BINS:,} bins")
+    reference, other = defined(reference), defined(other)
+    reference, other = reference.matching(other), other.matching(reference)
+    return compare(reference, other if other.errors.any() else other.values)
+
+
+def defined(spectrum: Spectrum) -> Spectrum:
+    """The rows that have a value."""
+    if not (is_finite := np.isfinite(spectrum.values)).any():
+        raise InputError("no bin has a value")
+    return spectrum if is_finite.all() else spectrum.select(is_finite)
