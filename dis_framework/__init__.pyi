@@ -9,6 +9,7 @@ from .fill.sums import Sums as Sums
 from .inputs.native import write as write
 from .inputs.published.hepdata import read_hepdata as read_hepdata
 from .inputs.published.xfitter import read_xfitter as read_xfitter
+from .inputs.published.yoda import read_yoda as read_yoda
 from .inputs.simulation import simulate as simulate
 from .inputs.sources import iterate as iterate
 from .inputs.sources import read as read
@@ -65,6 +66,7 @@ from .output.exports.csv_and_root import export_root as export_root
 from .output.exports.events import export_events as export_events
 from .output.exports.hepdata import export_hepdata as export_hepdata
 from .output.exports.xfitter import export_xfitter as export_xfitter
+from .output.exports.yoda import export_yoda as export_yoda
 from .output.folder import write_outputs as write_outputs
 from .output.plots.spectrum import plot_scaling as plot_scaling
 from .physics.structure import StructureFunctions as StructureFunctions

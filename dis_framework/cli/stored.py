@@ -68,20 +68,25 @@ def report(
 
 def export(
     result: Stored,
-    output: Annotated[Path, Option("-o", "--output", metavar="FILE.tar.gz", help="The archive to upload.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="A .tar.gz, .yoda or .yoda.gz.")],
     method: Annotated[
-        str | None, Option(metavar="LABEL", help="The method to publish; by default best.")
+        str | None, Option(metavar="LABEL", help="The method or prediction; by default best.")
     ] = None,
 ) -> None:
-    """Write a HEPData submission from a stored result."""
-    if not output.name.endswith(".tar.gz"):
-        raise InputError(f"{output}: a HEPData submission ends in .tar.gz; disfw report writes ROOT and CSV")
+    """Write a HEPData submission or a YODA file from a stored result."""
+    is_yoda = output.name.endswith((".yoda", ".yoda.gz"))
+    if not is_yoda and not output.name.endswith(".tar.gz"):
+        raise InputError(
+            f"{output}: a HEPData submission ends in .tar.gz, and YODA in .yoda or .yoda.gz; "
+            "disfw report writes ROOT and CSV"
+        )
     with loading():
         from ..output.exports.hepdata import export_hepdata
+        from ..output.exports.yoda import export_yoda
         from ..results.result import load_result, result_file
 
     refuse_overwriting([output], [result_file(result)])
-    export_hepdata(load_result(result), output, method)
+    (export_yoda if is_yoda else export_hepdata)(load_result(result), output, method)
     print(f"Wrote {output}")
 
 

@@ -247,6 +247,11 @@ class EvaluatedRun(RunRecord):
         require("method", method, {*everywhere, *used})
         return [(name, method) for name in names if method in (*analysis.methods_of(name), *everywhere)]
 
+    def chosen_unbinned(self, method: str | None) -> list[str]:
+        """The unbinned measurements that such an export holds."""
+        analysis = self.analysis
+        return [name for name in analysis.unbinned if method in (None, BEST, *analysis.methods_of(name))]
+
     def response(self, name: str, method: str) -> Response:
         """A measurement's response as simulated, before any reweighting and with each event in one bin."""
         sums = self.task(name).sums

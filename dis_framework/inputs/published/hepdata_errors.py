@@ -3,7 +3,7 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,7 +80,13 @@ def sources(
     cells: Sequence[tuple[int, Cell]], values: Floats, uncorrelated: Collection[str]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """The three kinds of error that `Spectrum.at_points` takes, and its further attributes."""
-    changes = _changes(cells, values)
+    return sources_of(_changes(cells, values), values, uncorrelated)
+
+
+def sources_of(
+    changes: Mapping[tuple[str, int], Floats], values: Floats, uncorrelated: Collection[str]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The same, from the changes up and down of each label."""
     for label in set(uncorrelated) - {label for label, _ in changes}:
         raise unknown("error label", label, {label for label, _ in changes})
     own: dict[str, Floats] = {}

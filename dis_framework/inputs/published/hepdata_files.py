@@ -78,7 +78,7 @@ class Record:
         if path.suffix.lower() in OTHER_FORMATS or (path.is_dir() and not (path / INDEX).exists()):
             raise InputError(f"is neither a table's YAML nor a record with a {INDEX}; {TAKE_YAML}")
         packed = path.is_dir() or path.name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz"))
-        documents = _documents(_read(path, INDEX) if packed else _read(path.parent, path.name))
+        documents = yaml_documents(_read(path, INDEX) if packed else _read(path.parent, path.name))
         tables = [each for each in documents if "data_file" in each or "dependent_variables" in each]
         if not tables:
             raise InputError(
@@ -96,7 +96,7 @@ class Record:
         if document is None or "dependent_variables" not in document:
             file = name if document is None else PurePosixPath(str(document["data_file"])).name
             with about(file):
-                document = next(iter(_documents(_read(self.path, file))), {})
+                document = next(iter(yaml_documents(_read(self.path, file))), {})
         return _checked(document)
 
     def attached_covariance(self, name: str, count: int) -> Floats | None:
@@ -140,7 +140,7 @@ def _read(place: Path, name: str) -> bytes:
     raise InputError(f"the archive has no {name}; {TAKE_YAML}")
 
 
-def _documents(content: bytes) -> list[dict[str, Any]]:
+def yaml_documents(content: bytes) -> list[dict[str, Any]]:
     """From the parser's events, which limits the depth and is ten times as fast as `yaml.load` on a matrix.
 
     Every scalar stays text, since YAML would take 1e-5 for text and NO for false.

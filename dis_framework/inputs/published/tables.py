@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from io import BufferedIOBase
 from typing import IO, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -46,9 +47,10 @@ class Places:
     quantities: dict[str, Quantity] = field(default_factory=dict)
 
 
-def limited(stream: IO[bytes]) -> bytes:
-    if len(content := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
-        raise InputError(f"is larger than the {MAX_BYTES // 2**20} MB that a table may have")
+def limited(stream: IO[bytes] | BufferedIOBase, most: int | None = None) -> bytes:
+    most = most or MAX_BYTES
+    if len(content := stream.read(most + 1)) > most:
+        raise InputError(f"is larger than the {most // 2**20} MB that a table may have")
     return content
 
 

@@ -10,27 +10,24 @@ import yaml
 from isal import igzip
 
 from ...inputs.published.hepdata import HEADING, MEAN
-from ...inputs.published.hepdata_errors import CORRELATED, PARTLY, UNCORRELATED, is_correlated
 from ...measure.spectra.covariances import Covariances
 from ...measure.spectra.marginals import continuous_means
 from ...measure.spectra.spectrum import STATISTICAL, Spectrum, by_name
-from ...measure.spectra.variations import shift_of
 from ...model.arrays import Floats
 from ...model.errors import InputError, about
 from ...plugin.registry import name_of
 from ...results import summary
 from ...results.beside import defined
-from ...results.outcome import BEST, Best
+from ...results.outcome import Best
 from ...results.result import Result
 from ...support.files import PathLike, atomic, safe_name
 from . import hepdata_terms as terms
-from .error_sources import correlating_sources, is_same_change
+from .error_sources import correlating_sources, labelled_errors
 
 MAX_FILE_BYTES = 10 * 2**20  # HEPData's limit for a table
 MAX_ARCHIVE_BYTES = 52_000_000  # and for an upload
 MAX_MATRIX_TABLE = 400  # rows, whose matrix then just fits
 MAX_MATRIX_FILE = 2800
-ROUNDING = 1e-13
 NUMBER = "%.9e"  # YAML 1.1 takes a number with an exponent and no point for text
 
 
@@ -107,7 +104,7 @@ def _of_result(result: Result, method: str | None) -> tuple[str, list[Entry]]:
         counted = name_of(analysis.collections[per].kind) if per in analysis.collections else per
         description = f"{summary.describe(result, name, outcome.spectrum)} {how}"
         entries.append(Entry(name, defined(outcome.spectrum), description, counted))
-    unbinned = [name for name in analysis.unbinned if method in (None, BEST, *analysis.methods_of(name))]
+    unbinned = result.chosen_unbinned(method)
     for name in unbinned:
         together = summary.describe_unbinned(result, name)
         for label, spectrum in result.unbinned[name].spectra.items():
@@ -220,7 +217,7 @@ def _values(spectrum: Spectrum, counted: str) -> str:
             rows = _rows("value: %d", binning.centres[:, axis])
         axes.append(_variable(terms.axis_header(quantity), rows))
     template, columns = f"  - value: {NUMBER}\n    errors:\n", [spectrum.values]
-    for label, *sizes in _errors(spectrum):
+    for label, *sizes in labelled_errors(spectrum):
         size = f"symerror: {NUMBER}" if len(sizes) == 1 else f"asymerror: {{plus: {NUMBER}, minus: {NUMBER}}}"
         template += f"    - {{label: {_flow(terms.tex(label)).replace('%', '%%')}, {size}}}\n"
         columns += sizes
@@ -239,20 +236,3 @@ def _values(spectrum: Spectrum, counted: str) -> str:
         header = terms.header(terms.text(f"Uncertainty left out of the total: {source}"), spectrum.unit)
         values.append(_variable(header, _rows(f"value: {NUMBER}", errors)))
     return _file(axes, values)
-
-
-def _errors(spectrum: Spectrum) -> Iterator[tuple[Any, ...]]:
-    """Each label, which says how the source is correlated, with its size or with its changes up and down."""
-    correlating = correlating_sources(spectrum)
-    for name, errors in Covariances.of(spectrum.covariances).errors.items():
-        prefix = PARTLY if name in correlating else UNCORRELATED
-        yield "stat" if name == STATISTICAL else prefix + name, errors
-    for name, shift in spectrum.shifts.items():
-        label = f"sys,{name}" if is_correlated(f"sys,{name}") else CORRELATED + name
-        up, down = spectrum.sides.get(name, (shift, -shift))
-        if (np.hypot(up, down) < ROUNDING * abs(spectrum.values)).all():  # it cancels, as in a ratio
-            continue
-        is_symmetric = np.allclose(up, -down, rtol=1e-9, atol=0)
-        # In some rows alone, a source may look one-sided that is not, and so larger than it is.
-        sides_tell = is_same_change(shift_of([up, down], spectrum.values), shift, spectrum)
-        yield (label, up, down) if sides_tell and not is_symmetric else (label, shift)
