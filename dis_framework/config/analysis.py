@@ -31,6 +31,7 @@ ACCEPTABLE = (
     "copies",
     "generator_cut",
     "luminosity",
+    "mixing",
     "q2_range",
     "skim_range",
     "unsimulated_bins",

@@ -121,6 +121,10 @@ class Measurement(Settings):
             raise unknown("binned quantity in report:", name, self.truth.names)
         if not self.counts_entries and (self.entry_cuts or self.entry_selection or self.per_event):
             raise InputError('entry_cuts, entry_selection and per_event go with per = "hadron" or "jet"')
+        if self.reco and SPECIES in self.truth.categories - self.reco.categories:
+            raise InputError(
+                "reco: species are told apart by what the detector calls them; give it that axis too"
+            )
         if self.spread and not self.counts_events:
             raise InputError("spread is for counting events; leave it out with per or a weight")
         return self

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .arrays import Floats, Integers, Mask
 from .errors import InputError
 from .quantity import Quantity, standard_quantity
-from .species import value_text
+from .species import SPECIES, value_text
 
 if TYPE_CHECKING:
     import hist
@@ -230,30 +230,41 @@ class Binning:
         after[:, axis] = self.upper[:, axis]
         return self.index(*before.T), self.index(*after.T)
 
-    def axes(self, level: str = "") -> list[Any]:
+    def axes(self, level: str = "", *, with_names: bool = False) -> list[Any]:
         """The hist axes: one per observable for a grid, and otherwise one that counts the bins from 1."""
         import hist
 
         def named(name: str) -> str:
             return name if level in ("", name) else f"{level}_{name}"
 
+        def own(axis: int, name: str) -> Any:
+            if name not in self.categories:
+                return hist.axis.Variable(self.edges[axis], name=named(name))
+            values = self.category_values(axis).tolist()
+            if with_names and name == SPECIES:
+                return hist.axis.StrCategory([value_text(name, value) for value in values], name=named(name))
+            return hist.axis.IntCategory(values, name=named(name))
+
         if not self.is_grid:
             return [hist.axis.Integer(1, len(self) + 1, name=named("bin"))]
-        return [
-            hist.axis.IntCategory(self.category_values(axis).tolist(), name=named(name))
-            if name in self.categories
-            else hist.axis.Variable(self.edges[axis], name=named(name))
-            for axis, name in enumerate(self.names)
-        ]
+        return [own(axis, name) for axis, name in enumerate(self.names)]
 
-    def to_hist(self, values: ArrayLike, variances: ArrayLike) -> "hist.Hist[Any]":
-        """A histogram of one number per bin, or per flat index if the flow bins are included."""
+    def to_hist(
+        self, values: ArrayLike, variances: ArrayLike, *, with_names: bool = False
+    ) -> "hist.Hist[Any]":
+        """A histogram of one number per bin, or per flat index if the flow bins are included.
+
+        Species are PDG codes, which a response can be read back from, or `with_names` such as "K+".
+        """
         from .flat_index import unflatten
 
         contents = [np.asarray(array, dtype=np.float64) for array in (values, variances)]
         if any(array.shape not in ((len(self),), (len(self) + 2,)) for array in contents):
             raise InputError(f"{self!r} takes {len(self)} numbers, or {len(self) + 2} with the flow bins")
-        return unflatten([self.axes()], *(np.pad(a, 1) if len(a) == len(self) else a for a in contents))
+        return unflatten(
+            [self.axes(with_names=with_names)],
+            *(np.pad(a, 1) if len(a) == len(self) else a for a in contents),
+        )
 
     @cached_property
     def _cells(self) -> Integers:

@@ -12,6 +12,7 @@ from .errors import InputError, require
 SPECIES = "species"  # the quantity, and the axis
 CODES = MappingProxyType({"pi+": 211, "pi-": -211, "K+": 321, "K-": -321, "p": 2212, "pbar": -2212})
 NAMES = MappingProxyType({code: name for name, code in CODES.items()})
+ORDER = tuple(sorted(NAMES))
 KINDS = (211, 321, 2212)  # by rising mass
 
 

@@ -7,7 +7,12 @@ import numba
 import numpy as np
 
 from ..model.arrays import Floats, Integers
+from ..model.beams import Beams
 from ..model.entries import Entries
+from .laboratory import in_laboratory
+
+HADRON_DISTANCE = 0.2  # ΔR
+MOMENTUM_WEIGHT = 0.1  # a factor of e in momentum counts as this much ΔR
 
 
 def nearest(
@@ -31,6 +36,24 @@ def nearest(
         np.column_stack([each[name] for name in coordinates]).astype(float) for each in (measured, true)
     )
     return _pair(measured.offsets, true.offsets, *places, float(distance))  # type: ignore[no-any-return]
+
+
+def nearest_hadrons(measured: Entries, true: Entries, distance: float = HADRON_DISTANCE) -> Integers:
+    """As `nearest`, by direction and momentum in the laboratory and by charge, but never by species."""
+    with np.errstate(divide="ignore"):
+        sides = [
+            each.with_columns(
+                size=MOMENTUM_WEIGHT * np.log(each["lab_p"]), sign=distance * np.sign(each["charge"])
+            )
+            for each in (measured, true)
+        ]
+    return nearest(sides[0], sides[1], distance, ("lab_phi", "lab_eta", "size", "sign"))
+
+
+def true_codes(measured: Entries, true: Entries, beams: Beams) -> Integers:
+    """The PDG code of the true particle that each measured one comes from, or 0. Both are head-on."""
+    sides = [in_laboratory(each, beams).with_columns(charge=each["charge"]) for each in (measured, true)]
+    return np.append(true["pdg"], 0).astype(np.int64)[nearest_hadrons(sides[0], sides[1])]
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]

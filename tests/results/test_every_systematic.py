@@ -157,7 +157,9 @@ def own_error(quantity, name):
 
 
 def test_no_kind_is_left_out():
-    assert OPTIONS.keys() == KINDS.keys()
+    assert KINDS.keys() ^ OPTIONS.keys() == {
+        "misidentification"
+    }  # beads have no species: see test_species.py
 
 
 @pytest.mark.parametrize("name", SYSTEMATICS)

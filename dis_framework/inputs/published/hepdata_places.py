@@ -12,6 +12,7 @@ from ...measure.spectra.rows import middles
 from ...model.arrays import Mask
 from ...model.errors import InputError, unknown
 from ...model.quantity import STANDARD, Quantity
+from ...model.species import CODES
 from .hepdata_files import Cell, Header, Qualifier, Table, Variable
 from .remarks import REMARKS
 from .tables import KINEMATIC, NUMBER, UNKNOWN_UNIT, Coordinate, Places, axis_name, listed_values, number
@@ -58,6 +59,8 @@ def interval(text: str) -> Interval | None:
 
 def cell_interval(cell: Cell, what: str) -> Interval:
     """Older records write a bin as one text."""
+    if cell.value and cell.value in CODES:  # a species by its name
+        return Interval(*[float(CODES[cell.value])] * 3)
     if cell.low is None and cell.high is None:
         return interval(cell.value or "") or Interval(*[number(cell.value or "", what)] * 3)
     low, high = (

@@ -18,6 +18,7 @@ from ...model.binning import Binning
 from ...model.cut import Cut
 from ...model.errors import InputError, unknown
 from ...model.quantity import STANDARD, Quantity
+from ...model.species import CODES
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 UNKNOWN_UNIT = "unit not stated"
@@ -70,7 +71,9 @@ def number(text: str, what: str) -> float:
 
 
 def listed_values(text: str) -> Cut | None:
-    """The cut that a text such as "-211 OR 211" stands for."""
+    """The cut that a text such as "-211 OR 211" or "K+" stands for."""
+    if CODES.keys() >= set(names := text.split(" OR ")):
+        return Cut.among([CODES[name] for name in names])
     parts = text.lower().split(" or ")
     is_list = len(parts) > 1 and all(re.fullmatch(NUMBER, part) for part in parts)
     return Cut.among([number(part, "a value") for part in parts]) if is_list else None

@@ -216,7 +216,7 @@ class Spectrum:
         if not binning.ndim or not binning.sizes.all():
             binning = Binning.grid(row=np.arange(len(binning) + 1) + 1)
         rows = np.lexsort(binning.lower.T) if binning.is_grid else np.arange(len(binning))
-        return binning.select(rows).to_hist(self.values[rows], self.errors[rows] ** 2)
+        return binning.select(rows).to_hist(self.values[rows], self.errors[rows] ** 2, with_names=True)
 
     def at(self, axis: str) -> Floats:
         """The points along one axis, as in `spectrum.select(spectrum.at("q2") > 10)`."""

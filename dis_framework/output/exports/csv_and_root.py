@@ -13,6 +13,7 @@ from ...measure.spectra.covariances import Covariances
 from ...measure.spectra.marginals import continuous_means
 from ...measure.spectra.spectrum import Spectrum, by_name
 from ...model.arrays import Floats
+from ...model.species import SPECIES, value_text
 from ...results.outcome import BEST, Best, Reported
 from ...results.result import Result
 from ...support.files import PathLike, atomic, safe_name
@@ -108,7 +109,10 @@ def export_csv(result: Result | Mapping[str, Spectrum], folder: PathLike) -> Non
     """
     for path, spectra, table in _exports(result):
         stem = ".".join(path)
-        write_csv(Path(folder, f"{stem}.csv"), [list(table), *np.transpose(list(table.values())).tolist()])
+        columns = {name: column.astype(float).tolist() for name, column in table.items()}
+        if SPECIES in spectra[-1].binning.categories:
+            columns[SPECIES] = [value_text(SPECIES, code) for code in columns[SPECIES]]
+        write_csv(Path(folder, f"{stem}.csv"), [list(columns), *zip(*columns.values(), strict=True)])
         if len(spectra[-1].values) <= MAX_MATRIX_ROWS:
             _write_matrix(Path(folder, f"{stem}.covariance.csv"), spectra[-1].covariance)
         else:

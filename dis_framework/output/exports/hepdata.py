@@ -15,6 +15,7 @@ from ...measure.spectra.marginals import continuous_means
 from ...measure.spectra.spectrum import STATISTICAL, Spectrum, by_name
 from ...model.arrays import Floats
 from ...model.errors import InputError, about
+from ...model.species import value_text
 from ...plugin.registry import name_of
 from ...results import summary
 from ...results.beside import defined
@@ -214,7 +215,9 @@ def _values(spectrum: Spectrum, counted: str) -> str:
             places = np.c_[spectrum.points[:, axis], binning.lower[:, axis], binning.upper[:, axis]]
             rows = "".join(f"  - {_place(*place)}\n" for place in places)
         else:
-            rows = _rows("value: %d", binning.centres[:, axis])
+            rows = "".join(
+                f"  - value: {value_text(binning.names[axis], v)}\n" for v in binning.centres[:, axis]
+            )
         axes.append(_variable(terms.axis_header(quantity), rows))
     template, columns = f"  - value: {NUMBER}\n    errors:\n", [spectrum.values]
     for label, *sizes in labelled_errors(spectrum):

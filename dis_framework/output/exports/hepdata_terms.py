@@ -15,6 +15,7 @@ from ...measure.spectra.spectrum import Spectrum
 from ...model.beams import Beams
 from ...model.cut import Cut
 from ...model.quantity import Quantity
+from ...model.species import value_text
 
 # A column's name, its keyword and its phrases. Differential ones are made from their axes.
 OBSERVABLES = {
@@ -94,7 +95,7 @@ def qualifiers(spectrum: Spectrum, counted: str) -> list[dict[str, Any]]:
         stated.append({"name": "QED", "value": "Born level"})
     for name, ends in spectrum.phase_space.items():
         if ends not in ((0, math.inf), (-math.inf, math.inf)):
-            listed = " OR ".join(f"{value:.10g}" for value in Cut.of(ends).values)
+            listed = " OR ".join(value_text(name, value) for value in Cut.of(ends).values)
             stated.append(axis_header(spectrum.binning.quantity(name)) | {"value": listed or limits(*ends)})
     remarks = remarks_on(spectrum, lambda name: _title(spectrum.binning.quantity(name)), str)
     stated += [{"name": key, "value": tex(value)} for key, value in remarks]

@@ -9,7 +9,9 @@ from . import (
     currents,
     files,
     generator_cut,
+    identification,
     luminosity,
+    mixing,
     q2_range,
     skim_range,
     stitching,
@@ -23,6 +25,7 @@ CHECKS = MappingProxyType(
         "files": files.check,
         "truth": truth.check,
         "currents": currents.check,
+        "identification": identification.check,
         "stitching": stitching.check,
         "variations": variations.check,
         "completeness": completeness.check,
@@ -32,6 +35,7 @@ CHECKS = MappingProxyType(
         "skim_range": skim_range.check,
         "generator_cut": generator_cut.check,
         "luminosity": luminosity.check,
+        "mixing": mixing.check,
         "unsimulated_bins": unsimulated_bins.check,
     }
 )

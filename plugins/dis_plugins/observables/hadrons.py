@@ -12,14 +12,13 @@ from dis_framework.model.entries import Entries
 from dis_framework.model.readonly import Deferred
 from dis_framework.model.species import SPECIES, species_of
 from dis_framework.physics import laboratory
-from dis_framework.physics.matching import nearest
+from dis_framework.physics.matching import HADRON_DISTANCE, nearest_hadrons
 
 from .boson import Boson, hadrons_of
 from .momenta import QUANTITIES, with_quantities
 
 SIGNS = {"charged": (-1, 1), "positive": (1,), "negative": (-1,), "neutral": (0,), "any": (-1, 0, 1)}
 LAST_NON_HADRON = 99  # leptons and the photon have smaller codes; 0 is a track of unknown kind
-MOMENTUM_WEIGHT = 0.1  # in matching, a factor of e in momentum counts as this much ΔR
 MATCHED_BY = ("lab_phi", "lab_eta", "lab_p", "charge")
 
 
@@ -104,7 +103,7 @@ class Hadrons(Choice):
         match_distance: The ΔR within which a measured hadron may come from a true one of its charge.
     """
 
-    match_distance: float = 0.2
+    match_distance: float = HADRON_DISTANCE
 
     quantities = MappingProxyType(
         {
@@ -125,15 +124,7 @@ class Hadrons(Choice):
 
     def match(self, measured: Entries, true: Entries) -> Integers:
         """By direction in the laboratory, momentum and charge."""
-        with np.errstate(divide="ignore"):
-            sides = [
-                each.with_columns(
-                    size=MOMENTUM_WEIGHT * np.log(each["lab_p"]),
-                    sign=self.match_distance * np.sign(each["charge"]),
-                )
-                for each in (measured, true)
-            ]
-        return nearest(sides[0], sides[1], self.match_distance, ("lab_phi", "lab_eta", "size", "sign"))
+        return nearest_hadrons(measured, true, self.match_distance)
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,11 @@ class Pairs:
         Hadrons(match_distance=self.match_distance)  # which checks it
 
     @property
+    def pdg(self) -> tuple[int, ...]:
+        """The codes that the detector must identify."""
+        return (*self.first.pdg, *self.second.pdg)
+
+    @property
     def definition(self) -> str:
         return f"pairs of {self.first.definition} and {self.second.definition}"
 

@@ -9,6 +9,7 @@ KINDS = {
     "lepton_resolution": "detector:LeptonResolution",
     "hadron_resolution": "detector:HadronResolution",
     "tracking_efficiency": "particles:TrackingEfficiency",
+    "misidentification": "particles:Misidentification",
     "luminosity": "normalisation:Luminosity",
     "background": "normalisation:BackgroundScale",
     "uncorrelated": "normalisation:Uncorrelated",

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from species_cases import P, hadron_events
 from typer.testing import CliRunner
 
 import dis_framework as disfw
@@ -48,6 +49,10 @@ def cases():
         "copies": {"samples": samples | {"data": {"role": "data", "events": mc}}},
         "generator_cut": {"samples": {"mc": unstated["mc"]}, "phase_space": {"q2": {"min": 300}}},
         "luminosity": {"samples": samples | {"data": samples["data"] | {"luminosity": 2.5}}},
+        "mixing": {
+            "samples": {"mc": {"events": hadron_events(3000, 1)}},
+            "measurements": {"x": {"per": "hadron", "truth": {"lab_p": P}, "entry_cuts": {"pdg": [321]}}},
+        },
         "q2_range": {"samples": {"mc": unstated["mc"] | {"q2_range": [1000, np.inf]}}},
         "skim_range": {"samples": samples | {"mc": {"events": mc[is_kept], "lost": mc[~is_kept]}}},
         "unsimulated_bins": {"samples": samples | {"mc": {"events": low_x, "generated": len(low_x)}}},

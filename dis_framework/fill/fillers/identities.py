@@ -1,0 +1,98 @@
+"""What the hadrons of a measurement that chooses by identity really are, and whether any is identified."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...config.measurement import Measurement
+from ...model.arrays import Integers
+from ...model.entries import COMPONENTS
+from ...model.species import NAMES, ORDER, SPECIES, species_of
+from ...physics.matching import true_codes
+from ..axes import counting_axis, flat_axis
+from ..batch import Batch
+from ..binned_entries import entries_at
+from ..entries import measured_entries, true_entries
+from ..plan import Plan
+from ..slices import TRUTH
+from ..sums import Declared, Sums
+
+OF_A_HADRON = {"pdg", "charge", *COMPONENTS}
+AXIS = counting_axis(len(ORDER) + 1, SPECIES, f"{', '.join(NAMES[code] for code in ORDER)}, then others")
+
+
+def _chooses_species(settings: Measurement, collections: Mapping[str, Any]) -> bool:
+    """Whether its collection, its cuts or its bins tell pions, kaons and protons apart."""
+    codes = list(getattr(collections.get(settings.per), "pdg", ()))
+    for name in ("pdg", SPECIES):
+        for cuts in (settings.entry_cuts, settings.entry_selection):
+            if name in cuts:
+                codes += cuts[name].values
+        if name in settings.truth.categories:
+            codes += settings.truth.category_values(settings.truth.names.index(name)).tolist()
+    return not NAMES.keys().isdisjoint(codes)
+
+
+def _places(codes: Any) -> Integers:
+    return np.searchsorted(ORDER, species_of(codes))  # NaN goes last
+
+
+class Identities:
+    """Fills, for each such measurement:
+
+    "identified": whether the measured particles of its events have a species.
+    "unfolded": the species of its true entries.
+    "selected": its measured entries by their bin, and by the species that they really are.
+    """
+
+    varied = False
+
+    def declare(self, plan: Plan) -> Declared:
+        declared = {}
+        for name, settings in plan.analysis.measurements.items():
+            methods = plan.analysis.methods_of(name)
+            if not methods or not _chooses_species(settings, plan.collections):
+                continue
+            if plan.slice.role in ("simulation", "data"):
+                declared["identified", name] = [counting_axis(2, "identified")]
+            if plan.slice.role == "simulation":
+                declared["unfolded", name] = [AXIS]
+                declared["selected", name] = [flat_axis(plan.bins[name].reco, "reco", "not selected"), AXIS]
+        return declared
+
+    def fill(self, batch: Batch, sums: Sums) -> None:
+        for what, name in sums.declared:
+            if what == "identified":
+                _fill_identified(batch, name, sums)
+            elif what == "selected":
+                _fill_mixing(batch, name, sums)
+
+
+def _fill_identified(batch: Batch, name: str, sums: Sums) -> None:
+    if (hadrons := batch.events.measured.hadrons) is not None:  # else the collection is none of particles
+        identified = np.isfinite(species_of(hadrons["pdg"])).sum() if "pdg" in hadrons else 0
+        sums.count(("identified", name), [hadrons.offsets[-1] - identified, identified])
+
+
+def _fill_mixing(batch: Batch, name: str, sums: Sums) -> None:
+    """By the first method. The partners are sought among all true hadrons, chosen or not."""
+    analysis, truth, group = batch.plan.analysis, batch.events.truth, batch.truth.group
+    method, collection = analysis.methods_of(name)[0], analysis.measurements[name].per
+    measured, true = (
+        measured_entries(batch, method, collection).entries,
+        true_entries(batch.truth, collection),
+    )
+    if true is None or truth is None or truth.hadrons is None or not measured.keys() >= OF_A_HADRON:
+        return  # such as pairs
+    unfolded = entries_at(batch, name, TRUTH)
+    event, codes = unfolded.event[unfolded.counted], true.entries["pdg"][unfolded.counted]
+    sums.add(("unfolded", name), _places(codes), group[event], np.ones(len(event)))
+
+    selected = entries_at(batch, name, method)
+    event, row = selected.event[selected.counted], selected.bin[selected.counted]
+    codes = true_codes(measured, truth.hadrons, truth.beams)[selected.counted]
+    sums.add(("selected", name), row, group[event] * AXIS.size + _places(codes), batch.events.weight[event])
+
+
+FILLER = Identities()

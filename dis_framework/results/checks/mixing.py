@@ -1,0 +1,37 @@
+"""Statistical: the hadrons that a measurement selects are of the species that it unfolds.
+
+Others are fakes, and scale with the wrong species: half the kaons would halve the pions that pass for them.
+"""
+
+import numpy as np
+
+from ...model.errors import InputError
+from ...model.species import NAMES, ORDER, SPECIES
+from ..sums.weighting import Weighting
+
+MAX_SHARE = 0.01  # of a detector-level bin
+SIGNIFICANCE = 3  # by which the simulation must show more
+
+
+def check(weighting: Weighting) -> None:
+    samples = weighting.analysis.named("simulation")
+    for name, settings in weighting.analysis.measurements.items():
+        if (selected := weighting.summed(samples, "identities", "selected", name)) is None:
+            continue
+        true = weighting.summed(samples, "identities", "unfolded", name)
+        assert true is not None  # they are filled together
+        unfolded = true.along(SPECIES)[0]
+        is_foreign = np.append(unfolded[:-1] == 0, False)[selected.index(SPECIES)]
+        total = selected.along("reco")[0]
+        foreign, variance = selected.taken(np.flatnonzero(is_foreign)).along("reco")
+        excess = foreign - SIGNIFICANCE * np.sqrt(variance) - MAX_SHARE * total
+        is_mixed = np.flatnonzero(excess[1:-2] > 0) + 1
+        if len(is_mixed):
+            worst = is_mixed[np.argmax(foreign[is_mixed] / total[is_mixed])]
+            own = ", ".join(f'"{NAMES[ORDER[place]]}"' for place in np.flatnonzero(unfolded[:-1]))
+            raise InputError(
+                f"measurement {name}: {foreign[worst] / total[worst]:.0%} of the simulated hadrons in "
+                f"[{settings.detector_bins.describe(worst)}] are of a species that it does not unfold, so "
+                "the result would rest on the simulation's ratio of the species. Choose by an axis, as "
+                f'per = "hadron" with truth.species = [{own}], and not by pdg or a cut'
+            )
