@@ -147,7 +147,7 @@ def test_a_point_in_a_grid_lies_at_its_ticks():
     for axis, place, label in ((ax.xaxis, x, "0.4"), (ax.yaxis, y, "10")):
         (tick,) = np.flatnonzero(np.isclose(axis.get_majorticklocs(), place))
         assert axis.get_majorticklabels()[tick].get_text() == label
-    assert len(spectrum.plot(Figure().add_subplot()).texts) == len(ax.texts) == 4
+    assert len(ax.texts) == 4
     (heading,) = [text for text in ax.texts if (np.floor(text.get_position()) == np.floor([x, y])).all()]
     assert heading.get_text() == "0.1 ≤ x < 1\n100 ≤ Q² < 1000 GeV²"
 

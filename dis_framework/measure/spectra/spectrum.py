@@ -323,13 +323,18 @@ class Spectrum:
     def plot(self, ax: "Axes | None" = None, prediction: Any = None, **style: Any) -> "Axes":
         """Draw the values with their statistical and total errors, and return the Axes.
 
+        Bins in three or more axes make a matrix of panels in x and Q², with species side by side.
+
         Args:
             ax: Where to draw; by default a new figure.
             prediction: A theory or one number per row, drawn as a line. By default the truth or simulation.
             **style: For matplotlib's `errorbar`.
         """
-        size = (11, 7) if self.binning.ndim > 2 else (6.4, 4.8)
-        return draw("spectrum:plot_spectrum", ax, self, prediction, size=size, **style)
+        sizes = self.extent.sizes
+        if self.binning.ndim > 2 and sizes.all() and np.isfinite(sizes).all():
+            size = (16, 13) if self.binning.ndim > 4 else (11, 7)
+            return draw("matrix:plot_matrix", ax, self, prediction, size=size, **style)
+        return draw("spectrum:plot_spectrum", ax, self, prediction, **style)
 
     def __add__(self, other: "Spectrum | ArrayLike") -> Self:
         return self._sum(other, 1)

@@ -9,6 +9,7 @@ from matplotlib.ticker import FixedFormatter, FixedLocator, MaxNLocator, NullFor
 from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ...model.quantity import Quantity
+from ...model.species import NAMES, SPECIES
 from ...results.sums.signs import NEGATIVE
 from ..style import axis_label, symbol
 
@@ -16,6 +17,7 @@ MAX_BLOCK_LABELS = 6
 MAX_BLOCK_LINES = 30
 MAX_CATEGORY_LABELS = 8
 CATEGORY_WIDTH = 0.6  # of the marks, which leaves a gap between two categories
+SYMBOLS = {"pi+": "π⁺", "pi-": "π⁻", "K+": "K⁺", "K-": "K⁻", "p": "p", "pbar": "p̄"}
 
 
 def on_own_scale(binning: Binning) -> bool:
@@ -32,7 +34,21 @@ def value_texts(binning: Binning, axis: int) -> list[str]:
     values = binning.category_values(axis)
     if binning.names[axis] == NEGATIVE:
         return ["+−"[value] for value in values]
+    if binning.names[axis] == SPECIES and NAMES.keys() >= set(values.tolist()):
+        return [SYMBOLS[NAMES[value]] for value in values.tolist()]
     return [f"{value:+d}" if value and values[0] < 0 else str(value) for value in values.tolist()]
+
+
+def bin_text(binning: Binning, name: str, row: int) -> str:
+    """A row's bin along one axis, as a heading or a legend writes it."""
+    axis, quantity = binning.names.index(name), binning.quantity(name)
+    if is_category(binning, axis):
+        text = value_texts(binning, axis)[
+            np.searchsorted(binning.category_values(axis), binning.centres[row, axis])
+        ]
+        return text if name == SPECIES else f"{quantity.label} = {text}"
+    low, high = (f"{float(f'{ends[row, axis]:.3g}'):g}" for ends in (binning.lower, binning.upper))
+    return f"{low} ≤ {quantity.label} < {high} {(quantity.unit or '').replace('^2', '²')}".strip()
 
 
 def drawn_edges(binning: Binning, axis: int) -> Floats:
@@ -178,14 +194,19 @@ def hide_x_labels(ax: Axes) -> None:
     ax.xaxis.set_minor_formatter(NullFormatter())
 
 
+def inches_of(ax: Axes) -> Floats:
+    """Its width and height."""
+    locator: Any = ax.get_axes_locator()  # an inset has one
+    box = locator(ax, None) if locator else ax.get_position()
+    return np.asarray(np.array(box.size) * ax.figure.bbox.size / ax.figure.dpi)
+
+
 def legend_above(ax: Axes) -> None:
     """A legend in a strip added above what is drawn, in as many columns as fit."""
     handles, labels = ax.get_legend_handles_labels()
     if not labels:
         return
-    locator: Any = ax.get_axes_locator()  # an inset has one
-    box = locator(ax, None) if locator else ax.get_position()
-    width, height = np.array(box.size) * ax.figure.bbox.size / ax.figure.dpi  # inches
+    width, height = inches_of(ax)
     columns = max(int(width / (0.075 * max(map(len, labels)) + 0.36)), 1)
     strip = min((0.16 + 0.19 * -(-len(labels) // columns)) / height, 0.6)
     scale = ax.yaxis.get_transform()

@@ -55,6 +55,17 @@ def _value_limits(values: Floats, log: bool) -> tuple[float, float]:
     )
 
 
+def spans_decades(values: Floats) -> bool:
+    """Whether they call for a logarithmic scale."""
+    values = values[np.isfinite(values) & (values != 0)]
+    return bool(len(values) and values.max() > 30 * values.min() > 0)
+
+
+def limits_by_row(grid: PanelGrid, bins: Integers, values: Floats, log: bool) -> Floats:
+    """Those of each row of panels, for the values in these bins."""
+    return np.array([_value_limits(values[grid.rows[bins] == row], log) for row in range(grid.shape[1])])
+
+
 @dataclass(frozen=True, eq=False)
 class Compared:
     binning: Binning
@@ -92,13 +103,6 @@ class Compared:
         sure += [(line.bins, line.values) for line in self.lines]
         bins, values = map(np.concatenate, zip(*sure, strict=True))
         return bins, values
-
-    def _is_log(self) -> bool:
-        values = self._typical()[1]
-        return bool(
-            len(values := values[np.isfinite(values) & (values != 0)])
-            and values.max() > 30 * values.min() > 0
-        )
 
     def _draw(self, canvas: Canvas, strip: bool) -> None:
         ax, low, high, heights, limits = canvas
@@ -143,12 +147,12 @@ class Compared:
         ends = drawn_ends(binning, 0)
         self._draw(Canvas(ax, *ends, lambda _, values: values, np.tile(limits, (len(binning), 1))), strip)
 
-    def _on_grid(self, ax: Axes, grid: PanelGrid, limits: Floats, log: bool) -> None:
+    def on_grid(self, ax: Axes, grid: PanelGrid, limits: Floats, log: bool) -> None:
         grid.draw(ax, limits, log)
         by_bin = limits[np.nan_to_num(grid.rows).astype(int)]
         self._draw(Canvas(ax, *grid.ends, partial(grid.heights, limits=limits, log=log), by_bin), self.strip)
         ax.set_ylabel(self.label)
-        count = len(self.series) + len(self.references) + len(self.lines)
+        count = len(ax.get_legend_handles_labels()[1])
         place: dict[str, Any] = {
             "loc": "lower right",
             "bbox_to_anchor": (1, 1),
@@ -159,11 +163,11 @@ class Compared:
 
     def plot(self, ax: Axes) -> None:
         """The values, and in one dimension their ratio below."""
-        (bins, values), log = self._typical(), self._is_log()
+        bins, values = self._typical()
+        log = spans_decades(values)
         if self.binning.ndim > 1:
             grid = PanelGrid(self.binning)
-            limits = [_value_limits(values[grid.rows[bins] == row], log) for row in range(grid.shape[1])]
-            self._on_grid(ax, grid, np.array(limits), log)
+            self.on_grid(ax, grid, limits_by_row(grid, bins, values, log), log)
             return
         upper, lower = split_for_ratio(ax) if self.references or self.lines else (ax, None)
         self._on_axis(upper, _value_limits(values, log), log)
@@ -177,6 +181,6 @@ class Compared:
         ratio = self._as_ratio()
         if self.binning.ndim > 1:
             grid = PanelGrid(self.binning)
-            ratio._on_grid(ax, grid, np.tile(ratio._ratio_limits(), (grid.shape[1], 1)), log=False)
+            ratio.on_grid(ax, grid, np.tile(ratio._ratio_limits(), (grid.shape[1], 1)), log=False)
         else:
             ratio._on_axis(ax, ratio._ratio_limits(), log=False, strip=self.strip)

@@ -11,7 +11,7 @@ from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ..style import axis_label, plain
 from ..ticks import round_values, tick_labels
-from .bins import drawn_edges, drawn_ends, fixed_ticks, is_category, is_log, segments, value_texts
+from .bins import bin_text, drawn_edges, drawn_ends, fixed_ticks, is_category, is_log, segments, value_texts
 
 MAX_COLUMNS = 7
 MAX_PANELS = 84
@@ -32,14 +32,20 @@ class PanelGrid:
 
     @cached_property
     def along(self) -> int:
-        """The axis within the panels: an observable of the hadrons before x and y, and those before Q².
+        """The axis within the panels: z, or else another observable before x and y, and those before Q².
 
         Categories get a panel each, unless there is no other axis.
         """
         names, edges = self.binning.names, self.binning.edges
         return max(
             self.binning.continuous or range(len(names)),
-            key=lambda a: (len(edges[a]) > 2, names[a] not in KINEMATIC, names[a] != "q2", len(edges[a])),
+            key=lambda a: (
+                len(edges[a]) > 2,
+                names[a] == "z",
+                names[a] not in KINEMATIC,
+                names[a] != "q2",
+                len(edges[a]),
+            ),
         )
 
     @cached_property
@@ -126,7 +132,7 @@ class PanelGrid:
     def draw(self, ax: Axes, limits: Floats, log: bool) -> None:
         """The panels' boxes, headings and ticks."""
         (columns, rows), binning = self.shape, self.binning
-        along, labels = self._ticks(4 if columns > 4 else 6)
+        along, labels = self._ticks(3 if columns > MAX_COLUMNS else 4 if columns > 4 else 6)
         x = self._across(along)
         up = [round_values(low, high, log, 4) for low, high in limits]
         y = [
@@ -141,7 +147,8 @@ class PanelGrid:
                 strokes += [(end, end, bottom, top) for end in (left, right)]
                 strokes += [(left + tick, left + tick, bottom, bottom + 0.04) for tick in x]
                 strokes += [(left, left + 0.004 * columns, tick, tick) for tick in y[int(row)]]
-                ax.text(left + 0.5, top - 0.04, self._title(first), ha="center", va="top", size=9)
+                if title := self._title(first):
+                    ax.text(left + 0.5, top - 0.04, title, ha="center", va="top", size=9)
         segments(ax, *np.transpose(strokes), color="black", lw=0.7)
         fixed_ticks(ax, "x", (np.arange(columns)[:, None] + x).ravel(), labels * columns)
         fixed_ticks(ax, "y", np.concatenate(y), [label for ticks in up for label in tick_labels(ticks)])
@@ -159,15 +166,5 @@ class PanelGrid:
         return ticks, tick_labels(ticks)
 
     def _title(self, index: int) -> str:
-        binning, lines = self.binning, []
-        for axis in self.others:
-            quantity = binning.quantities[axis]
-            if is_category(binning, axis):
-                place = np.searchsorted(binning.category_values(axis), binning.centres[index, axis])
-                lines.append(plain(f"{quantity.label} = {value_texts(binning, axis)[place]}"))
-                continue
-            low, high = (f"{float(f'{ends[index, axis]:.3g}'):g}" for ends in (binning.lower, binning.upper))
-            lines.append(
-                plain(f"{low} ≤ {quantity.label} < {high} {(quantity.unit or '').replace('^2', '²')}".strip())
-            )
-        return "\n".join(lines)
+        names = [self.binning.names[axis] for axis in self.others]
+        return "\n".join(plain(bin_text(self.binning, name, index)) for name in names)

@@ -21,7 +21,6 @@ from ...physics.theory import Prediction
 from ...support.plotting import draw
 from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, axis_label, plain, symbol, with_unit
 from .bins import drawn_ends, is_category, own_axis, steps
-from .compared import Compared, Series
 
 SYMBOLS = {"reduced": r"$\sigma_r$", "f2": "$F_2$", "fl": "$F_L$", "nuclear ratio": "$R_{eA}$"}
 WEIGHTED = ("events", "multiplicity", *DENSITIES)  # the quantities that are sums of the weight
@@ -44,6 +43,18 @@ def value_label(spectrum: Spectrum) -> str:
     return with_unit(weighted + r"(1/$\sigma$) " * (spectrum.quantity == "normalised") + text, spectrum.unit)
 
 
+def is_density(spectrum: Spectrum) -> bool:
+    """Whether its values are positive by nature, and may fall by orders of magnitude."""
+    return spectrum.quantity in WEIGHTED and not (spectrum.weight and (spectrum.values < 0).any())
+
+
+def model_of(spectrum: Spectrum, prediction: Any = None) -> tuple[str, Floats]:
+    """The name and the values of the line that goes with its points."""
+    if prediction is not None:
+        return str(getattr(prediction, "name", "prediction")), predicted(spectrum, prediction)
+    return ("simulation", spectrum.simulation) if spectrum.truth is None else ("true", spectrum.truth)
+
+
 def _scale(values: Floats, span: float) -> str:
     return "log" if values.max() > span * values.min() > 0 else "linear"
 
@@ -59,7 +70,7 @@ def _marks(ax: Axes, spectrum: Spectrum, rows: Any, at: Floats, factor: Any = 1.
 
 
 def plot_spectrum(ax: Axes, spectrum: Spectrum, prediction: Any = None, **style: Any) -> None:
-    """Values against one axis: a colour for each bin of a second, or a panel for each bin of several.
+    """Values against one axis: a colour for each bin of the others.
 
     Args:
         ax: Where to draw.
@@ -73,20 +84,9 @@ def plot_spectrum(ax: Axes, spectrum: Spectrum, prediction: Any = None, **style:
         >>> plot_spectrum(Figure().add_subplot(), disfw.Spectrum.at_points({"x": [0.1]}, [0.4], 0.01))
     """
     binning = spectrum.binning
-    if prediction is not None:
-        line, line_name = predicted(spectrum, prediction), getattr(prediction, "name", "prediction")
-    else:
-        line, line_name = (
-            (spectrum.simulation, "simulation") if spectrum.truth is None else (spectrum.truth, "true")
-        )
+    line_name, line = model_of(spectrum, prediction)
     sizes, name = spectrum.extent.sizes, style.pop("label", spectrum.name)
     in_bins = sizes.all() and np.isfinite(sizes).all()
-    if in_bins and binning.ndim > 2:
-        rows, shade = np.arange(len(binning)), style.get("color", "black")
-        points = Series(name or "measured", shade, rows, spectrum.values, spectrum.errors)
-        references = {str(line_name): line} if np.isfinite(line).any() else {}
-        Compared(binning, [points], references, value_label(spectrum)).plot(ax)
-        return
     if not binning.ndim:  # one value, which stands at a nameless category
         binning = binning.with_category("", [0])
         spectrum = replace(spectrum, binning=binning, points=binning.centres)
@@ -107,7 +107,7 @@ def plot_spectrum(ax: Axes, spectrum: Spectrum, prediction: Any = None, **style:
         rows = rows[np.argsort(at[rows])]
         own: dict[str, Any] = {"label": plain(name)}
         if others:
-            shade = mpl.colormaps["viridis"](0.9 * number / (len(firsts) - 1))
+            shade: Any = mpl.colormaps["viridis"](0.9 * number / (len(firsts) - 1))
             listed_here = number % -(-len(firsts) // MAX_LEGEND) == 0
             own = {
                 "color": shade,
@@ -124,7 +124,7 @@ def plot_spectrum(ax: Axes, spectrum: Spectrum, prediction: Any = None, **style:
                     at[rows], line[rows], color=shade, lw=1, marker="_" if len(rows) == 1 else None, ms=12
                 )
     if np.isfinite(line).any():
-        ax.plot([], [], color=REFERENCE_COLOUR, lw=1, label=plain(str(line_name)))
+        ax.plot([], [], color=REFERENCE_COLOUR, lw=1, label=plain(line_name))
     axis = binning.quantities[along]
     ax.set(xlabel=axis_label(axis), ylabel=value_label(spectrum))
     if is_category(binning, along):
@@ -134,8 +134,7 @@ def plot_spectrum(ax: Axes, spectrum: Spectrum, prediction: Any = None, **style:
     if binning.names == ("",):
         ax.set_xticks([])
     positive = spectrum.values[spectrum.values > 0]
-    is_signed = bool(spectrum.weight and (spectrum.values < 0).any())
-    if spectrum.quantity in ("events", *DENSITIES) and len(positive) and not is_signed:
+    if is_density(spectrum) and len(positive):
         ax.set_yscale(_scale(positive, 30))
     if ax.get_legend_handles_labels()[0]:
         ax.legend(fontsize=9, ncols=1 + (len(firsts) > 5))

@@ -10,6 +10,7 @@ from ...fill.slices import generators
 from ...measure.spectra.comparison import Comparison
 from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
+from ...model.species import SPECIES
 from ...physics.theory import Prediction
 from ...plugin.registry import name_of
 from ...results.beside import MAX_CHI2_BINS
@@ -21,10 +22,18 @@ from ...results.sums.signs import NEGATIVE
 from ...support.files import safe_name
 from ..plots import spectra, unfolding, unfolding_studies
 from ..plots.grid import PanelGrid
+from ..plots.matrix import matrices_of
 from .drawing import Panel, ReportFigure
 
 UNEQUAL = 0.5  # of the total error: two sides that differ by more in most bins are drawn apart
 MARKS = "Bars show the total uncertainty, and triangles lie off the scale."
+
+
+def matrix_figure(name: str, title: str, caption: str, spectrum: Spectrum) -> ReportFigure:
+    """A spectrum as `plot_matrix` draws it, with each matrix as a panel of the page."""
+    matrices = matrices_of(spectrum)
+    panels = [(", ".join(filter(None, [each.title, title])), each.plot) for each in matrices]
+    return ReportFigure(name, caption + matrices[0].grid.caption, panels, *matrices[0].figure_size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +153,8 @@ class Shown:
             height = min(3 + 0.5 * len(spectrum.binning.edges[spectrum.binning.names.index("x")]), 10)
             words = "The reduced cross section. The inner bars are statistical."
             yield self._figure("reduced", words, [(title, classic)], 1, height)
+        elif spectrum.binning.ndim > 2 or SPECIES in spectrum.binning.categories:
+            yield matrix_figure(f"{safe_name(self.name)}-unfolded", title, MARKS, spectrum)
         else:
             yield self._in_grid("unfolded", MARKS, (title, plot))
         yield self._in_grid("ratio", caption, (title, partial(plot, ratio=True)))
