@@ -148,7 +148,8 @@ def recorded(analysis):
     fillers = {"kept": Recorder(), **analysis.fillers}
     # Only a run with data is reweighted. Each experiment puts its own in their place.
     samples = {**analysis.samples, "data": dict(analysis.samples["simulation"]) | {"role": "data"}}
-    result = disfw.run(analysis.replace(samples=samples, systematics={}, fillers=fillers, accept=["copies"]))
+    accepted = ["copies", *analysis.accept]
+    result = disfw.run(analysis.replace(samples=samples, systematics={}, fillers=fillers, accept=accepted))
     sums = result.sums["simulation"]["kept"]["nominal"]
     events = sums["events"].columns
     order, matrices, vectors = np.argsort(events["key"]), {}, {}
