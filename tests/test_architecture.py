@@ -17,7 +17,7 @@ CORE, PLUGINS = Path(disfw.__file__).parent, Path(dis_plugins.__file__).parent
 DOCS = Path(__file__).parent.parent / "docs"
 # Each layer may import those before it.
 LAYERS = """
-model support physics plugin measure config inputs methods fill results execute contracts output workflow cli
+model support physics plugin measure inputs config methods fill results execute contracts output workflow cli
 """
 # The plugins that are taken when the user names none.
 DEFAULTS = {"tikhonov", "lo", "perfect", "allm97", "herapdf2.0", "smooth", "dnn"}

@@ -42,6 +42,7 @@ ACCEPTABLE = (
 )
 # Recording the correlations between all measurements costs the square of their number.
 MAX_CORRELATED_SPECTRA = 32
+MAX_MEASUREMENTS = 1000
 # The settings that act on measured events alone. The particle level is the same without them.
 OF_THE_DETECTOR = ("selection", "corrections", "systematics", "controls")
 
@@ -116,7 +117,7 @@ class Analysis(Settings):
     methods: Annotated[list[SomeMethod], Few]
     selection: Cuts = {}
     phase_space: Cuts = {}
-    measurements: Annotated[dict[str, Measurement], Few] = {}
+    measurements: Annotated[dict[str, Measurement], Field(max_length=MAX_MEASUREMENTS)] = {}
     unbinned: Annotated[dict[str, UnbinnedMeasurement], Few] = {}
     observables: Annotated[dict[str, SomeKind], Few] = {}
     collections: Annotated[dict[str, SomeKind], Few] = {}
@@ -186,6 +187,9 @@ class Analysis(Settings):
         for name in self.beside:
             if name in (*self.labels, TRUTH_LABEL, "best"):
                 raise InputError(f"a prediction is called {name!r}, as a method or a result is; rename it")
+        for name, own in self.measurements.items():
+            if own.published and own.published.label in (*self.labels, *self.beside, TRUTH_LABEL, "best"):
+                raise InputError(f"measurements.{name}: a method or a prediction has the table's label")
         for name, predictor in self.predictions.items():
             for sample in set(predictor.samples) - set(generated):
                 raise unknown(f"sample of a generator in predictions.{name}:", sample, generated)
@@ -342,6 +346,7 @@ class Analysis(Settings):
         paths += [
             v.path for each in self.corrections.values() for v in each.values if isinstance(v, Published)
         ]
+        paths += [each.published.path for each in self.measurements.values() if each.published]
         return paths + [str(p) for m in self.methods for p in (m.model, m.options.get("path")) if p]
 
     def replace(self, **changes: Any) -> Self:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -10,13 +10,14 @@ from pydantic import BeforeValidator, Field, model_validator
 from ..model.arrays import Mask
 from ..model.binning import MAX_BINS, Binning
 from ..model.cut import Cut
-from ..model.errors import InputError, unknown
+from ..model.errors import InputError, about, unknown
 from ..model.quantity import Quantity
 from ..model.species import SPECIES
 from ..support.settings import Positive, Settings
 from .bin_settings import binning_from, halved, with_mistaken_species
 from .cuts import Cuts
 from .plugged import SomeUnfolding
+from .published import PublishedTable, with_content
 
 EVENT = "event"
 # Up to so many bins the unfolding is repeated for each variation. Above, shifts are taken to first order.
@@ -46,6 +47,16 @@ class Measurement(Settings):
     min_purity: Annotated[float, Field(ge=0, lt=1)] = 0.0
     max_error: Positive = 0.5  # expected, and relative
     report: Cuts = {}  # only bins within these limits are reported
+    published: PublishedTable | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bins_of_the_table(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("published") is None:
+            return given
+        with about("published"):
+            table = with_content(given["published"])
+            return given | {"published": table, "truth": given.get("truth") or table.bins}
 
     @property
     def counts_entries(self) -> bool:

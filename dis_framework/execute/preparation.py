@@ -27,6 +27,8 @@ from ..model.beams import Beams
 from ..model.errors import InputError, about
 from ..plugin.protocols import Learner
 from ..plugin.systematic import side_labels
+from ..plugin.theories import theory
+from ..results.published import convention_of
 from ..results.result import REDOABLE
 from ..results.steps.cross_sections import BORN_STATISTICS
 from .samples import Catalogue
@@ -57,6 +59,13 @@ class Plugins:
             raise InputError(f"fillers: {name} is a built-in one; choose another name")
         self.fillers = built_in_fillers() | own
         self.quantities = describe_quantities(analysis, self.observables, self.methods | self.collections)
+        for name in analysis.measurements:
+            with about(f"measurements.{name}.published"):
+                convention_of(analysis, name, self.quantities)
+        for name, predictor in analysis.predictions.items():
+            if predictor.theory is not None:
+                with about(f"predictions.{name}"):
+                    theory(predictor.theory)
         ready = {}
         for name, correction in analysis.corrections.items():
             with about(f"corrections.{name}"):
@@ -131,7 +140,10 @@ def _acting_on_events(analysis: Analysis) -> Analysis:
         table: {
             name: one.model_copy(update=reset(one, keys)) for name, one in getattr(analysis, table).items()
         }
-        for table, keys in (("measurements", measurement.REDOABLE), ("unbinned", unbinned.REDOABLE))
+        for table, keys in (
+            ("measurements", (*measurement.REDOABLE, "published")),
+            ("unbinned", unbinned.REDOABLE),
+        )
     }
     samples = {name: sample.acting_on_events() for name, sample in analysis.samples.items()}
     return analysis.model_copy(update={**reset(analysis, REDOABLE), **tables, "samples": samples})

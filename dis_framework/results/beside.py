@@ -1,6 +1,7 @@
-"""A measurement beside its generators and theories, all in one quantity and each with a χ²."""
+"""A measurement beside its published table, generators and theories, each with a χ²."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..model.errors import InputError
 from ..plugin.theories import theory
 from .evaluated import EvaluatedRun
 from .outcome import Spectra
+from .published import Convention, convention_of
 from .steps.cross_sections import conversion_of, cross_sections
 from .sums.born_level import born_level_of, of_other_generator
 
@@ -27,11 +29,13 @@ class Beside:
         spectra: By label. The first is what the others are compared with.
         comparisons: The χ² of each of the others, where it has a meaning.
         notes: What is left out, and why.
+        tables: The labels that are published data.
     """
 
     spectra: Mapping[str, Spectrum]
     comparisons: Mapping[str, Comparison]
     notes: tuple[str, ...]
+    tables: tuple[str, ...]
 
     @property
     def reference(self) -> str:
@@ -41,35 +45,65 @@ class Beside:
 def beside(result: EvaluatedRun, name: str) -> Beside:
     """See `Result.beside`."""
     analysis, leading = result.analysis, result.leading(name)
-    own: Spectrum = result[name, leading].spectrum
-    spectra, notes = {leading: own}, []
-    for label in dict.fromkeys([TRUTH_LABEL, *analysis.beside]):
-        try:
+    convention = convention_of(analysis, name, result.quantities)
+    own = comparable(result, name, leading)
+    spectra, notes = {leading: own}, list[str]()
+    for label in [TRUTH_LABEL] * (leading != TRUTH_LABEL) + list(analysis.beside):
+        with _noting(notes, f"{label} is left out"):
             if label in analysis.generated:
                 spectra[label] = _of_generator(result, name, label, own.quantity)
             else:
                 spectra[label] = _of_theory(own, analysis.predictions[label].theory)
-        except InputError as error:  # as of a theory that predicts only some of the measurements
-            notes.append(f"{label} is left out: {error}.")
+    if convention is not None:
+        with _noting(notes, f"{convention.table.label} is left out"):
+            spectra = _with_table(spectra, convention, is_reference=not analysis.methods)
 
     reference, *others = spectra
     comparisons = {}
     for label in () if analysis.projection and analysis.methods else others:  # which has no fluctuation
         if spectra[label].data_set and spectra[label].data_set == spectra[reference].data_set:
             continue  # the same events with other weights
-        try:
+        with _noting(notes, f"{label} has no χ²"):
             comparisons[label] = _compared(spectra[reference], spectra[label])
-        except InputError as error:
-            notes.append(f"{label} has no χ²: {error}.")
-    return Beside(spectra, comparisons, tuple(notes))
+    for label in (label for label in comparisons if label in analysis.generated):
+        if empty := np.count_nonzero(spectra[label].errors == 0):
+            notes.append(f"{label} has no entry in {empty} of the bins, so its χ² lacks their errors.")
+    tables = () if convention is None else (convention.table.label,)
+    return Beside(spectra, comparisons, tuple(notes), tables)
+
+
+@contextmanager
+def _noting(notes: list[str], text: str) -> Iterator[None]:
+    """One prediction that does not fit, as a theory for hadrons, must not cost the others or the result."""
+    try:
+        yield
+    except InputError as error:
+        notes.append(f"{text}: {error}.")
+
+
+def comparable(result: EvaluatedRun, name: str, label: str) -> Spectrum:
+    """The most fully corrected spectrum. Beside a table it is one in bins, which σ_r is not."""
+    spectra: list[Spectrum] = result[name, label].spectra
+    has_table = result.analysis.measurements[name].published is not None
+    return spectra[-2] if has_table and spectra[-1].quantity == "reduced" else spectra[-1]
+
+
+def _with_table(
+    ours: Mapping[str, Spectrum], convention: Convention, is_reference: bool
+) -> dict[str, Spectrum]:
+    """All spectra in the bins that the first shares with a published table, and that table."""
+    first = convention.like_table(next(iter(ours.values())))
+    spectra = {label: convention.like_table(each.matching(first)) for label, each in ours.items()}
+    table = {convention.table.label: convention.like_ours(first)}
+    return table | spectra if is_reference else spectra | table
 
 
 def _of_generator(result: EvaluatedRun, name: str, label: str, quantity: str) -> Spectrum:
     """A generator's truth, corrected as far as the result is."""
     truth: Spectra = result[name, label]
-    if quantity == "events" and result.analysis.methods:
-        raise InputError("without a luminosity, the result is no cross section")
-    if quantity != "multiplicity" and quantity != "events" and truth.differential is None:
+    if quantity == "events":
+        raise InputError("it needs the result as a cross section, and so a luminosity or a cross_section")
+    if quantity != "multiplicity" and truth.differential is None:
         raise InputError("its events give no cross section; state cross_section in the sample")
     if quantity not in ("born", "reduced"):
         return next(each for each in truth.spectra if each.quantity == quantity)

@@ -237,7 +237,10 @@ def with_predictions(result: EvaluatedRun) -> dict[str, Beside]:
     """The measurements that have something to stand beside, and all of a prediction."""
     analysis = result.analysis
     names = result.measurements if analysis.methods else analysis.measurements
-    return {name: beside(result, name) for name in names if analysis.beside or not analysis.methods}
+    is_wanted = bool(analysis.beside) or not analysis.methods
+    return {
+        name: beside(result, name) for name in names if is_wanted or analysis.measurements[name].published
+    }
 
 
 def predictions_table(besides: Mapping[str, Beside]) -> Table:

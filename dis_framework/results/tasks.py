@@ -8,7 +8,7 @@ import numpy as np
 from ..config.measurement import Bins, Measurement
 from ..measure.spectra.cross_section import bin_centres
 from ..model.arrays import Floats
-from ..model.quantity import standard_quantity
+from ..model.quantity import Quantity, standard_quantity
 from ..support.on_demand import OnDemand
 from .evaluation import Task
 from .steps.cross_sections import conversion_of
@@ -29,12 +29,13 @@ def bin_points(run: RunRecord, name: str, conditions: Conditions) -> Floats:
     return np.where(np.isnan(chosen), centres, chosen)
 
 
-def weight_of(run: RunRecord, settings: Measurement) -> tuple[str, str]:
+def weight_of(quantities: Mapping[str, Quantity], settings: Measurement) -> tuple[str, str]:
     """The label and the unit of an entry's weight."""
     if (weight := settings.weight) is None:
         return "", ""
-    quantity = run.quantities.get(f"{settings.per}.{weight}") or run.quantities.get(weight)
-    quantity = quantity or standard_quantity(weight)
+    quantity = (
+        quantities.get(f"{settings.per}.{weight}") or quantities.get(weight) or standard_quantity(weight)
+    )
     return quantity.label, f"[{quantity.label}]" if quantity.unit is None else quantity.unit
 
 
@@ -52,7 +53,7 @@ def task_of(
 
     truth = settings.labelled_bins(run.quantities)
     born_level = None if within else born_level_of(weighting, name, conditions)
-    label, unit = weight_of(run, settings)
+    label, unit = weight_of(run.quantities, settings)
     unfolding = settings.unfolding or analysis.unfolding
     return Task(
         name=name,

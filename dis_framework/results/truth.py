@@ -52,7 +52,7 @@ def _counts(generated: Generated, name: str, label: str) -> Spectrum:
     regular = picking(np.arange(len(binning)) + 1, len(binning) + 3)
     signed = csr_array(hstack([regular, -regular][: settings.signs]))
     source = EntrySource(STATISTICAL, generated.products, [Term(name, signed)])
-    weight, unit = weight_of(run, settings)
+    weight, unit = weight_of(run.quantities, settings)
     counts = Spectrum(
         quantity="events",
         unit=unit,

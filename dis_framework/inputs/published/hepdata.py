@@ -17,8 +17,9 @@ from ...model.errors import InputError, about, unknown
 from ...support.files import PathLike
 from .hepdata_errors import sources, unescaped
 from .hepdata_files import Qualifier, Record, Table, Variable
-from .hepdata_matrices import Matrix, matrix, with_matrices
+from .hepdata_matrices import MATRICES, Matrix, matrix, with_matrices
 from .hepdata_places import is_place, keyword, name_of, places, unit
+from .hepdata_record import Matrices, joined_tables
 from .remarks import REMARKS, with_remarks
 from .tables import NUMBER, Places, axis_name, number, stated_beams, tabulated
 
@@ -26,7 +27,6 @@ MISSING = ("-", "")
 HEADING, QUALIFIER = "heading", "qualifier "  # in a spectrum's header: the column's name, and numbered JSON
 MEAN = "Mean true "  # begins the name of a column of `means`
 NOT_INCLUSIVE = {"born": "differential", "reduced": "sigma", "f2": "F2", "fl": "FL"}
-MATRICES = (" covariance", " statistical covariance")
 QUANTITIES = {
     r"^\(?1/sig(ma)?\)?": "normalised",
     r"^sig(ma)?(\((c=)?reduced\)|_?r(ed)?\b|_r,)|^(tilde|widetilde)sigma$": "reduced",
@@ -52,7 +52,7 @@ REACTION = re.compile(r"(E|MU)([+-]*) *(\S+) +--> +(NU(?:E|MU)?(?:BAR)?|\1(?:[+-
 
 def read_hepdata(
     path: PathLike,
-    table: str | None = None,
+    table: str | Sequence[str] | None = None,
     beams: Beams | str | None = None,
     *,
     column: int | str | None = None,
@@ -71,7 +71,8 @@ def read_hepdata(
 
     Args:
         path: A record's archive, folder or submission.yaml, or one table's file.
-        table: Its name, if there are several.
+        table: Its name, if there are several. A list of names, or of patterns such as "Table [1-8]", joins
+            those tables, with the record's matrix that correlates them.
         beams: Such as "27.5x920,e+", if the table does not give both energies.
         column: The dependent variable, by its name or its number from 1, if several have errors. Columns that
             differ only in a qualifier such as Q² are read together, with that as a further axis.
@@ -88,12 +89,8 @@ def read_hepdata(
         >>> disfw.read_hepdata("submission.tar.gz").errors
         array([0.01])
     """
-    with about(path):
-        record = Record.open(Path(path))
-        names = [name for name in record.documents if not name.endswith(MATRICES)] or list(record.documents)
-        if table is None and len(names) > 1:
-            raise InputError(f"name one of its tables: {', '.join(names[:40])}{', ...' * (len(names) > 40)}")
-        name = table or names[0]
+
+    def read(name: str, named: Matrices) -> Spectrum:
         content = record.table(name)
         columns = _columns(content, column)
         cells = [(row, cell) for each in columns for row, cell in enumerate(each.values)]
@@ -118,12 +115,21 @@ def read_hepdata(
 
         attached = record.attached_covariance(name, len(measured))
         matrices = [None if attached is None else Matrix(attached, np.flatnonzero(measured)), None]
-        for index, (given, ending) in enumerate(zip((covariance, statistical), MATRICES, strict=True)):
+        for index, (given, ending) in enumerate(zip(named, MATRICES, strict=True)):
             if given or name + ending in record.documents:
                 with about(given or name + ending):
                     matrices[index] = matrix(record.table(given or name + ending), content, where, measured)
         remarks = [(q.name, unescaped(q.value)) for q in columns[0].qualifiers if q.name in REMARKS]
         return with_remarks(with_matrices(spectrum, *matrices), remarks, renames)
+
+    with about(path):
+        record = Record.open(Path(path))
+        if not isinstance(table, str | None):
+            return joined_tables(record, table, (covariance, statistical), read)
+        names = [name for name in record.documents if not name.endswith(MATRICES)] or list(record.documents)
+        if table is None and len(names) > 1:
+            raise InputError(f"name one of its tables: {', '.join(names[:40])}{', ...' * (len(names) > 40)}")
+        return read(table or names[0], (covariance, statistical))
 
 
 def _means(table: Table, measured: Mask) -> dict[str, Floats]:

@@ -5,7 +5,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -72,6 +72,7 @@ class Record:
 
     path: Path
     documents: Mapping[str, Mapping[str, Any]]
+    _tables: dict[str, Table] = field(default_factory=dict)  # one matrix may serve many
 
     @classmethod
     def open(cls, path: Path) -> "Record":
@@ -90,6 +91,11 @@ class Record:
 
     def table(self, name: str) -> Table:
         """By its name, or by that of a file beside this one."""
+        if name not in self._tables:
+            self._tables[name] = self._parsed(name)
+        return self._tables[name]
+
+    def _parsed(self, name: str) -> Table:
         document = self.documents.get(name)
         if document is None and not name.endswith((".yaml", ".yml", ".json")):
             raise unknown("table", name, self.documents)

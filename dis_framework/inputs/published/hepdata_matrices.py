@@ -27,6 +27,7 @@ from .hepdata_places import Interval, cell_interval, interval
 from .tables import Places, axis_name, number
 
 BOUND = re.compile(r"([^=]+)=(.+)|[^<]+<=?([^<]+)<.+|([^<>]+)[<>].+")  # x = 1-2, 1 < x < 2 or x > 1
+MATRICES = (" covariance", " statistical covariance")  # end the names of those that we write
 
 K = TypeVar("K")
 
@@ -45,16 +46,19 @@ class Matrix(NamedTuple):
     identity: Hashable | None = None
 
 
+def is_in_words(table: Table) -> bool:
+    """Whether it has two axes whose bins are spelled out, as in "Q^2 = 5-8, P_T = 4-7"."""
+    axes = table.independent_variables
+    first = (axes[0].values[0].value or "") if len(axes) == 2 and axes[0].values else ""
+    return bool(re.search(r"[A-Za-z].*[=<>]", first)) and "BIN" not in first
+
+
 def matrix(table: Table, values: Table, where: Places, measured: Mask) -> Matrix:
     """A table of two axes. They count the rows of the values, repeat their bins, or name bins in words."""
     if len(table.independent_variables) != 2:
         raise InputError("a matrix needs two independent variables")
     cells = [axis.values for axis in table.independent_variables]
-    if (
-        cells[0]
-        and re.search(r"[A-Za-z].*[=<>]", cells[0][0].value or "")
-        and "BIN" not in str(cells[0][0].value)
-    ):
+    if is_in_words(table):
         return _by_words(table, where)
     if len(measured) > (count := len(values.dependent_variables[0].values)):
         raise InputError("a matrix goes with one column of values; choose it with column=")

@@ -29,7 +29,7 @@ def correlating_sources(spectrum: Spectrum) -> list[str]:
 
 def labelled_errors(spectrum: Spectrum) -> Iterator[tuple[Any, ...]]:
     """Each label, which says how the source is correlated, with its size or with its changes up and down."""
-    correlating = correlating_sources(spectrum)
+    correlating = correlating_sources(spectrum) if spectrum.covariances.keys() - {STATISTICAL} else []
     for name, errors in Covariances.of(spectrum.covariances).errors.items():
         prefix = PARTLY if name in correlating else UNCORRELATED
         yield "stat" if name == STATISTICAL else prefix + name, errors

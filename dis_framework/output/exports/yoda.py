@@ -18,6 +18,8 @@ from ...measure.spectra.rows import named_row
 from ...measure.spectra.spectrum import Spectrum, by_name
 from ...model.arrays import Floats, Integers
 from ...model.errors import InputError, about
+from ...results.beside import comparable
+from ...results.published import convention_of
 from ...results.result import Result
 from ...support.files import PathLike, atomic, safe_name
 from .error_sources import labelled_errors
@@ -43,7 +45,8 @@ def export_yoda(result: Result | Mapping[str, Spectrum], path: PathLike, method:
 
     Args:
         result: That of a run, or spectra by their paths, such as "/H1_2006_I699835/d08-x01-y01". A name
-            that does not start with a slash goes under /DISFW/.
+            that does not start with a slash goes under /DISFW/. A measurement that names a YODA table gets
+            that one's path without /REF, its bins and its units.
         path: The file. It is compressed if it ends in .gz.
         method: Whose measurements to write, as for `export_hepdata`.
 
@@ -75,7 +78,15 @@ def _bare(name: str) -> str:
 def _of_result(result: Result, method: str | None) -> Iterator[tuple[str, Spectrum]]:
     result.require_passed()
     for name, label in result.chosen(method):
-        yield name, result[name, label].spectrum
+        convention = convention_of(result.analysis, name, result.quantities)
+        if convention is None or not convention.table.is_yoda:
+            yield name, result[name, label].spectrum
+            continue
+        # Under the table's path and in its units, Rivet's tools draw the two together.
+        with about(name):
+            own, table = convention.like_table(comparable(result, name, label)), convention.table.spectrum
+        in_its_units = own.converted(table.quantity, table.unit, 1 / convention.factors(own.binning))
+        yield table.name.removeprefix("/REF"), in_its_units
     for name in result.chosen_unbinned(method):
         yield from ((f"{name}-{label}", each) for label, each in result.unbinned[name].spectra.items())
 

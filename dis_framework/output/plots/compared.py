@@ -122,15 +122,14 @@ class Compared:
             ends = (heights(bins, (values + sign * errors).clip(bottom, top)) for sign in (-1, 1))
             segments(ax, at, at, *ends, color=colour, lw=size / 4)
             marked = heights(bins, values.clip(bottom, top))
-            if number >= len(self.series):
+            if is_line := number >= len(self.series):
                 steps(ax, low[order], high[order], marked[order], color=colour, lw=1.3, label=plain(label))
-                continue
             for marker, which in (
                 ("o", (values >= bottom) & (values <= top)),
                 ("^", values > top),
                 ("v", values < bottom),
             ):
-                if marker == "o" or which.any():
+                if (not is_line) if marker == "o" else which.any():
                     legend = plain(label) if marker == "o" else None
                     ax.plot(
                         at[which], marked[which], marker, color=colour, ms=size, label=legend, clip_on=False

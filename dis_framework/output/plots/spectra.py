@@ -106,23 +106,25 @@ def values_in(reference: Spectrum, spectrum: Spectrum) -> tuple[Floats, Floats]:
     return values, errors
 
 
-def plot_beside(ax: Axes, spectra: Mapping[str, Spectrum], *, ratio: bool = False) -> None:
-    """The first spectrum as points, and the others as lines with their ratios to it.
+def plot_beside(
+    ax: Axes, spectra: Mapping[str, Spectrum], measured: Collection[str] = (), *, ratio: bool = False
+) -> None:
+    """The first spectrum as points, and the others as lines, with their ratios to the first.
 
     Args:
         ax: Where to draw.
         spectra: By label, as in `result.beside(name).spectra`.
+        measured: Further labels to draw as points.
         ratio: Whether to draw the ratio alone.
     """
-    (label, reference), *others = spectra.items()
+    (first, reference), *others = spectra.items()
     bins, colours = np.arange(len(reference.values)), palette(dict(others))
-    points = Series(label, "black", bins, reference.values, reference.errors)
+    points, lines = [Series(first, "black", bins, reference.values, reference.errors)], list[Series]()
     shares = 0.2 + 0.6 * (np.arange(len(others)) + 0.25) / max(len(others), 1)  # no bar hides another
-    lines = [
-        Series(name, colours[name], bins, *values_in(reference, spectrum), share)
-        for (name, spectrum), share in zip(others, shares, strict=True)
-    ]
-    _show(ax, Compared(reference.binning, [points], {}, value_label(reference), lines=lines), ratio)
+    for (label, spectrum), share in zip(others, shares, strict=True):
+        series = Series(label, colours[label], bins, *values_in(reference, spectrum), share)
+        (points if label in measured else lines).append(series)
+    _show(ax, Compared(reference.binning, points, {}, value_label(reference), lines=lines), ratio)
 
 
 def plot_reduced(ax: Axes, spectrum: Spectrum, theory: Prediction | None = None) -> None:

@@ -5,10 +5,11 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 
+from ...config.analysis import Analysis
 from ...config.predictions import TRUTH_LABEL
 from ...results import summary
 from ...results.beside import Beside
@@ -103,6 +104,14 @@ def _in_lines(stop: str) -> list[str]:
     return re.split(r" (?=That would move |Remedy: |To go on all the same)", stop)
 
 
+def _settings(analysis: Analysis) -> dict[str, Any]:
+    """Without the contents of published tables."""
+    settings = analysis.to_dict()
+    for measurement in settings["measurements"].values():
+        measurement.get("published", {}).pop("content", None)
+    return settings
+
+
 def write_report(result: Result, folder: Path) -> None:
     """Write report.html and figures/*.pdf."""
     analysis, colours = result.analysis, palette(result.analysis.labels)
@@ -153,6 +162,6 @@ def write_report(result: Result, folder: Path) -> None:
             if analysis.methods and sample.role not in ("born", "prediction")
         ],
         versions=result.versions,
-        settings=json.dumps(analysis.to_dict(), indent=1, ensure_ascii=False),
+        settings=json.dumps(_settings(analysis), indent=1, ensure_ascii=False),
     )
     (folder / "report.html").write_text(page, encoding="utf-8")

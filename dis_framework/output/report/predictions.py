@@ -9,13 +9,14 @@ from ...support.files import safe_name
 from ..plots.grid import PanelGrid
 from ..plots.spectra import plot_beside, values_in
 from .drawing import ReportFigure
+from .figures import MARKS
 from .tables import MAX_ROWS, number
 
 
 def beside_figures(name: str, beside: Beside) -> list[ReportFigure]:
     """The values and their ratios: in one figure for one axis, and in two grids for more."""
-    plot, stem = partial(plot_beside, spectra=beside.spectra), f"{safe_name(name)}-predictions"
-    caption = "Bars show the total uncertainty."
+    plot = partial(plot_beside, spectra=beside.spectra, measured=beside.tables)
+    stem, caption = f"{safe_name(name)}-predictions", MARKS
     if fits := [f"{label} {agreement_text(fit)}" for label, fit in beside.comparisons.items()]:
         caption += f" Against {beside.reference}, with the whole covariance of both: {'; '.join(fits)}."
     binning = beside.spectra[beside.reference].binning
