@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..config.measurement import EVENT
-from ..methods.quantities import Quantities
+from ..methods.quantities import Quantities, as_entries
 from ..model.arrays import Floats, Integers, Mask
 from ..model.cut import Cut
 from ..model.entries import Entries, numbers
@@ -38,12 +38,7 @@ class EntryQuantities:
             return cls(plan, collection, Entries(np.arange(quantities.side.count + 1), {}), quantities)
         with guarding(f"collection {collection}"), np.errstate(all="ignore"):
             returned = plan.collections[collection](quantities.kinematics, quantities.side)
-            try:
-                entries = returned if isinstance(returned, Entries) else Entries.from_awkward(returned)
-            except (TypeError, ValueError):
-                raise InputError(f"it must give a list of records per event, not {returned!r:.80}") from None
-            if len(entries.counts) != quantities.side.count:
-                raise InputError(f"it gave {len(entries.counts)} lists for {quantities.side.count} events")
+            entries = as_entries(returned, quantities.side)
         return cls(plan, collection, entries, quantities)
 
     @cached_property

@@ -7,15 +7,16 @@ import numpy as np
 
 from ..model.arrays import Floats
 from ..model.beams import Beams
-from ..model.entries import numbers
+from ..model.entries import Entries, numbers
 from ..model.errors import InputError, guarding, unknown
 from ..model.events import as_events
 from ..model.formula import Formula, inputs_of, is_formula
 from ..model.kinematics import Kinematics
 from ..model.readonly import read_only
 from ..model.side import Side
+from ..plugin.collection import Collection
 from ..plugin.protocols import Observable
-from ..plugin.registry import create, name_of
+from ..plugin.registry import Kind, create, installed, name_of, options_of
 
 KINEMATIC = ("x", "y", "q2")
 
@@ -88,18 +89,32 @@ class Quantities:
 
 def _observed(name: str, observable: Observable, kinematics: Kinematics, side: Side) -> Floats:
     with guarding(f"observable {name}"), np.errstate(all="ignore"):
-        returned = observable(kinematics, side)
-        try:
-            values = np.asarray(numbers(returned), dtype=np.float64)
-        except (TypeError, ValueError):
-            raise InputError(f"it must give one number per event, not {returned!r:.80}") from None
-        if values.shape != (side.count,):
-            raise InputError(f"it must give one value per event, not the shape {values.shape}")
+        return _as_values(observable(kinematics, side), side)
+
+
+def _as_values(returned: Any, side: Side) -> Floats:
+    try:
+        values = np.asarray(numbers(returned), dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"it must give one number per event, not {returned!r:.80}") from None
+    if values.shape != (side.count,):
+        raise InputError(f"it must give one value per event, not the shape {values.shape}")
     return values
 
 
+def as_entries(returned: Any, side: Side) -> Entries:
+    """What a collection has returned, checked."""
+    try:
+        entries = returned if isinstance(returned, Entries) else Entries.from_awkward(returned)
+    except (TypeError, ValueError):
+        raise InputError(f"it must give a list of records per event, not {returned!r:.80}") from None
+    if len(entries.counts) != side.count:
+        raise InputError(f"it gave {len(entries.counts)} lists for {side.count} events")
+    return entries
+
+
 def observe(
-    observable: str | Observable,
+    observable: str | Observable | Collection,
     kinematics: Kinematics,
     side: Any,
     *,
@@ -107,22 +122,34 @@ def observe(
     columns: Mapping[str, str] | None = None,
     frame: str | None = None,
     **options: Any,
-) -> Floats:
-    """An observable's value in every event.
+) -> Any:
+    """An observable's value in every event, or a collection's entries as an awkward list of records in each.
 
     Args:
-        observable: A name such as "w" or "tau1b", or your own function of the kinematics and the side.
+        observable: A name such as "w", "tau1b", "hadron" or "jet", or your own function of the kinematics
+            and the side.
         kinematics: A method's result, or `events.true_kinematics`.
         side: What that was made from: `events.measured`, `events.truth`, or an awkward array or NanoEvents.
         beams: Of an awkward array, as `Beams` or as text.
         columns: Our names for its fields.
-        frame: Its frame, "lab" or "head-on", if the beams cross at an angle.
-        **options: Those of the observable that is named.
+        frame: Its frame, "lab" or "head-on", if the beams cross at an angle. With a `Side` it is the
+            option of jets.
+        **options: Those of the observable or collection that is named.
 
     Example:
         >>> events = disfw.simulate(100, "27.6x920", q2_min=200)
         >>> disfw.observe("w", disfw.reconstruct(events, "da"), events.measured).shape
         (100,)
     """
-    side = side if isinstance(side, Side) else as_events(side, beams, columns, frame).measured
-    return _observed(name_of(observable), create("observable", observable, options), kinematics, side)
+    is_collection = isinstance(observable, str) and observable in installed().plugins["collection"]
+    kind: Kind = "collection" if is_collection else "observable"
+    if not isinstance(side, Side):
+        side = as_events(side, beams, columns, frame).measured
+    elif frame is not None and "frame" in options_of(kind, name_of(observable)):
+        options["frame"] = frame
+    function = create(kind, observable, options)
+    with guarding(f"{kind} {name_of(observable)}"), np.errstate(all="ignore"):
+        returned = function(kinematics, side)
+        if isinstance(returned, Entries) or getattr(returned, "fields", None):
+            return as_entries(returned, side).to_awkward()
+        return _as_values(returned, side)

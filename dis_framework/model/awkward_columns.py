@@ -44,7 +44,7 @@ def columns_of(array: Any, mapped: Mapping[str, str]) -> dict[str, Any]:
     picks = resolve({name: text for name, text in mapped.items() if name not in RECORDS}, list(paths))
     records = {name: _record(array, paths, mapped, name) for name in RECORDS}
     if "true_x" in picks:
-        flat = (name for name in paths if name.startswith("true_") and not name.startswith("true_particles"))
+        flat = (name for name in paths if name.startswith("true_") and not name.startswith(LISTS))
         picks |= {name: Pick(name) for name in flat if name not in picks and array[paths[name]].ndim == 1}
 
     columns: dict[str, Any] = {"event": np.arange(len(array))}

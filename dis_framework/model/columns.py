@@ -17,7 +17,8 @@ PHOTON = ("photon_energy", "photon_eta", "photon_phi")
 DETAILS = ("hfs_count", "cone_energy", "cone_count", *PHOTON)
 TRUTH = ("true_x", "true_y", "true_q2", "true_e_gamma", "true_tau1b", "true_q2_generated")
 STANDARD = (*LEPTON, *HADRON_SUMS, *HADRON_VECTOR, *DETAILS, *TRUTH, "weight", "event")
-LISTS = ("particles", "true_particles")
+FINAL_STATES = ("particles", "true_particles")
+LISTS = (*FINAL_STATES, "true_decayed_particles")
 MAX_COLUMNS = 1000
 
 

@@ -152,6 +152,8 @@ class Events:
                 columns |= {prefix + name: column for name, column in side.items()}
                 if side.stored is not None:
                     columns[prefix + "particles"] = side.stored
+                if side.decayed is not None:
+                    columns[prefix + "decayed_particles"] = side.decayed
         return columns
 
     def with_columns(self, **columns: Any) -> Self:

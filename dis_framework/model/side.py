@@ -36,10 +36,13 @@ class Side(Columns):
     is_truth: bool
     _stored: Entries | Deferred[Entries] | None
     _hadrons: Entries | Deferred[Entries] | None
+    _decayed: Entries | Deferred[Entries] | None
 
     def __init__(self, beams: Beams, count: int, columns: Mapping[str, Any], is_truth: bool = False) -> None:
         cells = {name: read_only(column) for name, column in columns.items() if column is not None}
         stored = hadrons = cells.pop("particles", None)
+        decayed = cells.pop("decayed_particles", None) if is_truth else None
+        self._set(_decayed=None if stored is None else decayed)  # they go with the stable ones
         if is_truth and stored is not None:
             hadrons = Deferred(_true_hadrons, stored, beams)
         self._set(beams=beams, count=count, is_truth=is_truth, _cells=cells, _stored=stored, _hadrons=hadrons)
@@ -47,7 +50,7 @@ class Side(Columns):
 
     @property
     def fields(self) -> list[str]:
-        """The names of the columns, and "particles" if there are any."""
+        """The names of the columns, and of the lists "particles" and "decayed_particles" if there are any."""
         return list(self._all())
 
     @property
@@ -74,13 +77,23 @@ class Side(Columns):
         return settled(self._stored)  # type: ignore[no-any-return]
 
     @property
+    def decayed(self) -> Entries | None:
+        """The column `true_decayed_particles`: the generator's decayed hadrons, in the laboratory."""
+        return settled(self._decayed)  # type: ignore[no-any-return]
+
+    @property
     def record(self) -> Any:
         """The columns and the stored particles as an awkward record per event."""
         lists = {} if self.stored is None else {"particles": self.stable_particles}
+        lists |= {} if self.decayed is None else {"decayed_particles": self.decayed.to_awkward(vectors=True)}
         return awkward_record(dict(self) | lists, self.count)
 
+    def _lists(self) -> dict[str, Any]:
+        lists = {"particles": self._stored, "decayed_particles": self._decayed}
+        return {name: entries for name, entries in lists.items() if entries is not None}
+
     def _all(self) -> dict[str, Any]:
-        return self._cells | ({} if self._stored is None else {"particles": self._stored})
+        return self._cells | self._lists()
 
     def with_beams(self, beams: Beams) -> Self:
         return self if beams is self.beams else type(self)(beams, self.count, self._all(), self.is_truth)
@@ -108,8 +121,8 @@ class Side(Columns):
 
     def of_events(self, rows: slice | Integers, count: int) -> Self:
         """The same side of `count` of the events."""
-        lists = None if self._stored is None else Deferred(Entries.of_events, self._stored, rows)
-        return type(self)(self.beams, count, self._rows(rows) | {"particles": lists}, self.is_truth)
+        lists = {name: Deferred(Entries.of_events, each, rows) for name, each in self._lists().items()}
+        return type(self)(self.beams, count, self._rows(rows) | lists, self.is_truth)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.beams, self.count, self._all(), self.is_truth)

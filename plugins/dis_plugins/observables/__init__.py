@@ -13,6 +13,9 @@ def disfw_observables() -> Factories:
         "broadening": Lazy(f"{__name__}.shapes:Broadening"),
         "hemisphere_mass": Lazy(f"{__name__}.shapes:HemisphereMass"),
         "hemisphere_rho": Lazy(f"{__name__}.shapes:HemisphereRho"),
+        "tau_c": Lazy(f"{__name__}.shapes:TauC"),
+        "c_parameter": Lazy(f"{__name__}.shapes:CParameter"),
+        "hadron_sum": Lazy(f"{__name__}.hadrons:HadronSum"),
         "charged_multiplicity": Lazy(f"{__name__}.hadrons:ChargedMultiplicity"),
         "jet_multiplicity": Lazy(f"{__name__}.jets:JetMultiplicity"),
         "lepton_jet_imbalance": Lazy(f"{__name__}.jets:LeptonJetImbalance"),
@@ -25,4 +28,6 @@ def disfw_collections() -> Factories:
         "hadron": Lazy(f"{__name__}.hadrons:Hadrons"),
         "pair": Lazy(f"{__name__}.pairs:Pairs"),
         "jet": Lazy(f"{__name__}.jets:Jets"),
+        "dijet": Lazy(f"{__name__}.jets:Dijets"),
+        "trijet": Lazy(f"{__name__}.jets:Trijets"),
     }

@@ -27,7 +27,7 @@ def hadrons_of(side: Side, *fields: str) -> Entries:
     return hadrons
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Boson:
     """The boson of each event. The proton keeps its mass, so the Breit frame is exact at any x and Q²."""
 
@@ -50,6 +50,16 @@ class Boson:
         target = beams.hadron_type.mass, beams.ep + beams.pp
         turn = side.get("plane_turn") if side.is_truth else None
         return cls(x, np.sqrt(q2), pt, phi, *target, beams.lepton_direction, turn)
+
+    def __eq__(self, other: object) -> bool:
+        """By value, so that what is `derived` in its frame, such as jets, serves every collection."""
+        return isinstance(other, Boson) and self._values() == other._values()
+
+    def __hash__(self) -> int:
+        return hash(self._values())
+
+    def _values(self) -> tuple[object, ...]:
+        return tuple(v.tobytes() if isinstance(v, np.ndarray) else v for v in vars(self).values())
 
     @property
     def slowness(self) -> Floats:
@@ -78,8 +88,7 @@ class Boson:
     def to_hcm(self, breit: Entries) -> Entries:
         """From the Breit frame to the hadronic centre of mass: P + q is at rest, and q runs along +z."""
         energy, pz = self.hadronic_system
-        mass = np.sqrt(energy * energy - pz * pz)
-        cosh, sinh = breit.spread([energy / mass, pz / mass])
+        cosh, sinh = breit.spread([energy / self.w, pz / self.w])
         return breit.with_columns(
             py=-breit["py"],
             pz=sinh * breit["energy"] - cosh * breit["pz"],
@@ -88,8 +97,7 @@ class Boson:
 
     def feynman_x(self, hcm: Entries) -> Floats:
         """2 p_z/W of particles in the hadronic centre of mass."""
-        energy, pz = self.hadronic_system
-        return np.asarray(2 * hcm["pz"] / hcm.spread(np.sqrt(energy * energy - pz * pz)))
+        return np.asarray(2 * hcm["pz"] / hcm.spread(self.w))
 
     def missing_mass2(self, breit: Entries) -> Floats:
         """(P + q − p)² of particles in the Breit frame."""
@@ -108,6 +116,12 @@ class Boson:
         """E and p_z of P + q in the Breit frame."""
         energy, pz = self.target
         return energy, pz - self.q
+
+    @property
+    def w(self) -> Floats:
+        """The mass of P + q. There is none where smearing has taken x well above 1."""
+        energy, pz = self.hadronic_system
+        return np.asarray(np.sqrt(np.where(energy > abs(pz), energy * energy - pz * pz, np.nan)))
 
     def _matrices(self) -> Floats:
         """Of shape (4, 4, events). Each row is the product with one axis: p_z = q·p/Q and E ∝ (q + 2xP)·p."""

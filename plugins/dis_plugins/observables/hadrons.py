@@ -9,11 +9,14 @@ import numpy as np
 
 from dis_framework import Beams, Floats, InputError, Integers, Kinematics, Mask, Quantity, Side
 from dis_framework.model.entries import Entries
+from dis_framework.model.formula import Formula
+from dis_framework.model.frame import head_on_particles
 from dis_framework.model.readonly import Deferred
 from dis_framework.model.species import SPECIES, species_of
 from dis_framework.physics import laboratory
 from dis_framework.physics.matching import HADRON_DISTANCE, nearest_hadrons
 
+from ..particles.lists import is_short_lived
 from .boson import Boson, hadrons_of
 from .momenta import QUANTITIES, with_quantities
 
@@ -29,7 +32,7 @@ class Choice:
     Attributes:
         charge: "charged", "positive", "negative", "neutral" or "any".
         pdg: If given, only particles with these codes, such as (211, -211), whatever their charge.
-            The measured side has the detector's opinion.
+            The measured side has the detector's opinion, and the truth has those that decayed too.
         only_hadrons: Whether known leptons and photons are left out. Tracks of unknown kind always count.
         pt_min: Their least p_T in the laboratory, in GeV.
         eta: Their range of η in the laboratory.
@@ -64,6 +67,8 @@ class Choice:
             which = np.isin(particles["pdg"], self.pdg)
         else:
             which = np.isin(np.sign(particles["charge"]), SIGNS[self.charge])
+            if "decayed" in particles:
+                which &= ~particles["decayed"]
             if self.only_hadrons and "pdg" in particles:
                 which &= (particles["pdg"] == 0) | (np.abs(particles["pdg"]) > LAST_NON_HADRON)
         if self.pt_min or any(map(math.isfinite, self.eta)):
@@ -80,8 +85,25 @@ class Choice:
 
 def candidates(side: Side, *choices: Choice) -> Entries:
     """The particles to choose from."""
-    particles = hadrons_of(side, "charge", *(["pdg"] if any(choice.pdg for choice in choices) else []))
+    codes = [code for choice in choices for code in choice.pdg]
+    particles = hadrons_of(side, "charge", *(["pdg"] if codes else []))
+    if side.is_truth and codes and side.decayed is not None:
+        particles = particles.derived(_with_decayed, side.decayed, side.beams)
+    elif side.is_truth and (gone := [c for c in codes if is_short_lived(c) and c not in particles["pdg"]]):
+        raise InputError(
+            f"particles with the code {gone[0]} decay, and these events have no record of those that did; "
+            "read the generator's own file, or simulate the events again"
+        )
     return particles.derived(_with_species)
+
+
+def _with_decayed(final: Entries, decayed: Entries, beams: Beams) -> Entries:
+    """Each event's final particles, and then its decayed ones. Fields that those lack are 0 there."""
+    decayed = head_on_particles(decayed, beams)
+    order = np.argsort(np.concatenate([final.owner, decayed.owner]), kind="stable")
+    zeros = np.zeros(decayed.offsets[-1], dtype=bool)
+    columns = {name: np.concatenate([final[name], decayed.get(name, zeros)])[order] for name in final}
+    return Entries(final.offsets + decayed.offsets, columns | {"decayed": order >= final.offsets[-1]})
 
 
 def _with_species(particles: Entries) -> Entries:
@@ -145,3 +167,27 @@ class ChargedMultiplicity(Choice):
             return particles.sum(self.among(particles, side.beams))
         hadrons = self.entries(kinematics, side)
         return np.where(kinematics.valid, hadrons.sum(np.isfinite(hadrons["xp"])), np.nan)
+
+
+@dataclass(frozen=True)
+class HadronSum(Choice):
+    """A sum over the entries that the collection `hadron` has with the same options.
+
+    Attributes:
+        of: One of their quantities, or a formula of those.
+    """
+
+    of: str = "lab_energy"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        Formula(self.of)
+
+    @property
+    def quantity(self) -> Quantity:
+        each = Hadrons.quantities.get(self.of, Quantity(self.of))
+        return Quantity(f"Σ {each.label}", None, each.unit)
+
+    def __call__(self, kinematics: Kinematics, side: Side) -> Floats:
+        hadrons = self.entries(kinematics, side)
+        return hadrons.sum(Formula(self.of)(hadrons.__getitem__, hadrons.offsets[-1]))

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from dis_framework import Beams, Events, Origin
+from dis_framework.model.readonly import Deferred
 
 from . import history as h
 from .lists import COMPONENTS, Particles, Record
 from .measured import measured_columns
-from .truth import down_the_beam_pipe, final_state, truth_of
+from .truth import decayed_hadrons, down_the_beam_pipe, final_state, truth_of
 
 
 def generated_events(
@@ -35,7 +36,7 @@ def generated_events(
     """
     history = h.trace(record)
     truth: dict[str, Any] = truth_of(history, beams, origin.truth_definition, origin.generator_cut)
-    truth |= final_state(history, beams)
+    truth |= final_state(history, beams) | {"decayed_particles": Deferred(decayed_hadrons, record)}
     final = truth["particles"]
     stable = Particles(final.offsets, np.stack([final[c] for c in COMPONENTS]), final["charge"], final["pdg"])
     is_final = history.role != h.INTERNAL

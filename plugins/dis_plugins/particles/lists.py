@@ -19,7 +19,7 @@ SOME_HADRON = 99  # of unknown kind; the standard leaves 81 to 100 free for such
 PION_MASS = 0.13957039  # for tracks of unknown kind
 NUCLEI = 10**9  # their codes are 10LZZZAAAI
 COMMON = 10_000  # only nuclei and excited states have larger codes
-FINAL, BEAM = 1, 4  # HepMC's status codes
+FINAL, DECAYED, BEAM = 1, 2, 4  # HepMC's status codes
 
 
 def _convert(owner: object, **types: type) -> None:
@@ -274,3 +274,15 @@ def _mass(code: int) -> float:
     if (known.pdgid.A or 0) > 1:  # the table has atoms, not bare nuclei
         mass -= (known.pdgid.Z or 0) * _mass(ELECTRON)
     return mass
+
+
+@cache
+def is_short_lived(code: int) -> bool:
+    """Whether cτ is under 1 mm, so that it never reaches a detector."""
+    from particle import InvalidParticle, Particle, ParticleNotFound
+
+    try:
+        ctau = Particle.from_pdgid(abs(code)).ctau
+    except (InvalidParticle, ParticleNotFound):
+        return False
+    return ctau is not None and ctau < 1

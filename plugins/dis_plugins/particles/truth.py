@@ -15,10 +15,11 @@ from . import history as h
 from . import radgen
 from .frame import angles
 from .history import History, trace
-from .lists import COMPONENTS, NUCLEI, Record, charges, magnitude, marked, unpacked
+from .lists import COMPONENTS, DECAYED, NUCLEI, SOME_HADRON, Record, charges, magnitude, marked, unpacked
 from .measured import split_off_lepton
 
 DEFINITIONS = ("hadronic", "lepton", "isigma")
+PROTON, DECAYED_IN_PYTHIA_6 = 2212, 11
 BEAM_PIPE = np.tanh(4.0)  # cos θ at |η| = 4
 
 
@@ -81,6 +82,19 @@ def final_state(history: History, beams: Beams) -> dict[str, Any]:
         "hfs_count": np.diff(marked(offsets, hadronic)[0]),
         "particles": Entries(offsets, fields),
     }
+
+
+def decayed_hadrons(record: Record) -> Entries:
+    """Each one once, as it last stands in the record. A proton that is not final is a copy of the beam."""
+    size, counts = np.abs(record.pdg), np.diff(record.offsets)
+    is_hadron = (size > SOME_HADRON) & (size < NUCLEI) & (size // 10 % 10 > 0)  # a diquark has 0 there
+    decayed = is_hadron & (size != PROTON) & np.isin(record.status, (DECAYED, DECAYED_IN_PYTHIA_6))
+    has_mother = (record.mother1 >= 0) & (record.mother1 < np.repeat(counts, counts))
+    mothers = (record.mother1 + np.repeat(record.offsets[:-1], counts))[has_mother]
+    decayed[mothers[size[mothers] == size[has_mother]]] = False  # it recoiled or mixed, and lives on
+    found = record.particles(decayed)
+    momentum = dict(zip(COMPONENTS, found.momentum, strict=True))
+    return Entries(found.offsets, momentum | {"pdg": found.pdg, "charge": found.charge})
 
 
 def dot(a: Floats, b: Floats) -> Floats:

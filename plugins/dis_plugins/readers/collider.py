@@ -8,6 +8,7 @@ import numpy as np
 
 from dis_framework import Beams, EventFile, Events, InputError, Integers, Mask, Origin
 from dis_framework.model.beams import NUCLEUS
+from dis_framework.model.readonly import Deferred
 
 from ..particles import (
     Particles,
@@ -20,7 +21,7 @@ from ..particles import (
     truth_columns,
 )
 from ..particles import history as h
-from ..particles.truth import generated_q2
+from ..particles.truth import decayed_hadrons, generated_q2
 from .claims import HERACLES, cuts_on_lepton, noted, with_possible_cross_section
 from .own_beams import OwnBeams
 from .weights import Weights
@@ -107,6 +108,7 @@ class Collider:
                     record, beams, origin, self.lepton_finder, weight=weight, event=event, **labels
                 )
             truth = truth_columns(record, beams, origin.truth_definition, origin.generator_cut) | others
+            truth["decayed_particles"] = Deferred(decayed_hadrons, record)
         assert detected is not None
         columns = {f"true_{name}": column for name, column in (truth or {}).items()}
         if detected.particles is not None:

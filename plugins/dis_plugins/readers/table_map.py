@@ -8,7 +8,7 @@ import numpy as np
 
 from dis_framework import Beams, EventFile, InputError, Origin
 from dis_framework.model.column_map import Picks, list_names, list_picks, momentum_under, needed_by, resolve
-from dis_framework.model.columns import LISTS
+from dis_framework.model.columns import FINAL_STATES
 from dis_framework.model.coordinates import FORMS, fields_of, in_standard_coordinates, system_of
 from dis_framework.model.errors import unknown
 from dis_framework.model.frame import head_on_columns
@@ -31,17 +31,19 @@ class TableMap:
     def of(cls, file: EventFile, offered: Sequence[str], known: "TableMap") -> Self:
         """What the user maps, over what the format has `known`."""
         mapped = dict(file.options.columns) | ({"weight": file.options.weight} if file.options.weight else {})
-        of_lists = {*LISTS, *(name for owner in LISTS for name in list_names(owner))}
+        of_lists = {*FINAL_STATES, *(name for owner in FINAL_STATES for name in list_names(owner))}
         own = {name: text for name, text in mapped.items() if name not in of_lists}
         if unweighted := own.get("weight") == UNWEIGHTED:
             del own["weight"]
         columns = {**known.columns, **resolve(own, offered)}
         if unweighted:
             columns.pop("weight", None)
-        particles, true = (_over(getattr(known, name), list_picks(name, mapped, offered)) for name in LISTS)
+        particles, true = (
+            _over(getattr(known, name), list_picks(name, mapped, offered)) for name in FINAL_STATES
+        )
         if true or "true_x" not in columns:
             columns |= momentum_under(None, "true_lepton", columns, offered)
-        for name, picks in zip(LISTS, (particles, true), strict=True):
+        for name, picks in zip(FINAL_STATES, (particles, true), strict=True):
             if picks and not system_of(picks):
                 raise InputError(f"{name} needs {FORMS}, each mapped as in {name}_px=NAME")
             if picks and (odd := [column for column in columns if column.startswith(f"{name}_")]):

@@ -9,7 +9,7 @@ import numpy as np
 
 from dis_framework import Beams, EventFile, Events, InputError, Origin
 from dis_framework.model.column_map import needed_by
-from dis_framework.model.columns import HADRON_SUMS, LISTS, checked
+from dis_framework.model.columns import FINAL_STATES, HADRON_SUMS, checked
 from dis_framework.model.coordinates import fields_of, system_of
 from dis_framework.model.errors import about
 from dis_framework.model.frame import in_laboratory, to_laboratory
@@ -136,6 +136,8 @@ def _unknown(found: TableMap) -> Iterator[str]:
         yield from OF_THE_BOSON
     if not found.true_particles:
         yield from OF_HADRONS
+    if "status" not in found.true_particles:
+        yield "true_decayed_particles"
 
 
 def _is_measured(found: TableMap) -> bool:
@@ -143,7 +145,7 @@ def _is_measured(found: TableMap) -> bool:
 
 
 def _has_row_per_particle(found: TableMap, rows: Batch) -> bool:
-    lists = {name: picks for name in LISTS if (picks := getattr(found, name))}
+    lists = {name: picks for name in FINAL_STATES if (picks := getattr(found, name))}
     flat = [name for name, picks in lists.items() if leading_column(picks, rows) is None]
     if flat and len(flat) < len(lists):
         raise InputError(f"{flat[0]} has one particle in a row, and the others a list; they must be alike")
