@@ -48,6 +48,7 @@ nav:
       - results.md
       - theory.md
       - comparing.md
+      - predictions.md
   - Scale and extend:
       - clusters.md
       - coffea.md

@@ -286,8 +286,11 @@ class Analysis(Settings):
         simulation, each = self.named("simulation"), (n for role in GENERATED for n in self.named(role))
         every = {name: Predictor(samples=[name]) for name in each} | self.beside
         every[TRUTH_LABEL] = Predictor(samples=simulation)
+        # An efficiency splits each weight in two, whose squares add up to too little. So fill them whole too.
+        is_split = self.methods and any(each.kind == "efficiency" for each in self.corrections.values())
+        whole = "weight" if is_split else None
         return {
-            label: Predictor(samples=own.samples or simulation, weight=own.weight)
+            label: Predictor(samples=own.samples or simulation, weight=own.weight or whole)
             for label, own in every.items()
             if own.theory is None and label not in self.labels
         }

@@ -153,6 +153,19 @@ class Batch:
             varied._cache = {}
         return varied.parts()[-1] if self.is_lost else varied
 
+    def predicting(self, label: str) -> "Batch":
+        """The same events with one of the plan's `weights`, of which no efficiency takes a share."""
+        batch = self.varied(label, self.plan.weights[label])
+        if batch._lost_weight is not None:
+            batch.events = batch.events.with_columns(weight=batch.events.weight + batch._lost_weight)
+            batch._lost_weight = None
+        return batch
+
+    @property
+    def is_predicting(self) -> bool:
+        """Whether only the truth is wanted of these weights."""
+        return self.variation in self.plan.weights
+
     def parts(self) -> list["Batch"]:
         """This batch, and if the events have an efficiency, another with the weights that it takes away."""
         if self._lost_weight is None:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import starmap
 
 import numpy as np
 
@@ -99,9 +98,9 @@ class Filling:
         for name, filler in self.fillers.items():
             if batch.is_lost and name not in (*OF_THE_TRUTH, *self.plan.analysis.fillers):
                 continue
-            if batch.variation in self.plan.weights and name not in OF_A_PREDICTION:
+            if batch.is_predicting and name not in OF_A_PREDICTION:
                 continue
-            if filler.varied or batch.variation in (NOMINAL, *self.plan.weights):
+            if filler.varied or batch.variation == NOMINAL or batch.is_predicting:
                 own = branch(output, self.plan.slice.name, name, batch.variation)
                 with self._guard(name):
                     filler.fill(batch, Sums(self.declared[name], batch, own))
@@ -139,7 +138,7 @@ class Filling:
             for method in plan.analysis.labels:  # for the variations that leave a method's inputs alone
                 nominal.measured(method)
         yield from map(nominal.varied, plan.variations)
-        yield from starmap(nominal.varied, plan.weights.items())
+        yield from map(nominal.predicting, plan.weights)
 
     def _in_use(self, events: Events) -> Events:
         """The events without those that trained a method, or that the user drops for lack of truth."""

@@ -1,16 +1,15 @@
 """From a generator's true sums to its spectra. With nothing to unfold, the counts are the sums themselves."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
+from ..config.predictions import TRUTH_LABEL
 from ..measure.spectra.covariances import Covariances, picking
 from ..measure.spectra.cross_section import differential
 from ..measure.spectra.entry_covariance import EntrySource, Term
 from ..measure.spectra.spectrum import STATISTICAL, Spectrum
-from ..model.arrays import Floats
 from ..model.errors import InputError
 from .outcome import Spectra
 from .steps.choice import report_tests
@@ -65,13 +64,7 @@ def _counts(generated: Generated, name: str, label: str) -> Spectrum:
         truth=None,
         name=label,
         weight=weight,
-        means=_means(generated, name),
+        means=true_means(weighting, name) if label == TRUTH_LABEL else {},
     )
     own = replace(conditions, systematics={}, data_set=" ".join([conditions.data_set, *generated.samples]))
     return own.attached_to(counts, settings.entry_cuts)
-
-
-def _means(generated: Generated, name: str) -> Mapping[str, Floats]:
-    """They are recorded for the simulation alone."""
-    is_simulation = generated.samples == generated.weighting.analysis.named("simulation")
-    return true_means(generated.weighting, name) if is_simulation and generated.is_nominal else {}

@@ -197,7 +197,7 @@ def test_predictions_leave_a_measurement_as_it_is_and_meet_it_at_the_born_level(
     """One generator radiates and the other does not. Both have the theory's Born level."""
     data = {"events": generated(10_000, 3, detector="zeus-gaussian"), "role": "data"}
     samples = {"mc": {"events": events}, "data": data}
-    settings = {"methods": ["da"], "selection": {"delta": [44, 66]}, "studies": False}
+    settings = {"methods": ["da"], "selection": {"delta": [44, 66]}}
     settings["measurements"] = {
         "m": {"truth": {"q2": Q2}},
         "r": {"truth": {"q2": Q2[:3], "x": [0.008, 0.03]}},
@@ -206,7 +206,7 @@ def test_predictions_leave_a_measurement_as_it_is_and_meet_it_at_the_born_level(
     alone = run(events, samples=samples, **settings)
     samples["bare"] = {"events": generated(200_000, 4, isr=False), "role": "prediction"}
     predictions = {"allm": {"theory": "allm97"}, "tilted": {"weight": TILT}}
-    result = run(events, tmp_path, samples=samples, predictions=predictions, **settings)
+    result = run(events, samples=samples, predictions=predictions, **settings)
     for name in result.measurements:
         np.testing.assert_array_equal(*(each[name, "da"].spectrum.covariance for each in (alone, result)))
         beside = result.beside(name)
@@ -216,7 +216,8 @@ def test_predictions_leave_a_measurement_as_it_is_and_meet_it_at_the_born_level(
             disfw.compare(beside.spectra["da"], "allm97").chi2
         )
         assert beside.comparisons["tilted"].p_value < 1e-6 < beside.comparisons["bare"].p_value
-    assert {"m-predictions.pdf", "m.bare.csv"} <= {path.name for path in tmp_path.rglob("*")}
+    disfw.export_csv(result, tmp_path)
+    assert (tmp_path / "m.bare.csv").exists()
 
 
 def test_a_generator_must_cover_the_measurement(events):

@@ -108,9 +108,10 @@ def test_the_mean_of_each_bin(result, events):
     np.testing.assert_allclose(result["count", "truth"].spectrum.means["q2"], expected)
 
 
-def test_a_measurement_has_the_same_truth(result, events):
+@pytest.mark.parametrize("corrections", [{}, {"trigger": {"kind": "efficiency", "value": 0.7}}])
+def test_a_measurement_has_the_same_truth(result, events, corrections):
     settings = {"methods": ["el"], "selection": {"y": [0.1, 0.5]}, "projection": {"luminosity": 50}}
-    measured = disfw.run(analysis_of(events, **settings))
+    measured = disfw.run(analysis_of(events, **settings, corrections=corrections))
     for name in MEASUREMENTS:
         ours, theirs = result[name, "truth"].spectrum, measured[name, "truth"].spectrum
         np.testing.assert_allclose(theirs.values, ours.values)

@@ -77,6 +77,8 @@ class MigrationsFiller:
                 declared |= {
                     (name, method, "feature", str(n)): axes for n in range(len(_features(plan, name)))
                 }
+            if plan.weights:
+                declared[name, TRUTH, "counts"] = axes
             true_axis = flat_axis(bins.truth, "truth", "no truth")
             declared |= {(name, TRUTH, "mean", quantity): [true_axis] for quantity in _averaged(plan, name)}
         return declared
@@ -85,7 +87,7 @@ class MigrationsFiller:
         for name, settings in batch.plan.analysis.measurements.items():
             with_positions = batch.variation == NOMINAL or settings.refits_variations
             fill = _fill_events if settings.counts_events else _fill_entries
-            fill(name, batch, sums, with_positions)
+            fill(name, batch, sums, with_positions and not batch.is_predicting)
             if batch.variation == NOMINAL and batch.plan.slice.role == "simulation":
                 _fill_means(name, batch, sums)
 
@@ -93,7 +95,7 @@ class MigrationsFiller:
 def _fill_entries(name: str, batch: Batch, sums: Sums, with_positions: bool) -> None:
     binning = batch.plan.bins[name].truth
     columns = batch.plan.analysis.measurements[name].signs * (len(binning) + 3)
-    for method in _methods(batch.plan, name):
+    for method in [TRUTH] if batch.is_predicting else _methods(batch.plan, name):
         entries = migrations(batch, name, method)
         weight = batch.events.weight[entries.event]
         if entries.weight is not None:
@@ -130,7 +132,7 @@ def _fill_events(name: str, batch: Batch, sums: Sums, with_positions: bool) -> N
     weights: dict[Key, Floats] = {("counts",): weight}
     weights |= {("position", moment): weighted for moment, weighted in moments.items()}
     weights |= {("feature", str(n)): weight * each for n, each in enumerate(_true_features(batch, name))}
-    for method in _methods(batch.plan, name):
+    for method in [TRUTH] if batch.is_predicting else _methods(batch.plan, name):
         if method == TRUTH:
             rows, shares = np.full(len(weight), len(batch.plan.bins[name].reco) + 2), None
         else:

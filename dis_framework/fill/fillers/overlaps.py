@@ -69,6 +69,8 @@ class OverlapsFiller:
         levels = _Levels(batch)
         for key, axes in sums.declared.items():
             first, second = key[:2], key[2:]
+            if batch.is_predicting and not first[1] == second[1] == TRUTH:
+                continue
             if levels.has_one_entry(first) and levels.has_one_entry(second):
                 if first != second:  # which the migrations say too
                     sums.add(key, levels.places(first), levels.grouped_places(second))

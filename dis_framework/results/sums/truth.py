@@ -24,10 +24,6 @@ class Generated:
     samples: Sequence[str]
     variation: str = NOMINAL
 
-    @property
-    def is_nominal(self) -> bool:
-        return self.variation == NOMINAL
-
     def places(self, name: str) -> Floats:
         """The sums of weights and of their squares in each true place of a measurement."""
         analysis = self.weighting.analysis
@@ -43,7 +39,7 @@ class Generated:
         run = self.weighting.run
         counting_events = [name for name, own in run.analysis.measurements.items() if own.counts_events]
         blocks = {(name, name): diagonal(self.places(name)[1]) for name in counting_events}
-        recorded = lookup(run.records_of(self.samples)[0].sums, "overlaps", self.variation) or {}
+        recorded = lookup(run.records_of(self.samples)[0].sums, "overlaps", NOMINAL) or {}
         for key, _ in leaves(recorded):
             if key[1] == key[3] == TRUTH:
                 sums = self.weighting.summed(self.samples, "overlaps", *key, variation=self.variation)
