@@ -36,6 +36,7 @@ nav:
       - systematics.md
       - cross-sections.md
       - hadrons.md
+      - identification.md
       - fixed-target.md
   - Plan:
       - projections.md

@@ -18,6 +18,7 @@ from ..inputs.simulation import simulated_source
 from ..inputs.sources import (
     BATCH_SIZE,
     MAX_EVENTS,
+    DetectedSource,
     FileSource,
     LostSource,
     MemorySource,
@@ -25,14 +26,14 @@ from ..inputs.sources import (
     installed_readers,
     open_file,
     refuse_duplicates,
-    with_detector,
 )
 from ..model.beams import Beams
 from ..model.errors import InputError, about
 from ..model.event_file import ReadOptions
 from ..model.events import Events
 from ..model.origin import Origin
-from ..plugin.protocols import Reader, Source
+from ..plugin.detectors import create_detector, detector_label
+from ..plugin.protocols import Detector, Reader, Source
 from .executors import Dispatch
 
 FIRST_EVENTS = 1000
@@ -112,7 +113,8 @@ class Opener:
     readers: Mapping[str, Reader]
     folder: Path
     may_skip: bool
-    detector: object
+    detector: Detector | None  # built on the client, so that a worker needs none of its files
+    detector_label: str
     seed: int
 
     @classmethod
@@ -120,7 +122,13 @@ class Opener:
         sample = analysis.samples[name]
         seed = analysis.seed ^ zlib.crc32(name.encode()) if sample.seed is None else sample.seed
         options, skip = sample.read_options(analysis.beams), may_skip(analysis, name)
-        return cls(options, installed_readers(), Path.cwd(), skip, sample.detector, seed)
+        detector, label = None, ""
+        if sample.detector is not None and sample.simulate is None:  # a simulation builds its own
+            detector, label = (
+                create_detector(sample.detector, options.lepton_finder),
+                detector_label(sample.detector),
+            )
+        return cls(options, installed_readers(), Path.cwd(), skip, detector, label, seed)
 
     def open(self, path: str) -> FileSource:
         source = open_file(path, self.options, self.readers, self.folder)
@@ -129,7 +137,11 @@ class Opener:
         return source
 
     def detected(self, source: Source) -> Source:
-        return with_detector(source, self.detector, self.seed, self.options.lepton_finder)
+        return (
+            source
+            if self.detector is None
+            else DetectedSource(source, self.detector, self.detector_label, self.seed)
+        )
 
     def __call__(self, path: str) -> dict[str, Source | str]:
         """The file's source, or the reason to skip it."""

@@ -6,13 +6,15 @@ import pickle
 
 import numpy as np
 import pytest
+from coffea.nanoevents import BaseSchema
+from coffea.processor import IterativeExecutor, Runner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest, norm
 from species_cases import gun, tracker
 
 import dis_framework as disfw
-from dis_framework.execute.fingerprint import digest
+from dis_framework.execute.checkpoints import spans_of
 from dis_plugins.particles.lists import SOME_HADRON
 from dis_plugins.simulation import detectors
 
@@ -128,15 +130,6 @@ def test_a_table_of_one_sector_by_lower_edges_with_each_charge(tmp_path):
     assert called(detector, 321, 1.9)[0] == SOME_HADRON
 
 
-def test_a_detector_carries_its_tables_and_their_numbers_are_in_its_key(tmp_path):
-    first, again = tracker(table(tmp_path)), tracker(table(tmp_path))
-    changed = tracker(table(tmp_path, TABLE.replace("0.0 1.0 0.0 0.0", "0.0 0.9 0.1 0.0")))
-    assert digest(first) == digest(again) != digest(changed)
-    sent = pickle.dumps(first)
-    (tmp_path / "a.lut").unlink()
-    assert set(called(pickle.loads(sent), 211, 3.0)) == {321}
-
-
 @pytest.mark.parametrize(
     ("text", "keys", "message"),
     [
@@ -222,3 +215,27 @@ def test_epic_has_the_reach_of_epics_tables(reference_data):
         theta = 2 * np.arctan(np.exp(-(float(row["eta_min"]) + float(row["eta_max"])) / 2))
         found = called(detectors.epic(), 321, float(row["p3_pi_K"]), theta=theta)
         assert np.sum(found == 211) / np.isin(found, list(MASSES)).sum() == pytest.approx(0.067, abs=0.015)
+
+
+def test_a_run_reads_a_table_beside_its_analysis_once_and_keys_its_checkpoints_on_it(tmp_path):
+    disfw.write(tmp_path / "mc.root", disfw.simulate(50, "10.6xfixed", q2_min=1))
+    detector = '{ base = "clas12", identification = [{ path = "a.lut", angles = "degrees" }] }'
+    (tmp_path / "a.toml").write_text(
+        f'methods = ["el"]\n[samples.mc]\nfiles = "mc.root"\ndetector = {detector}'
+    )
+
+    def processor_with(text):
+        table(tmp_path, text)
+        processor = disfw.DISProcessor(tmp_path / "a.toml")
+        (tmp_path / "a.lut").unlink()
+        return processor, spans_of(processor.catalogue, list(processor.catalogue.items("mc", 50)))
+
+    (processor, first), (_, again), (_, changed) = map(
+        processor_with, [TABLE, TABLE, TABLE.replace("1.0", "0.9")]
+    )
+    assert first == again != changed
+    runner = Runner(IterativeExecutor(status=False), schema=BaseSchema, metadata_cache={})
+    output = runner(
+        {"mc": [str(tmp_path / "mc.root")]}, pickle.loads(pickle.dumps(processor)), treename="events"
+    )
+    assert processor.result(output).cut_flow("mc", "el")[0].events == 50

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dis_framework import Floats, InputError, Integers, Mask
 from dis_framework.model.arrays import Keys
@@ -32,7 +33,7 @@ class LookupTable:
     """The chances of each answer, by true kind and charge and by measured momentum and direction."""
 
     edges: tuple[Floats, Floats, Floats]  # of p, θ and φ, in GeV and radians
-    cumulative: Floats  # of shape (true kinds, 2 charges, p, θ, φ, answers)
+    cumulative: NDArray[np.float32]  # of shape (true kinds, 2 charges, p, θ, φ, answers)
 
     def __call__(self, pdg: Integers, charge: Floats, momentum: Floats, keys: Keys) -> Integers:
         theta, phi = angles(momentum)
@@ -138,7 +139,7 @@ def _binned(rows: Floats, section: TableFile) -> LookupTable:
     if (is_shared := np.bincount(cells)[cells] > 1).any():
         raise InputError(f"the row {_start(rows[is_shared.argmax()])} shares its bin with another")
 
-    cumulative = np.zeros((*shape, len(CALLED)))
+    cumulative = np.zeros((*shape, len(CALLED)), np.float32)  # it travels to every worker
     cumulative[kind, is_positive, *bins] = np.cumsum(rows[:, 5:], axis=1)
     for own in np.unique(kind):
         if len(charges := np.unique(is_positive[kind == own])) == 1:  # then it stands for both
