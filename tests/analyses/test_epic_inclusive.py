@@ -46,7 +46,7 @@ def test_the_study_has_all_its_parts(study):
 
 def test_the_errors_are_the_scatter_of_pseudo_experiments(script, study):
     result, events = study
-    for method, values in script.pseudo_experiments(result, events, count=500).items():
+    for method, values in script.pseudo_experiments(result, events, count=700).items():
         verdict = script.Verdict(result["sigma_r", method].events, values)
         assert verdict.scatter == pytest.approx(1, abs=0.15), method
         # Chance takes the mean or the width of some bin this far, to either side, once in a thousand times.

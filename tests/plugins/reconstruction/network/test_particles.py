@@ -112,10 +112,10 @@ def test_it_is_saved_loaded_and_exported(samples, models, tmp_path):
 def test_a_kind_that_training_never_met_counts_as_unknown(samples, models):
     events = samples[1][:500]
     hadrons = events.measured.hadrons
-    kaons = hadrons.with_columns(
-        pdg=np.where((hadrons["pdg"] == 0) & (hadrons["charge"] > 0), 321, hadrons["pdg"])
+    muons = hadrons.with_columns(
+        pdg=np.where((hadrons["pdg"] == 0) & (hadrons["charge"] > 0), -13, hadrons["pdg"])
     )
-    identified = events.with_columns(particles=kaons, **events.measured)
+    identified = events.with_columns(particles=muons, **events.measured)
     np.testing.assert_array_equal(*(table(disfw.reconstruct(e, models[0])) for e in (events, identified)))
 
 
