@@ -217,7 +217,7 @@ def test_epic_has_the_reach_of_epics_tables(reference_data):
         assert np.sum(found == 211) / np.isin(found, list(MASSES)).sum() == pytest.approx(0.067, abs=0.015)
 
 
-def test_a_run_reads_a_table_beside_its_analysis_once_and_keys_its_checkpoints_on_it(tmp_path):
+def test_a_run_reads_a_table_beside_its_analysis_itself_and_keys_its_checkpoints_on_it(tmp_path):
     disfw.write(tmp_path / "mc.root", disfw.simulate(50, "10.6xfixed", q2_min=1))
     detector = '{ base = "clas12", identification = [{ path = "a.lut", angles = "degrees" }] }'
     (tmp_path / "a.toml").write_text(
