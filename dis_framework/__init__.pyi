@@ -75,6 +75,8 @@ from .physics.theory import Theory as Theory
 from .plugin.hookspecs import Factories as Factories
 from .plugin.hookspecs import Lazy as Lazy
 from .plugin.hookspecs import hookimpl as hookimpl
+from .plugin.polarised_models import PolarisedModel as PolarisedModel
+from .plugin.polarised_models import polarised_model as polarised_model
 from .plugin.systematic import Variation as Variation
 from .plugin.theories import theory as theory
 from .results.designs import DesignScan as DesignScan

@@ -21,8 +21,10 @@ from .declared import Controls, SomeQuantity
 from .exposure import with_luminosities
 from .measurement import Measurement
 from .plugged import SomeKind, SomeMethod, SomeSystematic, SomeUnfolding, Unfolding
+from .polarisation import Polarisation
 from .predictions import TRUTH_LABEL, Predictor
 from .sample import GENERATED, Sample, SomeDetector
+from .spin import check_spin
 from .unbinned import UnbinnedMeasurement
 
 Fileset = Mapping[str, Any]
@@ -94,6 +96,7 @@ class Analysis(Settings):
         systematics: By name: their kind and its options.
         predictions: By name: the generators, weights and theories to set beside the results.
         projection: `{"luminosity": ...}`, for the expected result in place of data.
+        polarisation: That of pseudo-data or a projection, whose beams have either sign equally often.
         designs: By name: the detectors that `scan` compares. `run` takes those of the samples.
         accept: The names of findings that are not to stop the publication.
         correlate: The measurements between which covariances are recorded. By default all, if they have up
@@ -130,6 +133,7 @@ class Analysis(Settings):
     systematics: Annotated[dict[str, SomeSystematic], Few] = {}
     predictions: Annotated[dict[str, Predictor], Few] = {}
     projection: Projection | None = None
+    polarisation: Polarisation | None = None
     designs: Annotated[dict[str, SomeDetector], Few] | None = None
     split: Split = Field(default_factory=Split)
     cross_section: CrossSection = Field(default_factory=CrossSection)
@@ -179,6 +183,7 @@ class Analysis(Settings):
             raise InputError(f"projection: it takes the place of data; leave out the sample {data[0]}")
         if self.split.pseudo_data + self.split.training >= 1 and self.has_pseudo_data:
             raise InputError("split: pseudo_data and training leave nothing for the response")
+        check_spin(self)
         return self
 
     @model_validator(mode="after")

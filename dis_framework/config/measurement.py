@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import combinations
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -10,12 +11,14 @@ from pydantic import BeforeValidator, Field, model_validator
 from ..model.arrays import Mask
 from ..model.binning import MAX_BINS, Binning
 from ..model.cut import Cut
-from ..model.errors import InputError, about, unknown
+from ..model.errors import InputError, about, require, unknown
+from ..model.formula import Formula
 from ..model.quantity import Quantity
-from ..model.species import SPECIES
+from ..model.species import CODES, SPECIES
 from ..support.settings import Positive, Settings
 from .bin_settings import binning_from, halved, with_mistaken_species
 from .cuts import Cuts
+from .modulations import MAX_MODULATIONS, Modulation
 from .plugged import SomeUnfolding
 from .published import PublishedTable, with_content
 
@@ -24,6 +27,10 @@ EVENT = "event"
 MAX_REFITTED_BINS = 500
 # What acts after the pass over the events, and so can be changed on a stored result.
 REDOABLE = ("unfolding", "min_purity", "max_error", "report")
+
+
+# A number or a formula, or one of those for each species.
+Amplitude = float | str | dict[str, float | str]
 
 
 class Bins(NamedTuple):
@@ -42,6 +49,10 @@ class Measurement(Settings):
     entry_cuts: Cuts = {}  # on each of its entries, measured or true
     entry_selection: Cuts = {}  # on the measured ones alone
     per_event: str | None = None  # the measurement of events by which a multiplicity is divided
+    asymmetries: Annotated[list[str], Field(max_length=MAX_MODULATIONS)] = []  # such as "UT sin(phi-phi_s)"
+    depolarisation: bool = False  # whether each amplitude is divided by its factor, event by event
+    dilution: Annotated[float, Field(gt=0, le=1)] | str = 1.0  # a factor on the hadron's polarisation
+    inject: Annotated[dict[str, Amplitude], Field(max_length=MAX_MODULATIONS)] = {}  # by modulation
     spread: bool | None = None  # whether events are shared among nearby bins; None where that gains
     unfolding: SomeUnfolding | None = None
     min_purity: Annotated[float, Field(ge=0, lt=1)] = 0.0
@@ -63,9 +74,32 @@ class Measurement(Settings):
         return self.per != EVENT
 
     @property
+    def is_of_events(self) -> bool:
+        """Whether its counts are numbers of events."""
+        return self.per == EVENT and self.weight is None
+
+    @property
     def counts_events(self) -> bool:
         """Whether each event has at most one entry, of weight one."""
-        return self.per == EVENT and self.weight is None
+        return self.is_of_events and not self.asymmetries
+
+    @property
+    def modulations(self) -> list[Modulation]:
+        """Those whose amplitudes are measured, with the unpolarised ones first."""
+        listed = [Modulation.of(name, self.depolarisation, self.dilution) for name in self.asymmetries]
+        return sorted(listed, key=lambda modulation: modulation.is_polarised)
+
+    @property
+    def measures_a1(self) -> bool:
+        return self.depolarisation and any(each.is_double_spin for each in self.modulations)
+
+    @property
+    def injected(self) -> dict[Modulation, str]:
+        """The formula of each amplitude that is put into simulated data."""
+        return {
+            Modulation.of(name, self.depolarisation, self.dilution): _formula_of(amplitude)
+            for name, amplitude in self.inject.items()
+        }
 
     @property
     def signs(self) -> int:
@@ -102,7 +136,10 @@ class Measurement(Settings):
         return halved(truth, axes)
 
     def named_quantities(self) -> list[str]:
+        formulas = [each.formula for each in (*self.modulations, *self.injected)] + [*self.injected.values()]
         return [
+            *(name for formula in formulas for name in Formula(formula).names),
+            *(["epsilon"] if formulas else []),  # its mean in each bin is kept
             *self.truth.names,
             *(self.reco.names if self.reco else ()),
             *self.selection,
@@ -137,8 +174,30 @@ class Measurement(Settings):
                 "reco: species are told apart by what the detector calls them; give it that axis too"
             )
         if self.spread and not self.counts_events:
-            raise InputError("spread is for counting events; leave it out with per or a weight")
+            raise InputError("spread is for counting events; leave it out with per, a weight or asymmetries")
         return self
+
+    @model_validator(mode="after")
+    def _asymmetries_are_sound(self) -> Self:
+        if not self.asymmetries and (self.inject or self.depolarisation or self.dilution != 1):
+            raise InputError("inject, depolarisation and dilution go with asymmetries")
+        if self.asymmetries and self.weight is not None:
+            raise InputError("asymmetries are those of counts; leave out the weight")
+        for one, other in (*combinations(self.modulations, 2), *combinations(self.injected, 2)):
+            if one.is_same_as(other):
+                raise InputError(f"{one.name!r} and {other.name!r} are the same modulation; list it once")
+        self.named_quantities()  # which reads every formula
+        return self
+
+
+def _formula_of(amplitude: Amplitude) -> str:
+    if not isinstance(amplitude, dict):
+        return f"1*({amplitude})"
+    for name in amplitude:
+        require("species in inject:", name, CODES)
+    return (
+        " + ".join(f"where({SPECIES} == {CODES[name]}, {own}, 0)" for name, own in amplitude.items()) or "0"
+    )
 
 
 def tiling(entries: Binning, events: Binning) -> Mask:

@@ -12,7 +12,7 @@ NATURAL_RANGES = {"x": (0.0, 1.0), "y": (0.0, 1.0)}
 def check_denominator(analysis: Analysis, name: str) -> None:
     """It must count just the events whose entries each bin counts."""
     above = analysis.measurements[name]
-    of_events = {n: m for n, m in analysis.measurements.items() if m.counts_events}
+    of_events = {n: m for n, m in analysis.measurements.items() if m.is_of_events}
     if (other := above.per_event) is None:
         return
     if (below := of_events.get(other)) is None:

@@ -13,6 +13,7 @@ from ..model.events import Events
 from ..support.settings import Limits, Positive, Seed, Settings, Unstored
 from .cuts import Cuts
 from .plugged import Plugged
+from .polarisation import Polarisation
 
 RESPONDING = ("simulation", "alternative")  # the roles that fill a response
 GENERATED = (*RESPONDING, "prediction")  # and those whose truth is a result
@@ -75,6 +76,7 @@ class Sample(Stored):
     seed: Seed | None = None
     luminosity: Positive | None = None  # pb⁻¹
     cross_section: Positive | None = None  # pb
+    polarisation: Polarisation | None = None
     q2_range: Limits | None = None
     frame: Literal["lab", "head-on"] | None = None
     lepton_finder: Any = None
@@ -90,6 +92,13 @@ class Sample(Stored):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.polarisation is not None and self.role != "data":
+            raise InputError(
+                "only data have a polarisation, since a simulation serves all spin states; "
+                "for pseudo-data or a projection, state it at the top of the analysis"
+            )
+        if self.polarisation is not None and self.polarisation.luminosities and self.luminosity is None:
+            object.__setattr__(self, "luminosity", sum(self.polarisation.luminosities.values()))
         if bool(self.files) + (self.simulate is not None) + (self.events is not None) > 1:
             raise InputError("give either files or simulate (or, in Python, events)")
         if self.luminosity is not None and not self.is_recorded:
@@ -122,6 +131,7 @@ class Sample(Stored):
             role=self.role,
             period=self.period,
             luminosity=luminosity,
+            polarisation=self.polarisation,
             selection=self.selection,
             normalise=self.normalise,
         )
@@ -129,4 +139,5 @@ class Sample(Stored):
     def read_options(self, beams: Beams | None) -> ReadOptions:
         keys = ReadOptions.__dataclass_fields__.keys() & type(self).model_fields.keys()
         stated = {key: getattr(self, key) for key in keys}
-        return ReadOptions(beams, detector_follows=self.detector is not None, **stated)
+        further = self.polarisation.columns if self.polarisation else ()
+        return ReadOptions(beams, detector_follows=self.detector is not None, further=further, **stated)

@@ -4,6 +4,7 @@ A place is a flat bin index. Entries of negative weight have places of their own
 weight, so that every sum is of positive numbers and can be unfolded like a count.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ class Migrations(NamedTuple):
     inside: Mask  # false for a fake
     true_values: list[Floats]  # along each particle-level axis
     weight: Floats | None = None
+    true: Callable[[str], Floats] | None = None  # gives the true values of any quantity
 
 
 def entries_at(batch: Batch, name: str, level: str) -> BinnedEntries:
@@ -111,6 +113,12 @@ def _true(truth: Truth, name: str) -> BinnedEntries:
 
 def migrations(batch: Batch, name: str, method: str) -> Migrations:
     """A measurement's migrations by a method. With TRUTH in place of a method, nothing is selected."""
+    if batch.plan.analysis.measurements[name].asymmetries:  # several fillers ask for these
+        return batch.once(("migrations", name, method), lambda: _migrations(batch, name, method))
+    return _migrations(batch, name, method)
+
+
+def _migrations(batch: Batch, name: str, method: str) -> Migrations:
     settings = batch.plan.analysis.measurements[name]
     reco, _, nearest = batch.plan.locators[name]
     true = entries_at(batch, name, TRUTH)
@@ -141,13 +149,13 @@ def migrations(batch: Batch, name: str, method: str) -> Migrations:
     event = np.concatenate([event, true.event[missed]])
     row = np.concatenate([row, np.full(len(missed), reco.otherwise)])
     inside = np.append(true.counted, False)[source]
+    measured_quantities = measured_entries(batch, method, settings.per)
 
     def true_values(quantity: str) -> Floats:
         """Each migration's true value. An entry with no true partner is a fake of its measured bin."""
         if not true_quantities.owns(quantity):
             return true_quantities.of_events[quantity][event]
         values: Floats = np.append(true_quantities[quantity], np.nan)[source]
-        measured_quantities = measured_entries(batch, method, settings.per)
         if measured_quantities.owns(quantity):
             unknown = np.flatnonzero(np.isnan(values[: len(seen)]))
             values[unknown] = measured_quantities[quantity][seen[unknown]]
@@ -156,7 +164,7 @@ def migrations(batch: Batch, name: str, method: str) -> Migrations:
     values = [true_values(axis) for axis in nearest.binning.names]
     column = nearest(values, true_quantities.of_events.kinematics.valid[event])
     if settings.weight is None:
-        return Migrations(event, row, column, inside, values)
+        return Migrations(event, row, column, inside, values, true=true_values)
 
     assert measured.weight is not None
     true_weight = true_values(settings.weight)

@@ -14,6 +14,7 @@ from ..plugin.protocols import Remembering
 from .batch import Batch, has_truth
 from .fillers import (
     accounting,
+    asymmetries,
     balances,
     control_regions,
     controls,
@@ -38,14 +39,16 @@ from .sums import Declared, Filler, Sums
 
 MAX_DENSE_CELLS = 2**18  # of one `hist.Hist` in a Runner's output
 MAX_DENSE_TOTAL = 2**25  # of all the nominal ones of a slice, and again of all its varied ones
-OF_THE_TRUTH = ("groups", "migrations", "overlaps", "unbinned")  # the fillers that need what is lost too
 OF_A_PREDICTION = ("migrations", "overlaps")  # those that give a truth and its errors
+# The fillers that need what is lost too.
+OF_THE_TRUTH = ("asymmetries", "groups", "migrations", "overlaps", "unbinned")
 
 
 def built_in_fillers() -> dict[str, Filler]:
     """The built-in fillers, by the names under which their sums are stored. These must never change."""
     return {
         "accounting": accounting.FILLER,
+        "asymmetries": asymmetries.FILLER,
         "balances": balances.FILLER,
         "control_regions": control_regions.FILLER,
         "controls": controls.FILLER,

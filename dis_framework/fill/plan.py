@@ -10,6 +10,7 @@ import numpy as np
 from ..config.analysis import Analysis
 from ..config.declared import formulas_of
 from ..config.measurement import Bins
+from ..config.spin import states_of
 from ..methods.corrections import Corrections
 from ..model.arrays import Keys, Mask
 from ..model.beams import Beams
@@ -102,10 +103,16 @@ class Plan:
         """The formulas that the analysis declares, by name."""
         return formulas_of(self.analysis.quantities)
 
+    @cached_property
+    def states(self) -> int:
+        """The number of spin states among its data or pseudo-data."""
+        has_data = self.slice.role == "data" or self.shares.pseudo_data
+        return max(len(states_of(self.analysis, self.slice.sample)), 1) if has_data else 1
+
     @property
     def segments(self) -> int:
-        """The number of ranges in generated Q² into which overlapping slices cut this one."""
-        return len(self.slice.boundaries) + 1
+        """The ranges in generated Q² into which overlapping slices cut this one, once for each spin state."""
+        return (len(self.slice.boundaries) + 1) * self.states
 
     @property
     def parts(self) -> int:
@@ -115,7 +122,7 @@ class Plan:
     @cached_property
     def group_axes(self) -> tuple[Any, Any]:
         """The last axes of every histogram."""
-        segment = counting_axis(self.segments, "segment", "range in generated Q²")
+        segment = counting_axis(self.segments, "segment", "range in generated Q², by spin state")
         return segment, counting_axis(self.parts, "part", "1 for pseudo-data")
 
     @cached_property

@@ -65,3 +65,13 @@ def segmented(slices: Sequence[Slice], sets: Sequence[Sequence[str]]) -> list[Sl
         return tuple(sorted(edge for edge in edges[one.sample] if low < edge < high))
 
     return [one._replace(boundaries=boundaries(one)) for one in slices]
+
+
+def modulated(level: Level) -> tuple[str, str, str]:
+    """The level with an entry's count and then each modulation, times its spin state's weights."""
+    return (*level, "modulated")
+
+
+def product_name(columns: Sequence[str]) -> str:
+    """The label under which the sum of a product of columns is kept."""
+    return " * ".join(sorted(columns))

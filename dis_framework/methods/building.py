@@ -13,6 +13,7 @@ from ..model import columns
 from ..model.errors import InputError, about, unknown
 from ..model.formula import Formula, check_definitions, inputs_of, is_formula
 from ..model.quantity import STANDARD, Quantity, standard_quantity
+from ..plugin.polarised_models import polarised_model
 from ..plugin.protocols import Described, Explained, Learner, Observable
 from ..plugin.registry import Kind, create, installed
 from ..plugin.systematic import Variation
@@ -136,9 +137,9 @@ def _counted_collections(analysis: Analysis, listed: Mapping[str, Any]) -> dict[
 def installed_observables(analysis: Analysis) -> dict[str, Observable]:
     """Those that the analysis uses by their own name."""
     used = {_bare(name) for name in _read_anywhere(analysis)} - analysis.observables.keys()
-    return {
-        name: create("observable", name) for name in sorted(used & installed().plugins["observable"].keys())
-    }
+    plugins = installed().plugins
+    models = {name: polarised_model(name) for name in sorted(used & plugins["polarised model"].keys())}
+    return models | {name: create("observable", name) for name in sorted(used & plugins["observable"].keys())}
 
 
 def build_observables(analysis: Analysis) -> dict[str, Observable]:

@@ -39,6 +39,7 @@ class ReadOptions:
         weight: Which of several weights counts; None is the nominal one.
         generator_cut: The Q² that the generator cut on; None leaves it to the reader.
         detector_follows: Whether the user names a detector, which needs the generator's record.
+        further: Columns of a table to read under their own names, if it has them and they are not mapped.
     """
 
     beams: Beams | None = None
@@ -50,6 +51,7 @@ class ReadOptions:
     weight: str | None = None
     generator_cut: Literal["hadronic", "lepton"] | None = None
     detector_follows: bool = False
+    further: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.generator_cut not in (None, *GENERATOR_CUTS):

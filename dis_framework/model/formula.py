@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from types import MappingProxyType
@@ -92,8 +92,7 @@ class Formula:
     _term: _Term = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        with about(f"formula {self.text!r:.80}"):
-            term = _as_term(_parsed(self.text), 0)
+        term = _term_of(self.text)
         object.__setattr__(self, "_term", term)
         object.__setattr__(self, "names", tuple(dict.fromkeys(_names_in(term))))
 
@@ -140,6 +139,12 @@ def check_definitions(formulas: Mapping[str, Formula]) -> None:
         chain[name] = 1 + max((chain[needed] for needed in needs[name]), default=0)
         if chain[name] > MAX_CHAIN:
             raise InputError(f"{name} ends a chain of more than {MAX_CHAIN} formulas; write some as one")
+
+
+@lru_cache(maxsize=1024)  # a formula that is written in place is read again for every batch
+def _term_of(text: str) -> _Term:
+    with about(f"formula {text!r:.80}"):
+        return _as_term(_parsed(text), 0)
 
 
 def _parsed(text: str) -> ast.expr:

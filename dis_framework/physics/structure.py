@@ -43,6 +43,11 @@ class StructureFunctions(NamedTuple):
         return self._replace(fl=of_fl * self.fl - of_f2 * self.f2)
 
 
+def gamma_squared(x: Floats, q2: Floats, beams: Beams) -> Floats:
+    """γ² = 4M²x²/Q², with the mass M of the nucleon."""
+    return 4 * beams.hadron_type.mass**2 * x * x / q2
+
+
 def mass_terms(x: Floats, q2: Floats, beams: Beams) -> tuple[Floats, Floats]:
     """δ and λ in (Y₊ + δy²)F₂ − λy²F_L, from the masses m of the lepton and M of the nucleon.
 
@@ -58,7 +63,7 @@ def mass_terms(x: Floats, q2: Floats, beams: Beams) -> tuple[Floats, Floats]:
         >>> np.round(mass_terms(0.6, 9.0, disfw.Beams.parse("10.6xfixed")), 2)
         array([0.07, 1.  ])
     """
-    gamma2 = 4 * beams.hadron_type.mass**2 * x * x / q2
+    gamma2 = gamma_squared(x, q2, beams)
     of_lepton = 2 * beams.lepton_type.mass**2 / q2
     return gamma2 / 2 - of_lepton * (1 + gamma2), 1 - of_lepton
 

@@ -89,5 +89,10 @@ def disfw_theories() -> Factories:  # type: ignore[empty-body]
 
 
 @hookspec
+def disfw_polarised_models() -> Factories:  # type: ignore[empty-body]
+    """Factories of `PolarisedModel`."""
+
+
+@hookspec
 def disfw_fillers() -> Factories:  # type: ignore[empty-body]
     """Factories of `Filler`, which an analysis asks for under `fillers`."""

@@ -28,6 +28,7 @@ Kind = Literal[
     "generator",
     "detector",
     "theory",
+    "polarised model",
 ]
 
 

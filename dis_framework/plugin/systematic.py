@@ -21,6 +21,8 @@ class Variation:
         response: The `alternative` samples that give the response in place of the simulation.
         correlated: Whether all bins move together.
         steps: By how many of its errors each of the analysis's corrections moves, by name.
+        polarisation: Factors on the polarisation of the "lepton" or the "hadron".
+        spin_luminosity: Factors on the luminosity of spin states, such as "+-", against the others.
 
     Example:
         >>> def brighter(events):
@@ -37,6 +39,8 @@ class Variation:
     response: Sequence[str] = ()
     correlated: bool = True
     steps: Mapping[str, float] = field(default_factory=dict)
+    polarisation: Mapping[str, float] = field(default_factory=dict)
+    spin_luminosity: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def changes_events(self) -> bool:

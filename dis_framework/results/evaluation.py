@@ -15,10 +15,13 @@ from ..measure.spectra.spectrum import Spectrum
 from ..measure.spectra.variations import decorrelated, uncorrelated
 from ..model.arrays import Floats, Mask
 from ..model.errors import about
+from ..physics.theory import Prediction
 from .outcome import BEST, Best, Outcome, Prior
+from .steps.asymmetries import Asymmetries, asymmetries_of
 from .steps.best import best_of
 from .steps.choice import Choice, choose_bins, unreported_bins
 from .steps.cross_sections import Conversion, CrossSections, cross_sections
+from .steps.g1 import with_a1_and_g1
 from .steps.inputs import Data, Setup, expected_data, inputs_of, observed_data, set_up
 from .steps.ratios import has_all_events, multiplicity
 from .steps.signs import signed_sum
@@ -47,6 +50,7 @@ class Task:
         unit: That of the weight.
         events: The measurement that a multiplicity is divided by, or None.
         failing: The methods whose bins a finding of the verdict would move beyond their errors.
+        spin_theory: The unpolarised one, if A_LL goes on to A₁.
     """
 
     name: str
@@ -61,6 +65,7 @@ class Task:
     unit: str = ""
     events: "Task | None" = None
     failing: frozenset[str] = frozenset()
+    spin_theory: Prediction | None = None
 
 
 class Counted(NamedTuple):
@@ -94,10 +99,12 @@ def evaluate(task: Task, methods: Sequence[str], known: Outcomes) -> Outcomes:
             if not task.conditions.is_projection:
                 del entries  # a large unfolding fills much of the memory
                 entries, *events = (count(each, setup, observed_data(setup)) for each, setup in setups)
+            asymmetries = _asymmetries(task, setups[0][1], entries)
+            entries = entries._replace(counts=asymmetries.counts)
 
             # 4. the choice of bins
             quality = _quality(setups[0][1])
-            tests = _further_tests(task, entries, events)
+            tests = _further_tests(task, entries, events) | asymmetries.tests
             choice = choose_bins(entries.counts.binning, task.settings, quality, expected_errors, tests)
             if choice.why_none:
                 outcomes[method] = choice.why_none
@@ -116,9 +123,10 @@ def evaluate(task: Task, methods: Sequence[str], known: Outcomes) -> Outcomes:
             # 6. ratios, whose systematics are uncorrelated only once they have cancelled
             ratio = decorrelated(multiplicity(counts, events[0].counts), names) if events else None
 
-            outcomes[method] = _outcome(
+            outcome = _outcome(
                 task, setups[0][1], entries, choice, published, levels, ratio, quality, expected_errors
             )
+            outcomes[method] = _with_asymmetries(outcome, asymmetries, names)
 
     # 7. the best method in each bin
     if BEST in methods and BEST not in outcomes:
@@ -135,6 +143,24 @@ def evaluate(task: Task, methods: Sequence[str], known: Outcomes) -> Outcomes:
                 task.failing,
             )
     return outcomes
+
+
+def _asymmetries(task: Task, setup: Setup, counted: Counted) -> Asymmetries:
+    if not task.settings.asymmetries:
+        return Asymmetries(counted.counts, {}, {})
+    asymmetries = asymmetries_of(setup, counted.estimate, counted.counts, task.conditions)
+    if task.spin_theory is not None:
+        asymmetries = with_a1_and_g1(asymmetries, task.settings, task.spin_theory)
+    listed = {name: asymmetries.amplitudes[name] for name in task.settings.asymmetries}
+    return asymmetries._replace(amplitudes=listed)
+
+
+def _with_asymmetries(outcome: Outcome, asymmetries: Asymmetries, uncorrelated: Sequence[str]) -> Outcome:
+    def published(spectrum: Spectrum) -> Spectrum:
+        return decorrelated(spectrum.select(outcome.reported), uncorrelated)
+
+    amplitudes = {name: published(each) for name, each in asymmetries.amplitudes.items()}
+    return replace(outcome, asymmetries=amplitudes, g1=asymmetries.g1 and published(asymmetries.g1))
 
 
 def _in_own_bins(

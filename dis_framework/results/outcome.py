@@ -39,6 +39,8 @@ class Spectra:
     reduced: Spectrum | None
     notes: tuple[str, ...]
     multiplicity: Spectrum | None = field(default=None, kw_only=True)
+    asymmetries: Mapping[str, Spectrum] = field(default_factory=dict, kw_only=True)
+    g1: Spectrum | None = field(default=None, kw_only=True)
     theory: Prediction | None = field(default=None, kw_only=True)
     predictions: Mapping[str, Floats] = field(default_factory=dict, kw_only=True)
     corrections: str = field(default="", kw_only=True)
@@ -94,6 +96,8 @@ class Outcome(Reported):
         born: The same at the Born level, or None; `notes` says why.
         reduced: σ_r, for bins in x and Q².
         multiplicity: Entries per DIS event, for a measurement with `per_event`; else None.
+        asymmetries: The amplitude of each modulation that the measurement lists, by its name.
+        g1: The structure function, for a measurement of events with "LL" and `depolarisation`; else None.
         quality: Purity, stability and acceptance of every unfolded bin.
         reported: Which unfolded bins the spectra hold.
         expected_errors: The relative total error of `spectrum` that the simulation expects in each bin.

@@ -74,6 +74,7 @@ def task_of(
         has_events=generated_bins(weighting, name)[1] > 0,
         means=true_means(weighting, name),
         failing=frozenset(method for test in run.verdict for own, method in test.blames if own == name),
+        spin_theory=analysis.cross_section.theory("neutral") if settings.measures_a1 else None,
         weight=label,
         unit=unit,
         events=None

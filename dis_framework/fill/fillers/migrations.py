@@ -15,6 +15,7 @@ from ..binned_entries import entries_at, migrations, values_at
 from ..entries import true_entries
 from ..features import feature_names, true_features
 from ..kernels import Singles
+from ..modulated import injected_weights
 from ..output import Key
 from ..plan import Plan
 from ..slices import NOMINAL, TRUTH
@@ -100,6 +101,8 @@ def _fill_entries(name: str, batch: Batch, sums: Sums, with_positions: bool) -> 
         weight = batch.events.weight[entries.event]
         if entries.weight is not None:
             weight *= entries.weight
+        if (injected := injected_weights(batch, name, entries)) is not None:
+            weight *= injected
         outer = (2 * batch.truth.group[entries.event] + ~entries.inside) * columns + entries.column
         sums.add((name, method, "counts"), entries.row, outer, weight)
         for moment in _moments(batch.plan, name) if with_positions else ():

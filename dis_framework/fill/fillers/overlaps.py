@@ -15,6 +15,7 @@ from ...model.arrays import Integers
 from ..axes import flat_axis
 from ..batch import Batch
 from ..binned_entries import entries_at
+from ..modulated import correlated_modulations, modulated_entries
 from ..plan import Plan
 from ..slices import TRUTH, Level
 from ..sparse import SparseHist
@@ -53,6 +54,11 @@ def _binning(plan: Plan, level: Level) -> Any:
     return bins.truth if level[1] == TRUTH else bins.reco
 
 
+def _layers(plan: Plan, level: Level) -> int:
+    """A level has its bins once for each sign of the weights, or for the count and for each modulation."""
+    return plan.analysis.measurements[level[0]].signs + correlated_modulations(plan, *level)
+
+
 class OverlapsFiller:
     """Fills a histogram for each pair of levels. Its "variances" hold the sums with w²."""
 
@@ -60,7 +66,7 @@ class OverlapsFiller:
 
     def declare(self, plan: Plan) -> Declared:
         def axis(level: Level, name: str) -> Any:
-            return flat_axis(_binning(plan, level), name, "none", plan.analysis.measurements[level[0]].signs)
+            return flat_axis(_binning(plan, level), name, "none", _layers(plan, level))
 
         pairs = level_pairs(plan.analysis, plan.slice.role)
         return {(*a, *b): [axis(a, "first"), axis(b, "second")] for a, b in pairs}
@@ -91,7 +97,7 @@ class _Levels:
         self._made: dict[tuple[str, Level], Any] = {}
 
     def _size(self, level: Level) -> int:
-        return self.plan.analysis.measurements[level[0]].signs * (len(_binning(self.plan, level)) + 3)
+        return _layers(self.plan, level) * (len(_binning(self.plan, level)) + 3)
 
     def has_one_entry(self, level: Level) -> bool:
         name, label = level
@@ -117,6 +123,11 @@ class _Levels:
 
     def _counted(self, level: Level) -> tuple[Integers, Integers, Any]:
         """The event, place and size of each entry that counts."""
+        if self.plan.analysis.measurements[level[0]].asymmetries:
+            event, place, components = modulated_entries(self.batch, *level)
+            components = components[: _layers(self.plan, level)]
+            layers = np.arange(len(components))[:, None] * (len(_binning(self.plan, level)) + 3)
+            return np.tile(event, len(components)), (layers + place).ravel(), components.ravel()
         entries = entries_at(self.batch, *level)
         rows = np.flatnonzero(entries.counted)
         sizes = np.ones(len(rows)) if entries.weight is None else abs(entries.weight[rows])

@@ -120,7 +120,7 @@ class _Pair:
         """All those before, with negative weights, and all those after."""
         parts = []
         for sign, side in zip((-1, 1), self.sides, strict=True):
-            event, row, column, inside, _, size = migrations(side, name, method)
+            event, row, column, inside, _, size, _ = migrations(side, name, method)
             weight = sign * side.events.weight[event] * (1.0 if size is None else size)
             parts.append((event, row, column, inside, weight))
         return [np.concatenate(both) for both in zip(*parts, strict=True)]

@@ -33,6 +33,7 @@ def check(weighting: Weighting) -> None:
                     "cannot be stitched; if that is not so, state generator_cut for both"
                 )
         weighting.unfitted.factors(samples)
+    _ = weighting.spin  # which refuses states that cannot give the asymmetries
     for samples in generators(analysis, run.variations):
         _check_periods_agree(run.records_of(samples))
     if weighting.luminosity is None:

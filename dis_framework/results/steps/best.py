@@ -76,6 +76,7 @@ def best_of(
 
     counts = joined_spectrum({method: outcome.events for method, outcome in outcomes.items()})
     multiplicities = {m: outcome.multiplicity for m, outcome in outcomes.items() if outcome.multiplicity}
+    g1 = {method: outcome.g1 for method, outcome in outcomes.items() if outcome.g1}
     qualities = {
         method: np.transpose(outcome.quality)[outcome.reported] for method, outcome in outcomes.items()
     }
@@ -85,6 +86,11 @@ def best_of(
         events=counts,
         **cross_sections(counts, conversion, conditions)._asdict(),
         multiplicity=joined_spectrum(multiplicities) if multiplicities else None,
+        asymmetries={
+            name: joined_spectrum({method: outcome.asymmetries[name] for method, outcome in outcomes.items()})
+            for name in next(iter(outcomes.values())).asymmetries
+        },
+        g1=joined_spectrum(g1) if g1 else None,
         quality=BinQuality(*joined(qualities).T),
         reported=np.ones(len(served_bins), dtype=bool),
         expected_errors=joined({method: outcome.expected_errors for method, outcome in outcomes.items()}),

@@ -45,7 +45,7 @@ def born_level_of(weighting: Weighting, name: str, conditions: Conditions) -> Bo
     run, analysis = weighting.run, weighting.analysis
     settings, has_sample = analysis.measurements[name], bool(run.with_role("born"))
     kinematic = WHOLE.keys() - analysis.observables.keys()  # a user's own w is not the theory's
-    has_kinematic_bins = settings.counts_events and set(settings.truth.names) <= kinematic
+    has_kinematic_bins = settings.is_of_events and set(settings.truth.names) <= kinematic
     if conditions.luminosity is None or not (has_kinematic_bins or has_sample):
         return None
     further_cuts = sorted(conditions.phase_space.keys() - kinematic)

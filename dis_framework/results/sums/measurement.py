@@ -22,6 +22,7 @@ from ...support.on_demand import OnDemand
 from .agreement import Slopes, response_slopes
 from .further import FurtherSums, further_sums
 from .groups import grouped_sums, has_groups
+from .modulations import ModulationSums
 from .products import Products
 from .signs import flat_indices
 from .weighting import Weighting
@@ -64,6 +65,7 @@ class MethodSums:
         further: For the reweighting in quantities that are not unfolded, if there is one.
         whole: If events are spread, the nominal signal with each in its own bin.
         groups: The simulation in random groups, if there are systematics.
+        modulations: Those of a measurement with asymmetries.
     """
 
     level: Level
@@ -82,6 +84,7 @@ class MethodSums:
     further: FurtherSums | None = None
     whole: Cells | None = None
     groups: Groups | None = None
+    modulations: ModulationSums | None = None
 
 
 def cells_of(sums: SparseHist | None, bins: Bins) -> Cells:
@@ -158,13 +161,18 @@ def method_sums(
         further=further_sums(weighting, level),
         whole=None if whole is None else cells_of(whole, bins),
         groups=groups,
+        modulations=ModulationSums(weighting, level, bins)
+        if analysis.measurements[level[0]].asymmetries
+        else None,
     )
 
 
 def _usable(products: Products, name: str, methods: Sequence[str]) -> Products:
     """The products, with a stand-in for those that cannot serve as correlations."""
     expected = products.expected
-    counted = (block for pair, block in expected.blocks.items() if MODES not in pair)
+    counted = (
+        block for pair, block in expected.blocks.items() if MODES not in pair and max(map(len, pair)) == 2
+    )
     if any((block.data < 0).any() for block in counted):  # from negative event weights
         expected = EntryProducts((*products.simulation.key, "as data"), products.simulation.blocks)  # type: ignore[misc]
     is_projection = products.data is products.expected

@@ -15,6 +15,7 @@ from ...fill.sparse import SparseHist
 from ...measure.spectra.entry_covariance import EntryProducts
 from ...model.matrices import Matrix
 from .conditions import data_set
+from .modulated_products import modulated_blocks
 from .signs import flat_indices
 from .weighting import Weighting
 
@@ -85,7 +86,12 @@ def _blocks(
     for key, _ in leaves(recorded):
         pair = (key[0], key[1]), (key[2], key[3])
         if (with_truth or TRUTH not in key[1::2]) and (sums := read("overlaps", *key)) is not None:
-            yield pair, block(pair, sums, ("first", "second"))
+            if not any(weighting.analysis.measurements[name].asymmetries for name, _ in pair):
+                yield pair, block(pair, sums, ("first", "second"))
+                continue
+            is_observed = read == weighting.observed
+            parts = weighting.observed_by_state("overlaps", *key) if is_observed else [sums]
+            yield from modulated_blocks(weighting, bins, pair, parts, power, is_observed)
 
     # A calibration that the run has fitted is one more level.
     if (sums := read("influence", *MODES)) is not None:

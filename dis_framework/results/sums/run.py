@@ -72,6 +72,11 @@ class SliceRecord:
     def has_pseudo_data(self) -> bool:
         return bool(self._accounted("weights").shape[-1] > 1)
 
+    @property
+    def states(self) -> int:
+        """The number of spin states whose sums are kept apart."""
+        return int(self._accounted("weights").shape[-2]) // (len(self.slice.boundaries) + 1)
+
     def is_changed_by(self, variation: str) -> bool:
         return bool(lookup(self.sums, "accounting", variation, "changed"))
 

@@ -10,14 +10,16 @@ from functools import cached_property
 
 import numpy as np
 
+from ...config.modulations import UNPOLARISED
 from ...config.periods import Period, by_period, periods
 from ...fill.output import lookup
 from ...fill.slices import MAIN, NOMINAL, PSEUDO_DATA
 from ...fill.sparse import SparseHist
-from ...model.arrays import Floats
+from ...model.arrays import Floats, Integers
 from ...model.errors import InputError
 from ...plugin.systematic import Variation
 from .run import RunRecord, SliceRecord
+from .spin_states import SpinStates, spin_states_of
 
 
 def _coverage(records: Sequence[SliceRecord], luminosities: Sequence[float]) -> list[Floats]:
@@ -25,6 +27,32 @@ def _coverage(records: Sequence[SliceRecord], luminosities: Sequence[float]) -> 
     lows, highs = np.array([record.slice.q2_range for record in records]).T
     starts = [np.array([r.slice.q2_range[0], *r.slice.boundaries])[:, None] for r in records]
     return [((lows <= start) & (start < highs)) @ np.array(luminosities) for start in starts]
+
+
+def _weighted(
+    slices: Sequence[tuple[SliceRecord, Floats]],
+    filler: str,
+    key: Sequence[str],
+    variation: str = NOMINAL,
+    part: int = MAIN,
+) -> SparseHist | None:
+    """The sum of some slices' histograms, with a factor on each segment."""
+    cells: list[Integers] = []
+    sums = []
+    for record, factors in slices:
+        by_variation = record.sums.get(filler, {})
+        if (raw := lookup(by_variation, variation, *key) or lookup(by_variation, NOMINAL, *key)) is None:
+            return None
+        size = math.prod(raw.shape[:-2])
+        starts = np.searchsorted(raw.cells, (part * len(factors) + np.arange(len(factors) + 1)) * size)
+        for segment, factor in enumerate(factors):
+            own = slice(*starts[segment : segment + 2])
+            if not cells or (factor and own.start < own.stop):
+                cells.append(raw.cells[own] - (part * len(factors) + segment) * size)
+                sums.append(raw.sums[:, own] * [[factor], [factor**2]])
+    if len(cells) == 1:
+        return SparseHist(raw.axes[:-2], cells[0], sums[0])
+    return SparseHist.gathered(raw.axes[:-2], np.concatenate(cells), np.hstack(sums))
 
 
 class Stitching:
@@ -98,11 +126,22 @@ class Stitching:
         if (key := (tuple(samples), part)) not in self._factors:
             by_its_period = (self.run.records_of(own) for own in by_period(self.analysis, samples).values())
             self._factors[key] = [
-                pair
+                (record, np.outer(self._spin_weights(record), factors).ravel())
                 for records in by_its_period
-                for pair in zip(records, self._stitched(records, part), strict=True)
+                for record, factors in zip(records, self._stitched(records, part), strict=True)
             ]
         return self._factors[key]
+
+    @cached_property
+    def spin(self) -> SpinStates:
+        return spin_states_of(self.run)
+
+    def _spin_weights(self, record: SliceRecord) -> Floats:
+        """Those by which a slice's spin states add up to unpolarised beams."""
+        if record.settings.polarisation is None:
+            return np.ones(record.states if self.analysis.polarisation else 1)
+        is_own = [state.sample == record.slice.sample for state in self.spin.states]
+        return np.asarray(self.spin.weights[UNPOLARISED][is_own])
 
     def _stitched(self, records: list[SliceRecord], part: int) -> list[Floats]:
         """The factors on the slices of one process in one period."""
@@ -137,20 +176,24 @@ class Stitching:
         self, samples: Sequence[str], filler: str, *key: str, variation: str = NOMINAL, part: int = MAIN
     ) -> SparseHist | None:
         """A histogram of one process, stitched and weighted; None if a slice did not fill it."""
-        cells, sums = [], []
-        for record, factors in self.factors(samples, part):
-            by_variation = record.sums.get(filler, {})
-            if (raw := lookup(by_variation, variation, *key) or lookup(by_variation, NOMINAL, *key)) is None:
-                return None
-            size = math.prod(raw.shape[:-2])
-            own = slice(*np.searchsorted(raw.cells, np.array([part, part + 1]) * size * len(factors)))
-            group, cell = np.divmod(raw.cells[own], size)
-            factor = factors[group - part * len(factors)]
-            cells.append(cell)
-            sums.append(raw.sums[:, own] * [factor, factor**2])
-        if len(cells) == len(factors) == 1:
-            return SparseHist(raw.axes[:-2], cells[0], sums[0])
-        return SparseHist.gathered(raw.axes[:-2], np.concatenate(cells), np.hstack(sums))
+        return _weighted(self.factors(samples, part), filler, key, variation, part)
+
+    def observed_by_state(self, filler: str, *key: str) -> list[SparseHist]:
+        """The histogram of each spin state of the data or the pseudo-data, without the state's weight."""
+        analysis = self.analysis
+        if analysis.polarisation is None and not self.spin.states[0].sample:
+            histograms = [self.observed(filler, *key)]
+        elif analysis.named("data"):
+            slices = [(self.run.records_of([state.sample])[0], state.place) for state in self.spin.states]
+            histograms = [_weighted([(r, np.eye(r.states)[place])], filler, key) for r, place in slices]
+        else:
+            processes = [analysis.named("simulation"), *([name] for name in analysis.named("background"))]
+            dealt = [pair for samples in processes for pair in self.factors(samples, PSEUDO_DATA)]
+            histograms = []
+            for only in np.eye(len(self.spin.states)):
+                own = [(r, factors * only.repeat(len(factors) // len(only))) for r, factors in dealt]
+                histograms.append(_weighted(own, filler, key, part=PSEUDO_DATA))
+        return [histogram for histogram in histograms if histogram is not None]
 
     def observed(self, filler: str, *key: str, signal_only: bool = False) -> SparseHist | None:
         """The data's histogram; or else that of the pseudo-data, or what a projection expects."""

@@ -8,6 +8,10 @@ def disfw_observables() -> Factories:
     return {
         "w": Lazy(f"{__name__}.inclusive:HadronicMass"),
         "delta": Lazy(f"{__name__}.inclusive:Delta"),
+        "nu": Lazy(f"{__name__}.spin:EnergyTransfer"),
+        "phi_s": Lazy(f"{__name__}.spin:SpinAzimuth"),
+        "epsilon": Lazy(f"{__name__}.spin:Epsilon"),
+        **{f"depol_{x}": Lazy(f"{__name__}.spin:Depolarisation{x.upper()}") for x in "abcvw"},
         "tau1b": Lazy(f"{__name__}.breit:OneJettiness"),
         "thrust": Lazy(f"{__name__}.shapes:Thrust"),
         "broadening": Lazy(f"{__name__}.shapes:Broadening"),

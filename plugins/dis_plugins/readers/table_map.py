@@ -35,7 +35,10 @@ class TableMap:
         own = {name: text for name, text in mapped.items() if name not in of_lists}
         if unweighted := own.get("weight") == UNWEIGHTED:
             del own["weight"]
-        columns = {**known.columns, **resolve(own, offered)}
+        further = {
+            name: name for name in file.options.further if name in offered and name not in known.columns
+        }
+        columns = {**known.columns, **resolve(further | own, offered)}
         if unweighted:
             columns.pop("weight", None)
         particles, true = (

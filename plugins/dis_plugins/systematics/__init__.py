@@ -13,6 +13,8 @@ KINDS = {
     "luminosity": "normalisation:Luminosity",
     "background": "normalisation:BackgroundScale",
     "uncorrelated": "normalisation:Uncorrelated",
+    "polarisation": "spin:BeamPolarisation",
+    "relative_luminosity": "spin:RelativeLuminosity",
     "weight": "model:OtherWeight",
     "generator": "model:OtherGenerator",
     "custom": "model:Custom",

@@ -10,3 +10,8 @@ def disfw_theories() -> Factories:
         "herapdf2.0": Lazy(f"{__name__}.table:herapdf"),
         "lhapdf": Lazy(f"{__name__}.lhapdf:lhapdf"),
     }
+
+
+@hookimpl
+def disfw_polarised_models() -> Factories:
+    return {"e155": Lazy(f"{__name__}.e155:E155")}

@@ -1,0 +1,179 @@
+"""The sums of modulations and of their products, from which asymmetries are unfolded.
+
+The modulation k of an entry is "measured k" or "true k". No polarisation enters them: the sums are kept by
+spin state, so that each state's weight, and its errors, can be applied later.
+"""
+
+from collections.abc import Callable
+from itertools import combinations_with_replacement, product
+from typing import Any
+
+import numpy as np
+
+from ...config.measurement import Measurement
+from ...config.polarisation import BEAMS
+from ...config.sample import RESPONDING
+from ...measure.binned.reweighting import position
+from ...model.arrays import Floats, Integers
+from ..axes import flat_axis
+from ..batch import Batch
+from ..binned_entries import entries_at, migrations
+from ..entries import true_entries
+from ..modulated import injection, modulated_entries, modulation_values
+from ..output import Key
+from ..plan import Plan
+from ..product_sums import Product, product_axis, product_sums
+from ..slices import NOMINAL, TRUTH
+from ..spin_states import polarisations
+from ..sums import Declared, Sums
+from .migrations import migration_axes
+
+POLARISATION = ("polarisation",)  # the key of the mean polarisations in each spin state
+MEANS = ("x", "q2", "epsilon")
+
+
+def _numbers(settings: Measurement) -> tuple[list[int], list[int]]:
+    """Those of the modulations with a polarisation, and of those without."""
+    modulations = list(enumerate(settings.modulations))
+    return [k for k, m in modulations if m.is_polarised], [k for k, m in modulations if not m.is_polarised]
+
+
+def _in_rows(settings: Measurement, responds: bool) -> list[Product]:
+    polarised, unpolarised = _numbers(settings)
+    pairs = [(f"measured {j}", f"measured {k}") for j, k in combinations_with_replacement(polarised, 2)]
+    products: list[Product] = [(), *((f"measured {k}",) for k in polarised + unpolarised), *pairs]
+    products += [(f"measured {j}", f"measured {k}") for j, k in combinations_with_replacement(unpolarised, 2)]
+    if responds:
+        products += [(*pair, f"true {k}") for pair in pairs for k in unpolarised]
+        products += [(f"{what} {k}",) * 2 for what in ("error", "square") for k in polarised]
+    return products
+
+
+def _in_cells(settings: Measurement, places: list[str]) -> list[Product]:
+    polarised, unpolarised = _numbers(settings)
+    pairs = [*product(polarised, repeat=2), *product(unpolarised, repeat=2)]
+    singles = [*places, *(f"{level} {k}" for level in ("measured", "true") for k in unpolarised)]
+    return [(), *((name,) for name in singles), *((f"measured {j}", f"true {k}") for j, k in pairs)]
+
+
+def _in_true_bins(settings: Measurement, places: list[str]) -> list[Product]:
+    polarised, unpolarised = _numbers(settings)
+    products: list[Product] = [(), ("injection",), *((name,) for name in places)]
+    products += [(f"true {j}", f"true {k}") for j, k in product(unpolarised, repeat=2)]
+    for k in unpolarised:
+        products += [(f"true {k}",), (f"true {k}", "injection"), (f"factor {k}",) * 2]
+    for k in polarised + unpolarised:
+        squared = (f"true {k}",) * 2
+        products += [squared, *((*squared, name) for name in (*MEANS, f"amplitude {k}"))]
+    return products
+
+
+def _places(plan: Plan, name: str) -> dict[str, int]:
+    truth = plan.bins[name].truth
+    return {f"place {axis}": axis for axis in truth.continuous}
+
+
+class AsymmetriesFiller:
+    """Fills a measurement's measured "rows", the "cells" of its response, and its true "bins"."""
+
+    varied = True
+
+    def declare(self, plan: Plan) -> Declared:
+        declared: dict[Key, list[Any]] = {}
+        polarisation, role = plan.analysis.samples[plan.slice.sample].polarisation, plan.slice.role
+        if polarisation is not None and polarisation.per_event:
+            signs = [(f"sign {beam}",) * power for beam in BEAMS for power in (1, 2)]
+            declared[POLARISATION] = [product_axis([(), *((beam,) for beam in BEAMS), BEAMS, *signs])]
+        for name, settings in plan.analysis.measurements.items() if role != "born" else ():
+            if not settings.asymmetries:
+                continue
+            bins, places = plan.bins[name], list(_places(plan, name))
+            for method in plan.analysis.methods_of(name):
+                products = _in_rows(settings, role in RESPONDING)
+                declared[name, method, "rows"] = [product_axis(products), migration_axes(bins)[0]]
+                if role in RESPONDING:
+                    products = _in_cells(settings, places)
+                    declared[name, method, "cells"] = [product_axis(products), *migration_axes(bins)]
+            if role in RESPONDING or (role == "data" and settings.inject):
+                products = _in_true_bins(settings, places)
+                declared[name, TRUTH, "bins"] = [product_axis(products), flat_axis(bins.truth, "truth", "")]
+        return declared
+
+    def fill(self, batch: Batch, sums: Sums) -> None:
+        def add(
+            key: Key, event: Integers, place: Integers, weight: Floats, columns: dict[str, Floats]
+        ) -> None:
+            axes = *sums.declared[key], *batch.plan.group_axes
+            outer = (
+                batch.truth.group[event] * np.prod([axis.extent for axis in axes[1:-2]], dtype=int) + place
+            )
+            sums.keep(key, product_sums(axes, outer, weight, columns))
+
+        for key in sums.declared:
+            if key == POLARISATION:
+                _fill_polarisation(batch, add)
+            elif key[2] == "rows":
+                _fill_measured(batch, key[0], key[1], add)
+            elif key[2] == "bins" and (batch.variation == NOMINAL or _follows_weights(batch, key[0])):
+                _fill_true(batch, key[0], add)
+
+
+Add = Callable[[Key, Integers, Integers, Floats, dict[str, Floats]], None]
+
+
+def _follows_weights(batch: Batch, name: str) -> bool:
+    """Whether a variation may change the true means of unpolarised modulations."""
+    has_other_weights = batch.events.weight is not batch.truth.events.weight
+    return has_other_weights and bool(_numbers(batch.plan.analysis.measurements[name])[1])
+
+
+def _fill_polarisation(batch: Batch, add: Add) -> None:
+    count, columns = len(batch.events), dict(zip(BEAMS, polarisations(batch.plan, batch.events), strict=True))
+    columns |= {f"sign {beam}": np.sign(columns[beam]) for beam in BEAMS}
+    add(POLARISATION, np.arange(count), np.zeros(count, np.int64), np.ones(count), columns)
+
+
+def _fill_measured(batch: Batch, name: str, method: str, add: Add) -> None:
+    plan, settings = batch.plan, batch.plan.analysis.measurements[name]
+    event, row, components = modulated_entries(batch, name, method)
+    weight = batch.events.weight[event] * components[0]
+    columns = {f"measured {k}": values for k, values in enumerate(modulation_values(batch, name, method))}
+    if plan.slice.role in RESPONDING:
+        entries, seen, (reco, truth) = migrations(batch, name, method), slice(len(event)), plan.bins[name]
+        assert entries.true is not None
+        for k, modulation in enumerate(settings.modulations):
+            columns[f"true {k}"] = np.nan_to_num(entries.true(modulation.formula)[seen])
+            columns[f"error {k}"] = columns[f"measured {k}"] - columns[f"true {k}"]
+            columns[f"square {k}"] = columns[f"measured {k}"] ** 2
+        for place, axis in _places(plan, name).items():
+            columns[place] = position(truth, axis, entries.true_values[axis][seen])
+        column = ~entries.inside[seen] * (len(truth) + 3) + entries.column[seen]
+        # Pseudo-data make no response.
+        main = np.flatnonzero(batch.truth.group[event] < plan.segments) if plan.parts > 1 else seen
+        cell, own = column * (len(reco) + 3) + row, {key: values[main] for key, values in columns.items()}
+        add((name, method, "cells"), event[main], cell[main], weight[main], own)
+    add((name, method, "rows"), event, row, weight, columns)
+
+
+def _fill_true(batch: Batch, name: str, add: Add) -> None:
+    settings, binning = batch.plan.analysis.measurements[name], batch.plan.bins[name].truth
+    entries, quantities = entries_at(batch, name, TRUTH), true_entries(batch.truth, settings.per)
+    assert quantities is not None
+    inside = np.flatnonzero(entries.counted)
+
+    def true(formula: str) -> Floats:
+        return np.nan_to_num(quantities[formula][inside])
+
+    columns = {quantity: true(quantity) for quantity in MEANS}
+    for place, axis in _places(batch.plan, name).items():
+        columns[place] = position(binning, axis, true(binning.names[axis]))
+    for k, modulation in enumerate(settings.modulations):
+        amplitude = next((a for each, a in settings.injected.items() if each.is_same_as(modulation)), "0")
+        formulas = {"true": modulation.formula, "factor": modulation.factor, "amplitude": amplitude}
+        columns |= {f"{what} {k}": true(formula) for what, formula in formulas.items()}
+    columns["injection"] = injection(settings, true, lambda term: 1.0 * (term == "UU"))
+    event = entries.event[inside]
+    add((name, TRUTH, "bins"), event, entries.bin[inside], batch.events.weight[event], columns)
+
+
+FILLER = AsymmetriesFiller()

@@ -1,0 +1,90 @@
+"""The modulations of a batch's entries, and the weights by which asymmetries are injected."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..config.measurement import Measurement
+from ..config.spin import polarisation_of
+from ..model.arrays import Floats, Integers
+from ..model.errors import InputError, about
+from .batch import Batch
+from .binned_entries import Migrations, entries_at, migrations
+from .entries import measured_entries, true_entries
+from .plan import Plan
+from .slices import TRUTH
+from .spin_states import polarisations
+
+
+def correlated_modulations(plan: Plan, name: str, level: str) -> int:
+    """How many have their products recorded. Only data, and what may stand in for them, have a spin."""
+    has_spin = level != TRUTH and (plan.slice.role == "data" or not plan.analysis.named("data"))
+    return sum(has_spin or not each.is_polarised for each in plan.analysis.measurements[name].modulations)
+
+
+def modulation_values(batch: Batch, name: str, level: str) -> list[Floats]:
+    """Each modulation, for the entries that count at a level."""
+    return batch.once(("modulations", name, level), lambda: _values(batch, name, level))
+
+
+def _values(batch: Batch, name: str, level: str) -> list[Floats]:
+    settings, counted = batch.plan.analysis.measurements[name], entries_at(batch, name, level).counted
+    if level == TRUTH:
+        entries = true_entries(batch.truth, settings.per)
+    else:
+        entries = measured_entries(batch, level, settings.per)
+    values = []
+    for modulation in settings.modulations if entries is not None else ():
+        with about(f"asymmetry {modulation.name!r}"):
+            values.append(entries[modulation.formula][counted])  # type: ignore[index]
+            if not np.isfinite(values[-1]).all():
+                raise InputError("it is NaN or infinite for some entries; cut those away")
+    return values
+
+
+def injection(
+    settings: Measurement, true: Callable[[str], Floats], spin: Callable[[str], Floats | float]
+) -> Floats:
+    """1 + Σ polarisations × amplitude × modulation, from the true values of formulas and each term's spin."""
+    terms = []
+    for modulation, amplitude in settings.injected.items():
+        with about(f"inject {modulation.name!r}"):
+            terms.append(spin(modulation.term) * np.nan_to_num(true(amplitude) * true(modulation.formula)))
+    return np.asarray(1 + sum(terms))
+
+
+def injected_weights(batch: Batch, name: str, entries: Migrations) -> Floats | None:
+    """The factor on each migration of simulated data. It is 1 for the events that make the response.
+
+    Each entry has its own, since no weight of an event gives all its hadrons their asymmetries.
+    """
+    plan, settings = batch.plan, batch.plan.analysis.measurements[name]
+    is_dealt = plan.slice.role == "simulation" and plan.shares.pseudo_data
+    if not settings.inject or not (is_dealt or plan.slice.role == "data"):
+        return None
+    if entries.true is None:
+        raise InputError(f"measurements.{name}.inject: these data have no truth to inject asymmetries by")
+
+    def spin(term: str) -> Floats | float:
+        if (polarisation := polarisation_of(plan.analysis, plan.slice.sample)) is None:
+            return 1.0
+        beams = batch.truth.once("polarisations", lambda: polarisations(plan, batch.events))
+        return np.asarray(polarisation.of_term(term, *beams[:, entries.event]))
+
+    weights = injection(settings, entries.true, spin)
+    if is_dealt:
+        weights = np.where(batch.truth.group[entries.event] < plan.segments, 1, weights)
+    if (weights[entries.inside] < 0).any():
+        raise InputError(f"measurements.{name}.inject: these amplitudes make the cross section negative")
+    return np.maximum(weights, 0)  # a model may run wild outside the bins
+
+
+def modulated_entries(batch: Batch, name: str, level: str) -> tuple[Integers, Integers, Floats]:
+    """The event and bin of each entry that counts, and a row for its count and for each modulation."""
+    entries = entries_at(batch, name, level)
+    event, place = entries.event[entries.counted], entries.bin[entries.counted]
+    components = np.array([np.ones(len(event)), *modulation_values(batch, name, level)])
+    if level != TRUTH and batch.plan.analysis.measurements[name].inject:
+        weights = injected_weights(batch, name, migrations(batch, name, level))
+        components *= 1 if weights is None else weights[: len(event)]
+    return event, place, components

@@ -1,0 +1,249 @@
+"""The amplitudes of a measurement's modulations, from the data and one simulation.
+
+Unpolarised amplitudes come from how the data's mean modulations differ from the simulation's. Polarised ones
+come from sums in which the unpolarised cross section cancels. These are divided by the data's own products of
+modulations, so the acceptance cancels too, and the simulation gives only the smearing and the migrations.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ...config.modulations import UNPOLARISED, Modulation
+from ...measure.binned.amplitudes import AmplitudeFit, ModulatedCells, ratio, sharing_of, sums_by
+from ...measure.binned.layout import Layout
+from ...model.arrays import Floats, Integers, Mask, summed
+from ...model.matrices import Matrix
+from ..sums.modulations import SimulatedTables
+from ..sums.product_table import ProductTable
+from ..sums.spin_states import SpinStates
+
+
+class Kind(NamedTuple):
+    """The polarised modulations of a measurement, or the unpolarised ones."""
+
+    numbers: list[int]
+    modulations: list[Modulation]
+
+    @classmethod
+    def both(cls, modulations: Sequence[Modulation]) -> tuple[Self, Self]:
+        """The unpolarised, and then the polarised."""
+        first, second = (
+            [k for k, m in enumerate(modulations) if m.is_polarised == has] for has in (False, True)
+        )
+        return cls(first, [modulations[k] for k in first]), cls(second, [modulations[k] for k in second])
+
+    def columns(self, what: str) -> list[str]:
+        return [f"{what} {k}" for k in self.numbers]
+
+
+class Moments(NamedTuple):
+    """The sums over some entries in each row of the response. The data have a first axis of spin states."""
+
+    counts: Floats
+    unpolarised: Floats  # of each such modulation
+    polarised: Floats
+    products: Floats  # of two polarised ones
+
+    @classmethod
+    def of(cls, table: ProductTable, kinds: tuple[Kind, Kind]) -> Self:
+        unpolarised, polarised = (kind.columns("measured") for kind in kinds)
+        return cls(
+            table(),
+            table.vectors(unpolarised),
+            table.vectors(polarised),
+            table.matrices(polarised, polarised),
+        )
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.array, zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Simulated:
+    """One simulation in the bins of the response, with the data's number of entries in each true bin.
+
+    Attributes:
+        layout: That of the counts.
+        tables: Its sums.
+        kinds: The unpolarised and the polarised modulations.
+        ratios: The data over this simulation, by column.
+    """
+
+    layout: Layout
+    tables: SimulatedTables
+    kinds: tuple[Kind, Kind]
+    ratios: Floats
+
+    @cached_property
+    def _selected(self) -> tuple[Integers, Integers, Mask, ProductTable]:
+        cells, table = self.layout.response_cells(self.tables.cells), self.tables.of_cells
+        kept = np.flatnonzero(cells.row >= 0)
+        table = table._replace(cells=kept, sums=table.sums[:, kept] * self.ratios[cells.column[kept]])
+        return cells.row[kept], cells.column[kept], ~cells.fake[kept], table
+
+    @property
+    def of_cells(self) -> ProductTable:
+        return self._selected[3]
+
+    def by_row(self, values: Floats) -> Floats:
+        return sums_by(self._selected[0], values, self.layout.row_map.shape[0])
+
+    def by_column(self, values: Floats) -> Floats:
+        return sums_by(self._selected[1], values, len(self.ratios))
+
+    def mean_in_rows(self, values: Floats) -> Floats:
+        """Of one vector for each cell."""
+        return ratio(self.by_row(self.of_cells()[:, None] * values), self.by_row(self.of_cells()))
+
+    @cached_property
+    def of_rows(self) -> ProductTable:
+        table = self.tables.of_rows.mapped(self.layout.row_map)
+        return table.times(ratio(self.by_row(self.of_cells()), table()))
+
+    @cached_property
+    def of_true_bins(self) -> ProductTable:
+        return self.tables.of_true_bins.mapped(self.layout.column_map)
+
+    @cached_property
+    def moments(self) -> Moments:
+        """What the data have if nothing modulates them, backgrounds included."""
+        means = self.by_row(self.of_cells.vectors(self.kinds[0].columns("measured")))
+        signal = Moments.of(self.of_rows, self.kinds)._replace(unpolarised=means)
+        others = [
+            Moments.of(table.mapped(self.layout.row_map), self.kinds) for table in self.tables.of_backgrounds
+        ]
+        return Moments(*(each.sum(axis=0) for each in Moments.stacked([signal, *others])))
+
+    @cached_property
+    def measured_means(self) -> Floats:
+        """Of the unpolarised modulations, in each row."""
+        return ratio(self.moments.unpolarised, self.moments.counts)
+
+    @cached_property
+    def selected_means(self) -> Floats:
+        """Of the true unpolarised modulations, over each column's selected entries."""
+        sums = self.of_cells.vectors(self.kinds[0].columns("true"))
+        return ratio(self.by_column(sums), self.by_column(self.of_cells()))
+
+    @cached_property
+    def generated_means(self) -> Floats:
+        return ratio(self.of_true_bins.vectors(self.kinds[0].columns("true")), self.of_true_bins())
+
+    @property
+    def _places(self) -> list[str]:
+        return [f"place {axis}" for axis in self.layout.truth.continuous]
+
+    def cells(self, blocks: Floats) -> ModulatedCells:
+        places = ratio(self.of_cells.vectors(self._places), self.of_cells())
+        return ModulatedCells(*self._selected[:3], places, blocks)
+
+    def sharing(self, rows: Integers) -> Matrix:
+        """For a fit that uses only these rows."""
+        totals = np.zeros(len(self.moments.counts))
+        totals[rows] = self.moments.counts[rows]
+        return sharing_of(*self._selected[:2], self.of_cells(), totals, len(self.ratios))
+
+    def fit(self, cells: ModulatedCells, sharing: Matrix) -> AmplitudeFit:
+        own = self.of_cells.times(1.0 * cells.is_own)
+        selected = ratio(
+            self.by_column(own.vectors(self._places)), summed(cells.column, own(), len(self.ratios))
+        )
+        generated = ratio(self.of_true_bins.vectors(self._places), self.of_true_bins())
+        return AmplitudeFit(self.layout.binnings[1], cells, sharing, generated - selected)
+
+    @cached_property
+    def centred_truth(self) -> Floats:
+        """Each cell's sums of the true unpolarised modulations, less its column's mean."""
+        sums = self.of_cells.vectors(self.kinds[0].columns("true"))
+        return np.asarray(sums - self.of_cells()[:, None] * self.selected_means[self._selected[1]])
+
+
+def unpolarised_equations(
+    simulated: Simulated, data: Moments, spin: SpinStates, sharing: Matrix
+) -> tuple[ModulatedCells, Floats]:
+    """For the excess e by which the data have 1 + e (m − ⟨m⟩) times the simulation's selected entries."""
+    table, kind, (row, column, *_) = simulated.of_cells, simulated.kinds[0], simulated.cells(np.zeros(0))
+    measured = table.vectors(kind.columns("measured"))
+    blocks = table.matrices(kind.columns("measured"), kind.columns("true"))
+    blocks -= measured[:, :, None] * simulated.selected_means[column, None, :]
+    blocks -= simulated.measured_means[row, :, None] * simulated.centred_truth[:, None, :]
+    centred = data.unpolarised - data.counts[..., None] * simulated.measured_means
+    return simulated.cells(blocks), sharing @ np.tensordot(spin.weights[UNPOLARISED], centred, 1)
+
+
+def unpolarised_amplitudes(simulated: Simulated, excess: Floats) -> tuple[Floats, Floats]:
+    """Trento's 2⟨m⟩ over the true entries, and its derivatives by the excess. A factor counts as a weight."""
+    table, kind = simulated.of_true_bins, simulated.kinds[0]
+    generated, selected = simulated.generated_means, simulated.selected_means
+    products = ratio(table.matrices(kind.columns("true"), kind.columns("true")), table())
+    slopes = products - generated[:, :, None] * selected[:, None, :]
+    entries = 1 + ((generated - selected) * excess).sum(axis=1)
+    means = ratio(generated + np.einsum("bjk,bk->bj", slopes, excess), entries)
+    slopes = ratio(slopes - means[:, :, None] * (generated - selected)[:, None, :], entries)
+    scales = unpolarised_scales(table, kind)
+    return scales * means, scales[:, :, None] * slopes
+
+
+def unpolarised_scales(table: ProductTable, kind: Kind) -> Floats:
+    """From a mean modulation to its amplitude."""
+    return 2 * ratio(table()[:, None], table.squares(kind.columns("factor")))
+
+
+class PolarisedEquations(NamedTuple):
+    cells: ModulatedCells
+    sums: Floats  # with the simulation's acceptance in the place of the data's
+    to_simulation: Floats  # the matrix in each bin by which they got that
+    products: Floats  # the simulation's, of two weighted modulations in each bin
+
+
+def polarised_equations(
+    simulated: Simulated, data: Moments, spin: SpinStates, sharing: Matrix, excess: Floats
+) -> PolarisedEquations:
+    """`excess` is that of the unpolarised modulations, which add to these and do not scale them."""
+    unpolarised, kind = simulated.kinds
+    measured, column = kind.columns("measured"), simulated.cells(np.zeros(0)).column
+    mixing = spin.mixing(kind.modulations)
+    mean_mixing = np.tensordot(spin.shares, mixing, 1)
+    flat_share = 1 - (excess * simulated.selected_means).sum(axis=1)[column]
+    blocks = simulated.of_cells.times(flat_share).matrices(measured, kind.columns("true")) * mean_mixing
+
+    rows = simulated.of_rows
+    expected = simulated.moments.products.copy()
+    expected += (
+        rows.matrices(measured, measured) * simulated.mean_in_rows(flat_share[:, None] - 1)[:, :, None]
+    )
+    for true, in_rows in zip(
+        unpolarised.columns("true"), simulated.mean_in_rows(excess[column]).T, strict=True
+    ):
+        expected += rows.times(in_rows).matrices(measured, measured, true)
+    observed = np.einsum("s,sjk,srjk->rjk", spin.weights[UNPOLARISED], mixing, data.products)
+    expected, observed = (shared(sharing, each) for each in (expected * mean_mixing, observed))
+
+    # One more typical entry on both sides keeps a nearly empty bin from having no inverse.
+    one_entry = ratio(expected, np.maximum(sharing @ simulated.moments.counts, 1)) * np.eye(len(measured))
+    to_simulation = (expected + one_entry) @ np.linalg.pinv(observed + one_entry)
+    sums = sharing @ np.einsum("sk,srk->rk", spin.of(kind.modulations)[0], data.polarised)
+    sums = np.einsum("bjk,bk->bj", to_simulation, sums)
+    return PolarisedEquations(simulated.cells(blocks), sums, to_simulation, expected)
+
+
+def shared(sharing: Matrix, by_row: Floats) -> Floats:
+    """An array's rows, shared among the bins."""
+    return np.reshape(sharing @ by_row.reshape(len(by_row), -1), (sharing.shape[0], *by_row.shape[1:]))
+
+
+def expected_data(simulated: Simulated, spin: SpinStates, in_cells: Floats) -> Moments:
+    """The sums of each spin state with no fluctuations, for these polarised amplitudes in each cell."""
+    kind, moments = simulated.kinds[1], simulated.moments
+    blocks = simulated.of_cells.matrices(kind.columns("measured"), kind.columns("true"))
+    folded = simulated.by_row(blocks * in_cells[:, None, :])
+    states = [
+        Moments(*(share * each for each in moments._replace(polarised=moments.polarised + folded @ degrees)))
+        for share, degrees in zip(spin.shares, spin.of(kind.modulations)[1], strict=True)
+    ]
+    return Moments.stacked(states)
