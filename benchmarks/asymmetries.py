@@ -114,7 +114,8 @@ def main(folder):
     plain, full = analysis(folder, 1, []), analysis(folder, 1, list(HARMONICS))
     bins = len(with_all_errors(full)[-1])  # which compiles the kernels
     without, own = (harness.cpu_seconds(lambda each=each: with_all_errors(each)) for each in (plain, full))
-    detail = f"{own:.1f} s against {without:.1f} s, {bins} bins; iminuit in each cell {fit_each_cell(folder):.1f} s"
+    fits = fit_each_cell(folder)
+    detail = f"{own:.1f} s against {without:.1f} s, {bins} bins; iminuit in each cell takes {fits:.1f} s"
     harness.report(
         "Five asymmetries of a million hadrons, over the run without", own / without, at_most=3, detail=detail
     )

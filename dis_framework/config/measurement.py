@@ -18,7 +18,7 @@ from ..model.species import CODES, SPECIES
 from ..support.settings import Positive, Settings
 from .bin_settings import binning_from, halved, with_mistaken_species
 from .cuts import Cuts
-from .modulations import MAX_MODULATIONS, Modulation
+from .modulations import MAX_AMPLITUDES, MAX_MODULATIONS, Modulation
 from .plugged import SomeUnfolding
 from .published import PublishedTable, with_content
 
@@ -183,6 +183,11 @@ class Measurement(Settings):
             raise InputError("inject, depolarisation and dilution go with asymmetries")
         if self.asymmetries and self.weight is not None:
             raise InputError("asymmetries are those of counts; leave out the weight")
+        if len(self.asymmetries) * len(self.true_bins) > MAX_AMPLITUDES:
+            raise InputError(
+                f"{len(self.asymmetries)} asymmetries in {len(self.true_bins):,} unfolded bins are more than "
+                f"{MAX_AMPLITUDES:,} amplitudes; divide the bins among several measurements"
+            )
         for one, other in (*combinations(self.modulations, 2), *combinations(self.injected, 2)):
             if one.is_same_as(other):
                 raise InputError(f"{one.name!r} and {other.name!r} are the same modulation; list it once")
@@ -195,9 +200,8 @@ def _formula_of(amplitude: Amplitude) -> str:
         return f"1*({amplitude})"
     for name in amplitude:
         require("species in inject:", name, CODES)
-    return (
-        " + ".join(f"where({SPECIES} == {CODES[name]}, {own}, 0)" for name, own in amplitude.items()) or "0"
-    )
+    terms = [f"where({SPECIES} == {CODES[name]}, {own}, 0)" for name, own in amplitude.items()]
+    return " + ".join(terms) or "0"
 
 
 def tiling(entries: Binning, events: Binning) -> Mask:

@@ -14,6 +14,7 @@ from ..model.formula import Formula
 UNPOLARISED = "UU"
 TERMS = (UNPOLARISED, "LU", "UL", "UT", "LL", "LT")  # the lepton's polarisation, and then the hadron's
 MAX_MODULATIONS = 12
+MAX_AMPLITUDES = 16_000  # bins times modulations, whose matrix is inverted whole
 
 _B, _C, _V, _W = (f"depol_{letter}/depol_a" for letter in "bcvw")
 FACTORS = MappingProxyType(

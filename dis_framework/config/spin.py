@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ..model.errors import InputError, about
 from .polarisation import Polarisation, SpinState
 
@@ -46,7 +48,17 @@ def check_spin(analysis: "Analysis") -> None:
         if measurement.asymmetries and not analysis.methods:
             raise InputError(f"measurements.{name}: asymmetries are unfolded, and so need a method")
         for modulation in (*measurement.modulations, *measurement.injected):
-            if modulation.is_polarised and not any(_serves(each, modulation.term) for each in polarisations):
+            signs = {sign for each in polarisations for sign in _signs(each, modulation.term, bool(data))}
+            if (
+                modulation.is_polarised
+                and signs & {-1, 1} in ({-1}, {1})
+                and modulation in measurement.modulations
+            ):
+                raise InputError(
+                    f"measurements.{name}: the asymmetry {modulation.name!r} needs data with either sign of "
+                    "its polarisation, each with its luminosity"
+                )
+            if modulation.is_polarised and not any(signs):
                 whose = "a data sample's" if data else "the analysis's"
                 raise InputError(
                     f"measurements.{name}: the asymmetry {modulation.name!r} needs "
@@ -63,5 +75,9 @@ _NEEDS = {
 }
 
 
-def _serves(polarisation: Polarisation, term: str) -> bool:
-    return bool(polarisation.of_term(term, bool(polarisation.lepton), bool(polarisation.hadron)))
+def _signs(polarisation: Polarisation, term: str, are_data: bool) -> set[float]:
+    """Those that a term's polarisation may have, before any event is read."""
+    if are_data and not polarisation.per_event:
+        return {np.sign(polarisation.of_term(term, polarisation.lepton, polarisation.hadron))}
+    states = polarisation.states or polarisation.flipped_states
+    return {polarisation.of_term(term, lepton, hadron) for lepton, hadron, _ in states}
