@@ -183,7 +183,10 @@ class Analysis(Settings):
             raise InputError(f"projection: it takes the place of data; leave out the sample {data[0]}")
         if self.split.pseudo_data + self.split.training >= 1 and self.has_pseudo_data:
             raise InputError("split: pseudo_data and training leave nothing for the response")
-        check_spin(self)
+        for name, measurement in self.measurements.items():
+            if measurement.asymmetries and not self.methods:
+                raise InputError(f"measurements.{name}: asymmetries are unfolded, and so need a method")
+        check_spin({n: self.samples[n] for n in self.named("data")}, self.polarisation, self.measurements)
         return self
 
     @model_validator(mode="after")

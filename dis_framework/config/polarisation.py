@@ -1,5 +1,6 @@
 """The polarisation of a sample's beams, and the spin states into which that divides its events."""
 
+from collections.abc import Iterable
 from itertools import product
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -12,6 +13,11 @@ from ..support.settings import Positive, Settings
 
 BEAMS = ("lepton", "hadron")
 SIGNS = {"+": 1, "-": -1, "0": 0}
+
+
+def state_name(polarisations: Iterable[float]) -> str:
+    """Their signs, as in "+-"."""
+    return "".join("+" if each > 0 else "-" if each < 0 else "0" for each in polarisations)
 
 
 def _physical(given: Any) -> Any:

@@ -72,7 +72,7 @@ class Truth:
         if plan.slice.boundaries:
             # Recoil moves some events across the generator's cut; they stay in their own slice.
             group += np.searchsorted(plan.slice.boundaries, np.nan_to_num(self.generated_q2), side="right")
-        if plan.states > 1 or plan.analysis.samples[plan.slice.sample].polarisation is not None:
+        if plan.polarisation is not None:
             group += spin_states(plan, self.events) * (len(plan.slice.boundaries) + 1)
         return group
 

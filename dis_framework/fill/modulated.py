@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from ..config.measurement import Measurement
-from ..config.spin import polarisation_of
 from ..model.arrays import Floats, Integers
 from ..model.errors import InputError, about
 from .batch import Batch
@@ -66,10 +65,10 @@ def injected_weights(batch: Batch, name: str, entries: Migrations) -> Floats | N
         raise InputError(f"measurements.{name}.inject: these data have no truth to inject asymmetries by")
 
     def spin(term: str) -> Floats | float:
-        if (polarisation := polarisation_of(plan.analysis, plan.slice.sample)) is None:
+        if plan.polarisation is None:
             return 1.0
         beams = batch.truth.once("polarisations", lambda: polarisations(plan, batch.events))
-        return np.asarray(polarisation.of_term(term, *beams[:, entries.event]))
+        return np.asarray(plan.polarisation.of_term(term, *beams[:, entries.event]))
 
     weights = injection(settings, entries.true, spin)
     if is_dealt:

@@ -10,7 +10,7 @@ import numpy as np
 from ..config.analysis import Analysis
 from ..config.declared import formulas_of
 from ..config.measurement import Bins
-from ..config.spin import states_of
+from ..config.polarisation import Polarisation
 from ..methods.corrections import Corrections
 from ..model.arrays import Keys, Mask
 from ..model.beams import Beams
@@ -103,11 +103,22 @@ class Plan:
         """The formulas that the analysis declares, by name."""
         return formulas_of(self.analysis.quantities)
 
+    @property
+    def polarisation(self) -> Polarisation | None:
+        """That of its data or pseudo-data."""
+        if self.shares.pseudo_data:
+            return self.analysis.polarisation
+        return self.analysis.samples[self.slice.sample].polarisation
+
     @cached_property
     def states(self) -> int:
-        """The number of spin states among its data or pseudo-data."""
-        has_data = self.slice.role == "data" or self.shares.pseudo_data
-        return max(len(states_of(self.analysis, self.slice.sample)), 1) if has_data else 1
+        """The number of spin states whose sums are kept apart."""
+        if self.polarisation is None:
+            return 1
+        return (
+            len(self.polarisation.flipped_states if self.shares.pseudo_data else self.polarisation.states)
+            or 1
+        )
 
     @property
     def segments(self) -> int:

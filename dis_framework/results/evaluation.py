@@ -17,11 +17,11 @@ from ..model.arrays import Floats, Mask
 from ..model.errors import about
 from ..physics.theory import Prediction
 from .outcome import BEST, Best, Outcome, Prior
-from .steps.asymmetries import Asymmetries, asymmetries_of
+from .steps.asymmetries.g1 import with_a1_and_g1
+from .steps.asymmetries.spectra import Asymmetries, asymmetries_of
 from .steps.best import best_of
 from .steps.choice import Choice, choose_bins, unreported_bins
 from .steps.cross_sections import Conversion, CrossSections, cross_sections
-from .steps.g1 import with_a1_and_g1
 from .steps.inputs import Data, Setup, expected_data, inputs_of, observed_data, set_up
 from .steps.ratios import has_all_events, multiplicity
 from .steps.signs import signed_sum

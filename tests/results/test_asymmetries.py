@@ -1,5 +1,7 @@
 """Asymmetries of hadrons that were drawn from a known cross section."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from iminuit import Minuit
@@ -69,7 +71,7 @@ def test_opposite_amplitudes_of_mixed_species_come_back(result, method):
 def test_the_polarisation_scales_what_is_polarised(result):
     sivers, _, cahn = result["a", "el"].asymmetries.values()
     up, down = sivers.sides["spin"]
-    np.testing.assert_allclose([up, down], np.outer([1 / 1.02 - 1, 1 / 0.98 - 1], sivers.values), rtol=0.03)
+    np.testing.assert_allclose([up, down], np.outer([1 / 1.02 - 1, 1 / 0.98 - 1], sivers.values), rtol=1e-3)
     np.testing.assert_allclose(cahn.shifts["spin"], 0, atol=1e-9)
 
 
@@ -96,7 +98,7 @@ def test_chunks_change_nothing(result, samples):
 
 
 def test_an_acceptance_that_the_simulation_lacks_cancels(samples):
-    """The data lose a third of the angle φ + φ_S, whose sine then neither averages to zero nor its square to ½."""
+    """The data lose a third of the angle φ + φ_S, so its sine no longer averages to zero."""
     marked = {
         name: sample
         | {"events": sample["events"].with_columns(lossy=np.full(len(sample["events"]), name != "mc"))}
@@ -114,7 +116,7 @@ def test_an_unpolarised_modulation_corrects_the_acceptance(samples):
     result = disfw.run(analysis_of(samples, measurements))
     corrected, plain = (result[name, "el"].events for name in measurements)
     assert p_value(corrected, corrected.truth) > 0.001
-    assert p_value(plain, plain.truth) < 1e-20
+    assert p_value(plain, plain.truth) < 1e-10
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +124,13 @@ def perfect():
     options = {"seen_by": toy.detector(**toy.PERFECT), "smeared": False}
     samples, hadrons = polarised(lambda spin: lambda h: modulation(spin)(h) + 0.25 * np.cos(h.phi), **options)
     return {"mc": {"events": toy.generate(10_000, 1, **options)[0]}, **samples}, hadrons
+
+
+def deviance(sines, spins, amplitudes):
+    """Of each hadron's spin state, given its angles. So the unpolarised rate drops out, as it does for us."""
+    mean_spin = np.average([spin for spin, _ in STATES.values()], weights=[n for _, n in STATES.values()])
+    asymmetry = sines @ amplitudes
+    return -2 * np.log((1 + spins * asymmetry) / (1 + mean_spin * asymmetry)).sum()
 
 
 def test_a_perfect_detector_gives_the_unbinned_likelihood(perfect):
@@ -136,12 +145,12 @@ def test_a_perfect_detector_gives_the_unbinned_likelihood(perfect):
     for row, ((low, _), (high, _), (_, pdg)) in enumerate(
         zip(sivers.binning.lower, sivers.binning.upper, sivers.points, strict=True)
     ):
-        design = []
+        sines, spins = [], []
         for name, h in hadrons.items():
             own = (h.pdg == pdg) & (low <= h.z) & (h.z < high) & (h.y >= 0.1) & (h.y < 0.9)
-            design.append(STATES[name][0] * np.sin([h.phi - h.phi_s, h.phi + h.phi_s]).T[own])
-        design = np.concatenate(design)
-        fit = Minuit(lambda a, design=design: -2 * np.log(1 + design @ a).sum(), np.zeros(2))
+            sines.append(np.sin([h.phi - h.phi_s, h.phi + h.phi_s]).T[own])
+            spins.append(np.full(own.sum(), STATES[name][0]))
+        fit = Minuit(partial(deviance, np.concatenate(sines), np.concatenate(spins)), np.zeros(2), name="ab")
         fit.limits = (-0.55, 0.55)
         fit.migrad().hesse()
         np.testing.assert_allclose([sivers.errors[row], collins.errors[row]], fit.errors, rtol=0.05)

@@ -23,7 +23,7 @@ def samples():
     samples = {"mc": {"events": inclusive(60_000, 0)}}
     for seed, (signs, count) in enumerate(COUNTS.items(), 1):
         lepton, hadron = np.multiply(signs, (LEPTON, HADRON))
-        asymmetry = 0.5 * lepton * hadron + 0.3 * lepton - 0.4 * hadron
+        asymmetry = 0.5 * lepton * hadron + 0.3 * lepton + 0.4 * hadron
         events, luminosity = helicity_state(count, seed, lambda x, y, a=asymmetry: a + 0 * x)
         samples["".join("0+-"[sign] for sign in signs)] = data(
             events, luminosity, lepton=lepton, hadron=hadron
@@ -44,7 +44,7 @@ def result(samples):
 
 def test_each_term_comes_out_alone_at_unequal_luminosities(result):
     assert p_value(result["a", "el"].asymmetries["LL"], 0.5) > 0.001
-    for name, expected in {"LU": 0.3, "UL": -0.4, "LL": 0.5}.items():
+    for name, expected in {"LU": 0.3, "UL": 0.4, "LL": 0.5}.items():
         assert p_value(result["all", "el"].asymmetries[name], expected) > 0.001
     assert result["a", "el"].g1 is None
 
@@ -54,7 +54,7 @@ def test_cross_sections_are_those_of_unpolarised_beams(result, samples):
     assert p_value(plain, plain.simulation) > 0.001
     np.testing.assert_allclose([born.values, born.errors], [plain.values, plain.errors], rtol=1e-3)
     summed = sum(len(samples[name]["events"]) for name in samples if name != "mc") / sum(COUNTS.values())
-    assert summed > 1.025  # which is what adding the states up would give
+    assert summed > 1.1  # which is what adding the states up would give
 
 
 def test_the_systematics_have_their_closed_forms(result):
@@ -163,7 +163,7 @@ def test_faulty_measurements(samples, keys, message):
 
 
 def test_dilution_and_a_background_both_dilute(samples, result):
-    """A third more events come from unpolarised material. Either way of saying so gives the asymmetry back."""
+    """A third more events come from unpolarised material, which can be said in either way."""
     diluted = {"mc": samples["mc"]}
     for seed, (name, count) in enumerate(zip(("++", "+-", "-+", "--"), COUNTS.values(), strict=True), 10):
         events = disfw.Events.concatenate([samples[name]["events"], inclusive(count // 3, seed)])

@@ -45,7 +45,8 @@ def _in_rows(settings: Measurement, responds: bool) -> list[Product]:
     products += [(f"measured {j}", f"measured {k}") for j, k in combinations_with_replacement(unpolarised, 2)]
     if responds:
         products += [(*pair, f"true {k}") for pair in pairs for k in unpolarised]
-        products += [(f"{what} {k}",) * 2 for what in ("error", "square") for k in polarised]
+        products += [(f"error {k}",) * 2 for k in polarised]
+        products += [(f"square {j}", f"square {k}") for j, k in combinations_with_replacement(polarised, 2)]
     return products
 
 
@@ -80,7 +81,7 @@ class AsymmetriesFiller:
 
     def declare(self, plan: Plan) -> Declared:
         declared: dict[Key, list[Any]] = {}
-        polarisation, role = plan.analysis.samples[plan.slice.sample].polarisation, plan.slice.role
+        polarisation, role = plan.polarisation, plan.slice.role
         if polarisation is not None and polarisation.per_event:
             signs = [(f"sign {beam}",) * power for beam in BEAMS for power in (1, 2)]
             declared[POLARISATION] = [product_axis([(), *((beam,) for beam in BEAMS), BEAMS, *signs])]

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...config.modulations import TERMS, UNPOLARISED, Modulation
 from ...config.periods import Period
-from ...config.polarisation import BEAMS, Polarisation
+from ...config.polarisation import BEAMS, Polarisation, state_name
 from ...fill.output import lookup
 from ...fill.slices import NOMINAL
 from ...model.arrays import Floats, Mask
@@ -37,7 +37,7 @@ class State(NamedTuple):
 
     @property
     def name(self) -> str:
-        return "".join("0+-"[int(np.sign(degree))] for degree in (self.lepton, self.hadron))
+        return state_name((self.lepton, self.hadron))
 
     def degree(self, term: str) -> float:
         """What multiplies a term such as "LT"."""

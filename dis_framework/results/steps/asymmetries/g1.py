@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...config.measurement import Measurement
-from ...measure.binned.amplitudes import ratio
-from ...measure.spectra.spectrum import Spectrum
-from ...model.arrays import Floats
-from ...physics.structure import gamma_squared
-from ...physics.theory import Prediction
-from .asymmetries import Asymmetries
+from ....config.measurement import Measurement
+from ....measure.binned.amplitudes import ratio
+from ....measure.spectra.spectrum import Spectrum
+from ....model.arrays import Floats
+from ....physics.structure import gamma_squared
+from ....physics.theory import Prediction
+from .spectra import Asymmetries
 
 
 def with_a1_and_g1(asymmetries: Asymmetries, settings: Measurement, theory: Prediction) -> Asymmetries:

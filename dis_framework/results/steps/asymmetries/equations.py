@@ -12,14 +12,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...config.modulations import UNPOLARISED, Modulation
-from ...measure.binned.amplitudes import AmplitudeFit, ModulatedCells, ratio, sharing_of, sums_by
-from ...measure.binned.layout import Layout
-from ...model.arrays import Floats, Integers, Mask, summed
-from ...model.matrices import Matrix
-from ..sums.modulations import SimulatedTables
-from ..sums.product_table import ProductTable
-from ..sums.spin_states import SpinStates
+from ....config.modulations import UNPOLARISED, Modulation
+from ....measure.binned.amplitudes import AmplitudeFit, ModulatedCells, ratio, sharing_of, sums_by
+from ....measure.binned.layout import Layout
+from ....model.arrays import Floats, Integers, Mask, summed
+from ....model.matrices import Matrix
+from ...sums.modulations import SimulatedTables
+from ...sums.product_table import ProductTable
+from ...sums.spin_states import SpinStates
 
 
 class Kind(NamedTuple):
@@ -149,7 +149,7 @@ class Simulated:
         return sharing_of(*self._selected[:2], self.of_cells(), totals, len(self.ratios))
 
     def fit(self, cells: ModulatedCells, sharing: Matrix) -> AmplitudeFit:
-        own = self.of_cells.times(1.0 * cells.is_own)
+        own = self.of_cells.times(cells.is_own.astype(np.float64))
         selected = ratio(
             self.by_column(own.vectors(self._places)), summed(cells.column, own(), len(self.ratios))
         )

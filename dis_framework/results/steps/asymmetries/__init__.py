@@ -1,0 +1,1 @@
+"""The steps from sums of modulations to asymmetries: `equations`, `extraction`, `errors` and `spectra`."""

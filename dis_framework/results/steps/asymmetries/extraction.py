@@ -1,0 +1,156 @@
+"""The amplitudes of one measurement by one method, nominal and under each systematic."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ....measure.binned.amplitudes import AmplitudeFit, ratio
+from ....model.arrays import Floats
+from ....model.matrices import Matrix
+from ....plugin.systematic import Variation
+from ...sums.conditions import Conditions
+from ...sums.modulations import ModulationSums
+from ...sums.spin_states import SpinStates
+from ..inputs import Setup
+from ..unfolding import Estimate
+from .equations import (
+    Kind,
+    Moments,
+    PolarisedEquations,
+    Simulated,
+    expected_data,
+    polarised_equations,
+    unpolarised_amplitudes,
+    unpolarised_equations,
+    unpolarised_scales,
+)
+
+LEAST_RATIO = (
+    0.1  # of a bin's count to the simulation's, relative to the median, wherever it weighs a mixture
+)
+
+
+class Amplitudes(NamedTuple):
+    """Each of shape (columns, modulations)."""
+
+    excess: Floats
+    unpolarised: Floats
+    polarised: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Extraction:
+    """The nominal fits of one measurement by one method, from which the varied ones start."""
+
+    setup: Setup
+    estimate: Estimate
+    sums: ModulationSums
+    conditions: Conditions
+
+    @cached_property
+    def kinds(self) -> tuple[Kind, Kind]:
+        return Kind.both(self.sums.modulations)
+
+    @cached_property
+    def _ratios(self) -> Floats:
+        """The unfolded counts over the simulated ones, by column."""
+        problem, solution = self.estimate.unfolded.problem, self.estimate.unfolded.propagation.solution
+        own = solution.values / self.setup.simulated.normalisation[problem.columns]
+        ratios = np.zeros(len(problem.truth) + 2)
+        ratios[problem.columns] = np.maximum(own, LEAST_RATIO * np.median(own[problem.regular]))
+        return ratios
+
+    @cached_property
+    def simulated(self) -> Simulated:
+        return Simulated(self.setup.layout, self.sums.simulation(), self.kinds, self._ratios)
+
+    @cached_property
+    def sharing(self) -> Matrix:
+        return self.simulated.sharing(self.estimate.unfolded.problem.rows)
+
+    @cached_property
+    def truth(self) -> Floats | None:
+        """The injected amplitudes, averaged over each bin as the fit averages them."""
+        if (table := self.sums.truth()) is None:
+            return None
+        table, (unpolarised, polarised) = table.mapped(self.setup.layout.column_map), self.kinds
+        amplitudes = np.zeros((len(table.cells), len(self.sums.modulations)))
+        for k in polarised.numbers:
+            squared = (f"true {k}",) * 2
+            amplitudes[:, k] = ratio(table(*squared, f"amplitude {k}"), table(*squared))
+        if unpolarised.numbers:
+            means = ratio(table.vectors(unpolarised.columns("true"), "injection"), table("injection"))
+            amplitudes[:, unpolarised.numbers] = unpolarised_scales(table, unpolarised) * means
+        return amplitudes
+
+    @cached_property
+    def data(self) -> Moments:
+        if not self.conditions.is_projection:
+            rows = self.setup.layout.row_map
+            return Moments.stacked([Moments.of(table.mapped(rows), self.kinds) for table in self.sums.data()])
+        assert self.truth is not None
+        in_cells = self.truth[self.simulated.cells(np.zeros(0)).column]
+        return expected_data(self.simulated, self.sums.spin, in_cells[:, self.kinds[1].numbers])
+
+    @cached_property
+    def unpolarised_fit(self) -> AmplitudeFit:
+        cells, _ = unpolarised_equations(self.simulated, self.data, self.sums.spin, self.sharing)
+        return self.simulated.fit(cells, self.sharing)
+
+    def _zeros(self, kind: Kind) -> Floats:
+        return np.zeros((len(self._ratios), len(kind.numbers)))
+
+    def _excess(self, simulated: Simulated, spin: SpinStates, start: Floats) -> Floats:
+        if not self.kinds[0].numbers:
+            return start
+        return self.unpolarised_fit.refined(
+            start, *unpolarised_equations(simulated, self.data, spin, self.sharing)
+        )
+
+    @cached_property
+    def excess(self) -> Floats:
+        return self._excess(self.simulated, self.sums.spin, self._zeros(self.kinds[0]))
+
+    @cached_property
+    def equations(self) -> PolarisedEquations:
+        return polarised_equations(self.simulated, self.data, self.sums.spin, self.sharing, self.excess)
+
+    @cached_property
+    def polarised_fit(self) -> AmplitudeFit:
+        return self.simulated.fit(self.equations.cells, self.sharing)
+
+    def _solved(self, simulated: Simulated, spin: SpinStates, excess: Floats, start: Floats) -> Amplitudes:
+        unpolarised = unpolarised_amplitudes(simulated, excess)[0] if self.kinds[0].numbers else excess
+        if not self.kinds[1].numbers:
+            return Amplitudes(excess, unpolarised, start)
+        cells, sums, *_ = polarised_equations(simulated, self.data, spin, self.sharing, excess)
+        # The weights grow with the polarisation, and the nominal Jacobian is for the nominal ones.
+        nominal, varied = (each.strengths(self.kinds[1].modulations) for each in (self.sums.spin, spin))
+        cells, sums = (
+            cells._replace(blocks=cells.blocks * (nominal / varied)[:, None]),
+            sums * nominal / varied,
+        )
+        return Amplitudes(excess, unpolarised, self.polarised_fit.refined(start, cells, sums))
+
+    @cached_property
+    def nominal(self) -> Amplitudes:
+        return self._solved(self.simulated, self.sums.spin, self.excess, self._zeros(self.kinds[1]))
+
+    def under(self, label: str, variation: Variation) -> Amplitudes:
+        """The amplitudes under one side of a systematic."""
+        solution, simulated = self.nominal, self.simulated
+        if label in self.setup.sums.varied:
+            generated = self.setup.layout.response_cells(self.setup.sums.varied[label].signal).normalisation
+            counts = self._ratios * self.setup.simulated.normalisation
+            if label in self.estimate.varied:
+                change = self.estimate.varied[label] - self.estimate.unfolded.values
+                counts[1:-1] = np.maximum(counts[1:-1] + change, counts[1:-1] / 2)
+            tables = self.sums.simulation(label, variation)
+            simulated = Simulated(self.setup.layout, tables, self.kinds, ratio(counts, generated))
+        if simulated is not self.simulated or variation.polarisation or variation.spin_luminosity:
+            spin = self.sums.spin.under(variation)
+            excess = self._excess(simulated, spin, solution.excess)
+            solution = self._solved(simulated, spin, excess, solution.polarised)
+        return Amplitudes(solution.excess, *(variation.factor * each for each in solution[1:]))
