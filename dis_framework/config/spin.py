@@ -25,9 +25,7 @@ def check_spin(
     for name, sample in data.items() if polarisations else ():
         with about(f"samples.{name}"):
             if sample.polarisation is None:
-                raise InputError(
-                    "other data are polarised, so state its polarisation, even if it is zero"
-                )
+                raise InputError("other data are polarised, so state its polarisation, even if it is zero")
             if sample.luminosity is None:  # one from the number of events would take the asymmetry away
                 raise InputError("each spin state needs its own luminosity, and none is ever guessed")
     for name, measurement in measurements.items():

@@ -115,10 +115,8 @@ class Plan:
         """The number of spin states whose sums are kept apart."""
         if self.polarisation is None:
             return 1
-        return (
-            len(self.polarisation.flipped_states if self.shares.pseudo_data else self.polarisation.states)
-            or 1
-        )
+        states = self.polarisation.flipped_states if self.shares.pseudo_data else self.polarisation.states
+        return len(states) or 1
 
     @property
     def segments(self) -> int:

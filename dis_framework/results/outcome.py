@@ -59,6 +59,11 @@ class Spectra:
         """The last of `spectra`, which is the most fully corrected."""
         return self.spectra[-1]
 
+    @property
+    def spin_spectra(self) -> dict[str, Spectrum]:
+        """The `asymmetries`, and then "g1" if there is one."""
+        return {**self.asymmetries, **({"g1": self.g1} if self.g1 else {})}
+
     def comparison(self, spectrum: Spectrum) -> Comparison | None:
         """The theory beside one of `spectra`, with its χ². None where it predicts nothing."""
         predicted = self.predictions.get(spectrum.quantity)
@@ -71,10 +76,12 @@ class Spectra:
         return self.spectrum.plot(*arguments, **options)
 
     def __repr__(self) -> str:
-        return "\n".join([repr(self.spectrum), *self.notes])
+        amplitudes = (f"\n{each.name}\n{each!r}" for each in self.spin_spectra.values())
+        return "\n".join([repr(self.spectrum), *amplitudes, *self.notes])
 
     def _repr_html_(self) -> str:
-        return self.spectrum._repr_html_() + tagged("div", self.notes)
+        tables = (each._repr_html_() for each in (self.spectrum, *self.spin_spectra.values()))
+        return "".join(tables) + tagged("div", self.notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -22,6 +22,7 @@ from .evaluated import EvaluatedRun
 from .outcome import BEST, MAX_MATRIX_BINS, Best, Outcome
 from .scale_summary import scale_statements
 from .shift_summary import shift_notes
+from .spin_summary import HEADER, asymmetry_rows, spin_statements
 from .sums.distributions import data_over_simulation
 from .unbinned_summary import unbinned_cautions, unbinned_table
 from .verdict_summary import verdict_statements
@@ -70,8 +71,8 @@ def statements(result: EvaluatedRun) -> list[str]:
     elif analysis.projection is not None:
         lines.append(
             "A projection: the errors of the data that the simulation expects. Born-level and reduced cross "
-            "sections lie on the theory where it predicts them. Other values, and all shifts, carry the "
-            "simulation's fluctuations, which the errors leave out."
+            "sections lie on the theory where it predicts them, and asymmetries on what was injected. Other "
+            "values, and all shifts, carry the simulation's fluctuations, which the errors leave out."
         )
     elif result.is_pseudo_data:
         share = analysis.split.pseudo_data
@@ -83,7 +84,7 @@ def statements(result: EvaluatedRun) -> list[str]:
         lines.append(f"The {unknown} is not known, so results are numbers of events and not cross sections.")
     else:
         lines.append(f"Luminosity: {result.luminosity:.5g} pb⁻¹.")
-    lines += scale_statements(result.weighting)
+    lines += [*scale_statements(result.weighting), *spin_statements(result)]
     for name, record in result.records.items():
         lines += [f"Sample {name}: {note.removesuffix('.')}." for note in record.origin.notes[:5]]
     return lines
@@ -229,6 +230,10 @@ def unfolding_table(result: EvaluatedRun) -> Table:
     return Table("Unfolding", [*header, "merged bins", "prior"], rows)
 
 
+def asymmetry_table(result: EvaluatedRun) -> Table:
+    return Table("Asymmetries", HEADER, list(asymmetry_rows(result)))
+
+
 def agreement_text(fit: Agreement) -> str:
     return f"χ²/ndf = {fit.chi2:.1f}/{fit.ndf:.0f} (p = {fit.p_value:.2g})"
 
@@ -299,7 +304,8 @@ def summary(result: EvaluatedRun) -> Summary:
         )
     besides = with_predictions(result)
     unbinned = Table(*unbinned_table(result))
-    every = unfolding_table(result), unbinned, predictions_table(besides), resolution_table(result)
+    measured = unfolding_table(result), asymmetry_table(result), unbinned
+    every = *measured, predictions_table(besides), resolution_table(result)
     tables = [table for table in every if table.rows]
     lines = statements(result) + checks_of_data(result)
     lines += [f"Caution: {caution}" for caution in cautions(result)]

@@ -157,9 +157,8 @@ def own_error(quantity, name):
 
 
 def test_no_kind_is_left_out():
-    assert KINDS.keys() ^ OPTIONS.keys() == {
-        "misidentification"
-    }  # beads have no species: see test_species.py
+    # Beads have no species and no spin: see test_species.py and test_spin_states.py.
+    assert KINDS.keys() ^ OPTIONS.keys() == {"misidentification", "polarisation", "relative_luminosity"}
 
 
 @pytest.mark.parametrize("name", SYSTEMATICS)

@@ -44,6 +44,8 @@ def _exports(result: Result | Mapping[str, Spectrum]) -> Iterator[Export]:
             outcome = result[name, label]
             columns = _columns(outcome.spectra) | _quality(outcome)
             yield Export([safe_name(name), safe_name(label)], outcome.spectra, columns)
+            for key, each in outcome.spin_spectra.items():
+                yield Export([*map(safe_name, (name, label, key))], [each], _columns([each]))
     analysis = result.analysis
     labels = [
         *[TRUTH_LABEL] * (not analysis.methods),
@@ -95,7 +97,7 @@ def _quality(outcome: Reported) -> dict[str, Floats]:
 def export_csv(result: Result | Mapping[str, Spectrum], folder: PathLike) -> None:
     """Write MEASUREMENT.METHOD.csv and MEASUREMENT.METHOD.covariance.csv, for each method and for "best".
 
-    A generator's prediction has its label in the place of a method.
+    A generator's prediction has its label in the place of a method. An asymmetry's name follows the method.
     Above 2,500 bins, a note in MEASUREMENT.METHOD.covariance.txt stands in for the matrix.
 
     Args:

@@ -21,6 +21,7 @@ from ...results import summary
 from ...results.beside import defined
 from ...results.outcome import Best
 from ...results.result import Result
+from ...results.spin_summary import describe_amplitude
 from ...support.files import PathLike, atomic, safe_name
 from . import hepdata_terms as terms
 from .error_sources import correlating_sources, labelled_errors
@@ -105,6 +106,9 @@ def _of_result(result: Result, method: str | None) -> tuple[str, list[Entry]]:
         counted = name_of(analysis.collections[per].kind) if per in analysis.collections else per
         description = f"{summary.describe(result, name, outcome.spectrum)} {how}"
         entries.append(Entry(name, defined(outcome.spectrum), description, counted))
+        for key, each in outcome.spin_spectra.items():
+            words = f"{describe_amplitude(result, name, each)} Its bins are those of: {description}"
+            entries.append(Entry(f"{name}-{key}", each, words, counted))
     unbinned = result.chosen_unbinned(method)
     for name in unbinned:
         together = summary.describe_unbinned(result, name)

@@ -24,6 +24,7 @@ OBSERVABLES = {
     "multiplicity": ("MULT", "MULT", []),
     "f2": ("F2", "F2", ["Structure Function"]),
     "fl": ("FL", "FL", ["Structure Function"]),
+    "g1": ("G1", "G1", ["Structure Function", "Polarization"]),
     "asymmetry": ("ASYM", "ASYM", ["Asymmetry Measurement"]),
     "ratio": ("RATIO", "RATIO", []),
     "nuclear ratio": ("SIG/SIG", "SIG/SIG", []),

@@ -78,6 +78,7 @@ def _bare(name: str) -> str:
 def _of_result(result: Result, method: str | None) -> Iterator[tuple[str, Spectrum]]:
     result.require_passed()
     for name, label in result.chosen(method):
+        yield from ((f"{name}-{key}", each) for key, each in result[name, label].spin_spectra.items())
         convention = convention_of(result.analysis, name, result.quantities)
         if convention is None or not convention.table.is_yoda:
             yield name, result[name, label].spectrum

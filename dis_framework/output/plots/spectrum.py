@@ -1,5 +1,6 @@
 """One spectrum on its own, and the classic figure of σ_r against Q² for each x."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle
@@ -9,6 +10,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 
+from ...config.modulations import FACTORS
 from ...measure.spectra.comparison import predicted
 from ...measure.spectra.fitting import checked_spectra
 from ...measure.spectra.marginals import DENSITIES, divided_by
@@ -22,15 +24,30 @@ from ...support.plotting import draw
 from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, axis_label, plain, symbol, with_unit
 from .bins import drawn_ends, is_category, own_axis, steps
 
-SYMBOLS = {"reduced": r"$\sigma_r$", "f2": "$F_2$", "fl": "$F_L$", "nuclear ratio": "$R_{eA}$"}
+SYMBOLS = {"reduced": r"$\sigma_r$", "f2": "$F_2$", "fl": "$F_L$", "g1": "$g_1$", "nuclear ratio": "$R_{eA}$"}
 WEIGHTED = ("events", "multiplicity", *DENSITIES)  # the quantities that are sums of the weight
 MAX_LEGEND = 10
 MAX_LINES = 30
 SAME_X = 0.02  # in ln x: published tables round it
 
 
+def _amplitude_symbol(name: str) -> str | None:
+    """Such as A_UT^sin(φ − φ_S), for the modulations of the cross section."""
+    term, _, angles = name.partition(" ")
+    if f"{term} {angles.replace(' ', '') or 1}" not in FACTORS:
+        return "$A_1$" if name == "A1" else None
+    angles = re.sub(r"sin|cos|phi|theta", r"\\\g<0>", angles.replace("*", ""))
+    return (
+        f"$A_{{{term}}}^{{{angles.replace('_s', '_S').replace('_r', '_R')}}}$"
+        if angles
+        else f"$A_{{{term}}}$"
+    )
+
+
 def value_label(spectrum: Spectrum) -> str:
     """What a spectrum's values are, with their unit, for an axis."""
+    if spectrum.quantity == "asymmetry" and (amplitude := _amplitude_symbol(spectrum.name)):
+        return amplitude
     weighted = "weighted " * (bool(spectrum.weight) and spectrum.quantity in WEIGHTED)
     if spectrum.quantity not in DENSITIES:
         heading = Quantity(spectrum.quantity, spectrum.quantity)  # a table's may be in TeX
@@ -52,7 +69,9 @@ def model_of(spectrum: Spectrum, prediction: Any = None) -> tuple[str, Floats]:
     """The name and the values of the line that goes with its points."""
     if prediction is not None:
         return str(getattr(prediction, "name", "prediction")), predicted(spectrum, prediction)
-    return ("simulation", spectrum.simulation) if spectrum.truth is None else ("true", spectrum.truth)
+    if spectrum.truth is None:
+        return "simulation", spectrum.simulation
+    return "injected" if spectrum.quantity in ("asymmetry", "g1") else "true", spectrum.truth
 
 
 def _scale(values: Floats, span: float) -> str:

@@ -20,6 +20,7 @@ from ...results.unbinned_summary import unbinned_table
 from ...results.verdict_summary import HEADER, verdict_rows, verdict_statements
 from ..style import palette
 from . import tables
+from .asymmetries import asymmetry_figures, asymmetry_numbers
 from .calibration_figures import calibration_figures
 from .drawing import ReportFigure
 from .event_figures import control_figures, method_figures
@@ -70,8 +71,10 @@ def _section(shown: Shown, folder: Path) -> Section:
         folds.append(Fold("The systematics and their noise", [], [shifts]))
     checks = _drawn(shown.checks(), folder)
     folds.append(Fold("Checks of the unfolding", checks, [], list(tables.assumptions(shown))))
-    folds.append(Fold("Numbers", [], [tables.numbers(shown)]))
-    return Section(name, description, _drawn(shown.results(), folder), summary.notes(result, name), folds)
+    amplitudes = map(asymmetry_numbers, shown.outcome.spin_spectra.values())
+    folds.append(Fold("Numbers", [], [tables.numbers(shown), *amplitudes]))
+    figures = _drawn([*asymmetry_figures(shown), *shown.results()], folder)
+    return Section(name, description, figures, summary.notes(result, name), folds)
 
 
 def _with_predictions(section: Section, beside: Beside, folder: Path) -> Section:
@@ -147,6 +150,7 @@ def write_report(result: Result, folder: Path) -> None:
         is_expected=calibration is not None and result.is_pseudo_data,
         curves=_drawn(calibration_figures(analysis, calibration), figures),
         overview=tables.overview(measurements),
+        asymmetries=None if is_stopped else summary.asymmetry_table(result),
         unbinned=None if is_stopped else Table(*unbinned_table(result)),
         predictions=summary.predictions_table(besides),
         sections=sections,

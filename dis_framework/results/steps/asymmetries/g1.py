@@ -42,7 +42,7 @@ def _f2_and_r(amplitude: Spectrum, theory: Prediction) -> tuple[Floats, Floats]:
 
 def _a1(amplitude: Spectrum, r: Floats) -> Spectrum:
     factors = 1 + amplitude.means["epsilon"] * r
-    a1 = replace(amplitude * factors, densities={})
+    a1 = replace(amplitude * factors, name="A1")
     if amplitude.truth is None:
         return a1
     # What was injected is A₁ itself, so only the departure from that grows.
@@ -56,4 +56,4 @@ def _g1(a1: Spectrum, f2: Floats, r: Floats) -> Spectrum:
         [a1.means[name] if name in ("x", "q2") else a1.at(name) for name in a1.binning.names]
     )
     g1 = a1.converted("g1", "", ratio(f2, 2 * a1.means["x"] * (1 + r)))
-    return replace(g1, points=points, name="", densities={})
+    return replace(g1, points=points, name="g1", densities={})
