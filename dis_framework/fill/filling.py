@@ -41,6 +41,7 @@ MAX_DENSE_CELLS = 2**18  # of one `hist.Hist` in a Runner's output
 MAX_DENSE_TOTAL = 2**25  # of all the nominal ones of a slice, and again of all its varied ones
 OF_A_PREDICTION = ("migrations", "overlaps")  # those that give a truth and its errors
 # The fillers that need what is lost too.
+EVENTS_PER_MEASUREMENT = 45  # in a batch; with fewer, the time goes into starting on each measurement
 OF_THE_TRUTH = ("asymmetries", "groups", "migrations", "overlaps", "unbinned")
 
 
@@ -67,6 +68,18 @@ def built_in_fillers() -> dict[str, Filler]:
     }
 
 
+def _joined(batches: Iterable[Events], least: int) -> Iterator[Events]:
+    """The same events in batches of at least so many, but for the last."""
+    waiting: list[Events] = []
+    for events in batches:
+        waiting.append(events)
+        if sum(map(len, waiting)) >= least:
+            events, waiting = Events.concatenate(waiting), []
+            yield events
+    if waiting:
+        yield Events.concatenate(waiting)
+
+
 def _largest_dense(sizes: Iterable[int], copies: int) -> int:
     """The size up to which histograms may be dense, if there are so many copies of each."""
     total = 0
@@ -91,7 +104,7 @@ class Filling:
     def sums(self, batches: Iterable[Events], source: str) -> Output:
         """The sums of some events, with every histogram sparse."""
         output = Output()
-        for events in batches:
+        for events in _joined(batches, EVENTS_PER_MEASUREMENT * len(self.plan.analysis.measurements)):
             for batch in self._batches(events, source):
                 for part in batch.parts():
                     self._fill(part, output)

@@ -18,7 +18,6 @@ from .hepmc_text import parse
 from .packing import TextFile
 from .text import BLOCK, require_small
 
-BATCH_EVENTS = 5_000  # with fewer, an analysis of many measurements spends its time on starting each batch
 LISTING = b"START_EVENT_LISTING"
 EVENT_NUMBER = re.compile(rb"\nE[ \t]+(-?\d{1,15})\s")
 # The header does not tell the version: HepMC 3.0 wrote HepMC2's. An E line has three numbers in HepMC3.
@@ -42,28 +41,19 @@ class TextSource(FromCollider):
     def split(self, size: int) -> list[tuple[int, int]]:
         if self.file.compression:  # it can only be unpacked from its start
             return [(0, len(self.entries) - 1)]
-        return self._ranges(0, len(self.entries) - 1, size)
-
-    def _ranges(self, start: int, stop: int, size: int) -> list[tuple[int, int]]:
-        """Some blocks in ranges of about so many events."""
-        starts = (
-            start + np.unique((self.entries[start:stop] - self.entries[start]) // size, return_index=True)[1]
-        )
-        return list(pairwise([*starts.tolist(), stop]))
+        starts = np.unique(self.entries[:-1] // size, return_index=True)[1].tolist()
+        return list(pairwise([*starts, len(self.entries) - 1]))
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
         with self.file.open() as stream:
             stream.seek(int(self.positions[start]))
-            for first, last in self._ranges(start, stop, BATCH_EVENTS):
-                yield Events.concatenate([self._events(stream, block) for block in range(first, last)])
-
-    def _events(self, stream: IO[bytes], block: int) -> Events:
-        text = stream.read(int(self.positions[block + 1] - self.positions[block]))
-        record, weight, numbers = parse(text, self.version, len(self.collider.weights.names))
-        entries = np.arange(self.entries[block], self.entries[block + 1])
-        if len(record) != len(entries):
-            raise InputError("the file has changed since it was opened, or an E line is damaged")
-        return self.collider.events(record, None, weight, numbers if self.own_numbers else entries)
+            for block in range(start, stop):
+                text = stream.read(int(self.positions[block + 1] - self.positions[block]))
+                record, weight, numbers = parse(text, self.version, len(self.collider.weights.names))
+                entries = np.arange(self.entries[block], self.entries[block + 1])
+                if len(record) != len(entries):
+                    raise InputError("the file has changed since it was opened, or an E line is damaged")
+                yield self.collider.events(record, None, weight, numbers if self.own_numbers else entries)
 
 
 def open_text(file: EventFile) -> TextSource:
