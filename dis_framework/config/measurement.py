@@ -18,7 +18,7 @@ from ..model.species import CODES, SPECIES
 from ..support.settings import Positive, Settings
 from .bin_settings import binning_from, halved, with_mistaken_species
 from .cuts import Cuts
-from .modulations import MAX_AMPLITUDES, MAX_MODULATIONS, Modulation
+from .modulations import EPSILON, MAX_AMPLITUDES, MAX_MODULATIONS, Modulation
 from .plugged import SomeUnfolding
 from .published import PublishedTable, with_content
 
@@ -137,9 +137,9 @@ class Measurement(Settings):
 
     def named_quantities(self) -> list[str]:
         formulas = [each.formula for each in (*self.modulations, *self.injected)] + [*self.injected.values()]
+        formulas += [EPSILON] if formulas else []  # its mean in each bin is kept
         return [
             *(name for formula in formulas for name in Formula(formula).names),
-            *(["epsilon"] if formulas else []),  # its mean in each bin is kept
             *self.truth.names,
             *(self.reco.names if self.reco else ()),
             *self.selection,

@@ -17,6 +17,7 @@ MAX_MODULATIONS = 12
 MAX_AMPLITUDES = 16_000  # bins times modulations, whose matrix is inverted whole
 
 _B, _C, _V, _W = (f"depol_{letter}/depol_a" for letter in "bcvw")
+EPSILON = _B  # in place of its name, which a column of the user's may have
 FACTORS = MappingProxyType(
     {
         "UU cos(phi)": _V,
@@ -25,7 +26,7 @@ FACTORS = MappingProxyType(
         "LU sin(phi)": _W,
         "UL sin(phi)": _V,
         "UL sin(2*phi)": _B,
-        "LL 1": "1-(1-y)*epsilon",  # D, but for 1 + εR, which the theory gives later
+        "LL 1": f"1-(1-y)*{EPSILON}",  # D, but for 1 + εR, which the theory gives later
         "LL cos(phi)": _W,
         "UT sin(phi-phi_s)": "1",  # Sivers
         "UT sin(phi+phi_s)": _B,  # Collins

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...config.measurement import Measurement
+from ...config.modulations import EPSILON
 from ...config.polarisation import BEAMS
 from ...config.sample import RESPONDING
 from ...measure.binned.reweighting import position
@@ -29,7 +30,7 @@ from ..sums import Declared, Sums
 from .migrations import migration_axes
 
 POLARISATION = ("polarisation",)  # the key of the mean polarisations in each spin state
-MEANS = ("x", "q2", "epsilon")
+MEANS = {"x": "x", "q2": "q2", "epsilon": EPSILON}
 
 
 def _numbers(settings: Measurement) -> tuple[list[int], list[int]]:
@@ -165,7 +166,7 @@ def _fill_true(batch: Batch, name: str, add: Add) -> None:
     def true(formula: str) -> Floats:
         return np.nan_to_num(quantities[formula][inside])
 
-    columns = {quantity: true(quantity) for quantity in MEANS}
+    columns = {quantity: true(formula) for quantity, formula in MEANS.items()}
     for place, axis in _places(batch.plan, name).items():
         columns[place] = position(binning, axis, true(binning.names[axis]))
     for k, modulation in enumerate(settings.modulations):
