@@ -37,6 +37,7 @@ nav:
       - cross-sections.md
       - hadrons.md
       - identification.md
+      - spin.md
       - fixed-target.md
   - Plan:
       - projections.md

@@ -1,4 +1,4 @@
-"""Pseudo-experiments for multiplicities and asymmetries of identified hadrons, and their errors against iminuit."""
+"""Pseudo-experiments for the multiplicities and asymmetries of identified hadrons."""
 
 import argparse
 import runpy

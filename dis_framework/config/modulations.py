@@ -10,6 +10,7 @@ from typing import Self
 
 from ..model.errors import InputError, about
 from ..model.formula import Formula
+from ..support.files import safe_name
 
 UNPOLARISED = "UU"
 TERMS = (UNPOLARISED, "LU", "UL", "UT", "LL", "LT")  # the lepton's polarisation, and then the hadron's
@@ -45,6 +46,26 @@ FACTORS = MappingProxyType(
 )
 
 
+def standard_form(name: str) -> str | None:
+    """The key in `FACTORS` of a modulation of the cross section. None for a formula of the user's."""
+    term, _, angles = name.strip().partition(" ")
+    form = f"{term} {_with_products(angles).replace(' ', '')}"
+    return form if form in FACTORS else None
+
+
+def file_name(name: str) -> str:
+    """Such as "ut_sin_phi_minus_phi_s"."""
+    if (form := standard_form(name)) is None:
+        return safe_name(name)
+    spelled = form.removesuffix(" 1").lower().replace("+", " plus ").replace("-", " minus ")
+    return "_".join(re.findall(r"\w+", spelled))
+
+
+def _with_products(angles: str) -> str:
+    """So that sin(2phi) may be written as papers have it."""
+    return re.sub(r"\b(\d) ?phi", r"\1*phi", angles.strip()) or "1"
+
+
 @dataclass(frozen=True)
 class Modulation:
     """One term, such as "UT sin(phi-phi_s)".
@@ -52,7 +73,7 @@ class Modulation:
     Attributes:
         name: As the user wrote it.
         term: One of `TERMS`.
-        angles: The formula of its angles, without spaces. It is "1" for plain "LL".
+        angles: The formula of its angles. It is "1" for plain "LL".
         factor: The formula of the depolarisation and dilution, or "1".
     """
 
@@ -67,11 +88,11 @@ class Modulation:
         with about(f"asymmetry {name!r:.80}"):
             if term not in TERMS:
                 raise InputError(f'it must start with one of {", ".join(TERMS)}, as in "UT sin(phi-phi_s)"')
-            angles = re.sub(r"\b(\d) ?phi", r"\1*phi", angles.strip()) or "1"
+            angles = _with_products(angles)
             names = Formula(angles).names
             if term == UNPOLARISED and not names:
                 raise InputError("without angles this is the cross section itself")
-            factor = FACTORS.get(f"{term} {angles.replace(' ', '')}") if depolarisation else "1"
+            factor = FACTORS.get(standard_form(name) or "") if depolarisation else "1"
             if factor is None and not any(each.startswith(("depol_", "epsilon")) for each in names):
                 raise InputError(
                     "its depolarisation factor is not known; write that into it, "

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import hist
 import numpy as np
 
+from ...config.modulations import file_name
 from ...config.predictions import TRUTH_LABEL
 from ...measure.spectra.covariances import Covariances
 from ...measure.spectra.marginals import continuous_means
@@ -45,7 +46,7 @@ def _exports(result: Result | Mapping[str, Spectrum]) -> Iterator[Export]:
             columns = _columns(outcome.spectra) | _quality(outcome)
             yield Export([safe_name(name), safe_name(label)], outcome.spectra, columns)
             for key, each in outcome.spin_spectra.items():
-                yield Export([*map(safe_name, (name, label, key))], [each], _columns([each]))
+                yield Export([safe_name(name), safe_name(label), file_name(key)], [each], _columns([each]))
     analysis = result.analysis
     labels = [
         *[TRUTH_LABEL] * (not analysis.methods),

@@ -9,6 +9,7 @@ import numpy as np
 import yaml
 from isal import igzip
 
+from ...config.modulations import file_name
 from ...inputs.published.hepdata import HEADING, MEAN
 from ...measure.spectra.covariances import Covariances
 from ...measure.spectra.marginals import continuous_means
@@ -108,7 +109,7 @@ def _of_result(result: Result, method: str | None) -> tuple[str, list[Entry]]:
         entries.append(Entry(name, defined(outcome.spectrum), description, counted))
         for key, each in outcome.spin_spectra.items():
             words = f"{describe_amplitude(result, name, each)} Its bins are those of: {description}"
-            entries.append(Entry(f"{name}-{key}", each, words, counted))
+            entries.append(Entry(f"{name}-{file_name(key)}", each, words, counted))
     unbinned = result.chosen_unbinned(method)
     for name in unbinned:
         together = summary.describe_unbinned(result, name)

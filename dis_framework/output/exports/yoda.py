@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...config.modulations import file_name
 from ...inputs.published.hepdata_errors import PARTLY, UNCORRELATED
 from ...inputs.published.hepdata_places import interval
 from ...inputs.published.yoda import AXES, LABELS, OWN_IN_EACH_BIN, QUANTITY, UNIT
@@ -78,7 +79,8 @@ def _bare(name: str) -> str:
 def _of_result(result: Result, method: str | None) -> Iterator[tuple[str, Spectrum]]:
     result.require_passed()
     for name, label in result.chosen(method):
-        yield from ((f"{name}-{key}", each) for key, each in result[name, label].spin_spectra.items())
+        for key, each in result[name, label].spin_spectra.items():
+            yield f"{name}-{file_name(key)}", each
         convention = convention_of(result.analysis, name, result.quantities)
         if convention is None or not convention.table.is_yoda:
             yield name, result[name, label].spectrum

@@ -10,7 +10,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...config.modulations import FACTORS
+from ...config.modulations import standard_form
 from ...measure.spectra.comparison import predicted
 from ...measure.spectra.fitting import checked_spectra
 from ...measure.spectra.marginals import DENSITIES, divided_by
@@ -33,15 +33,11 @@ SAME_X = 0.02  # in ln x: published tables round it
 
 def _amplitude_symbol(name: str) -> str | None:
     """Such as A_UT^sin(φ − φ_S), for the modulations of the cross section."""
-    term, _, angles = name.partition(" ")
-    if f"{term} {angles.replace(' ', '') or 1}" not in FACTORS:
+    if (form := standard_form(name)) is None:
         return "$A_1$" if name == "A1" else None
-    angles = re.sub(r"sin|cos|phi|theta", r"\\\g<0>", angles.replace("*", ""))
-    return (
-        f"$A_{{{term}}}^{{{angles.replace('_s', '_S').replace('_r', '_R')}}}$"
-        if angles
-        else f"$A_{{{term}}}$"
-    )
+    term, angles = form.replace("*", "").replace("_s", "_S").replace("_r", "_R").split()
+    angles = re.sub(r"sin|cos|phi|theta", r"\\\g<0>", angles)
+    return f"$A_{{{term}}}$" if angles == "1" else f"$A_{{{term}}}^{{{angles}}}$"
 
 
 def value_label(spectrum: Spectrum) -> str:

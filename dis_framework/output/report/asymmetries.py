@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from ...config.modulations import file_name
 from ...measure.spectra.spectrum import Spectrum
 from ...results.spin_summary import against_injected, describe_amplitude
 from ...results.summary import Table, agreement_text
@@ -17,10 +18,8 @@ def asymmetry_figures(shown: Shown) -> Iterator[ReportFigure]:
     """Each amplitude, with what was injected as lines."""
     title = shown.label + ", projection" * (shown.result.analysis.projection is not None)
     for key, spectrum in shown.outcome.spin_spectra.items():
-        name, caption = (
-            f"{safe_name(shown.name)}-{safe_name(key)}",
-            describe_amplitude(shown.result, shown.name, spectrum),
-        )
+        name = f"{safe_name(shown.name)}-{file_name(key)}"
+        caption = describe_amplitude(shown.result, shown.name, spectrum)
         if (fit := against_injected(shown.result, spectrum)) is not None:
             caption += f" Against the injected values: {agreement_text(fit)}."
         if spectrum.binning.ndim > 2 or (spectrum.binning.ndim == 2 and spectrum.binning.categories):
