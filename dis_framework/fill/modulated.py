@@ -8,7 +8,7 @@ from ..config.measurement import Measurement
 from ..model.arrays import Floats, Integers
 from ..model.errors import InputError, about
 from .batch import Batch
-from .binned_entries import Migrations, entries_at, migrations
+from .binned_entries import Migrations, entries_at, migrations, values_at
 from .entries import measured_entries, true_entries
 from .plan import Plan
 from .slices import TRUTH
@@ -27,15 +27,13 @@ def modulation_values(batch: Batch, name: str, level: str) -> list[Floats]:
 
 
 def _values(batch: Batch, name: str, level: str) -> list[Floats]:
-    settings, counted = batch.plan.analysis.measurements[name], entries_at(batch, name, level).counted
-    if level == TRUTH:
-        entries = true_entries(batch.truth, settings.per)
-    else:
-        entries = measured_entries(batch, level, settings.per)
-    values = []
-    for modulation in settings.modulations if entries is not None else ():
+    settings, binned = batch.plan.analysis.measurements[name], entries_at(batch, name, level)
+    per, values = settings.per, []
+    entries = true_entries(batch.truth, per) if level == TRUTH else measured_entries(batch, level, per)
+    assert entries is not None  # only generated events have their true level filled
+    for modulation in settings.modulations:
         with about(f"asymmetry {modulation.name!r}"):
-            values.append(entries[modulation.formula][counted])  # type: ignore[index]
+            values.append(values_at(entries, modulation.formula, binned.rows)[binned.counted])
             if not np.isfinite(values[-1]).all():
                 raise InputError("it is NaN or infinite for some entries; cut those away")
     return values
@@ -59,7 +57,7 @@ def injected_weights(batch: Batch, name: str, entries: Migrations) -> Floats | N
     """
     plan, settings = batch.plan, batch.plan.analysis.measurements[name]
     is_dealt = plan.slice.role == "simulation" and plan.shares.pseudo_data
-    if not settings.inject or not (is_dealt or plan.slice.role == "data"):
+    if not settings.inject or batch.is_predicting or not (is_dealt or plan.slice.role == "data"):
         return None
     if entries.true is None:
         raise InputError(f"measurements.{name}.inject: these data have no truth to inject asymmetries by")

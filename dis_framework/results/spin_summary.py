@@ -17,7 +17,7 @@ def spin_statements(result: EvaluatedRun) -> Iterator[str]:
     if not any(state.lepton or state.hadron for state in spin.states):
         return
     states = [
-        f"{state.lepton:+.3g} and {state.hadron:+.3g}"
+        f"{state.lepton:.3g} and {state.hadron:.3g}"
         + " vertical" * (state.polarisation.direction == "vertical")
         + f" ({share:.1%})"
         for state, share in zip(spin.states, spin.shares, strict=True)

@@ -5,7 +5,7 @@ spin state, so that each state's weight, and its errors, can be applied later.
 """
 
 from collections.abc import Callable
-from itertools import combinations_with_replacement, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -39,15 +39,14 @@ def _numbers(settings: Measurement) -> tuple[list[int], list[int]]:
     return [k for k, m in modulations if m.is_polarised], [k for k, m in modulations if not m.is_polarised]
 
 
-def _in_rows(settings: Measurement, responds: bool) -> list[Product]:
+def _in_rows(settings: Measurement) -> list[Product]:
     polarised, unpolarised = _numbers(settings)
-    pairs = [(f"measured {j}", f"measured {k}") for j, k in combinations_with_replacement(polarised, 2)]
-    products: list[Product] = [(), *((f"measured {k}",) for k in polarised + unpolarised), *pairs]
-    products += [(f"measured {j}", f"measured {k}") for j, k in combinations_with_replacement(unpolarised, 2)]
-    if responds:
-        products += [(*pair, f"true {k}") for pair in pairs for k in unpolarised]
-        products += [(f"error {k}",) * 2 for k in polarised]
-        products += [(f"square {j}", f"square {k}") for j, k in combinations_with_replacement(polarised, 2)]
+    products: list[Product] = [(), *((f"measured {k}",) for k in polarised + unpolarised)]
+    products += [(f"measured {j}", f"measured {k}") for j, k in product(unpolarised, repeat=2)]
+    products += [(f"error {k}",) * 2 for k in polarised]
+    for j, k in product(polarised, repeat=2):
+        pair = f"measured {j}", f"measured {k}"
+        products += [pair, (f"square {j}", f"square {k}"), *((*pair, f"true {u}") for u in unpolarised)]
     return products
 
 
@@ -91,8 +90,7 @@ class AsymmetriesFiller:
                 continue
             bins, places = plan.bins[name], list(_places(plan, name))
             for method in plan.analysis.methods_of(name):
-                products = _in_rows(settings, role in RESPONDING)
-                declared[name, method, "rows"] = [product_axis(products), migration_axes(bins)[0]]
+                declared[name, method, "rows"] = [product_axis(_in_rows(settings)), migration_axes(bins)[0]]
                 if role in RESPONDING:
                     products = _in_cells(settings, places)
                     declared[name, method, "cells"] = [product_axis(products), *migration_axes(bins)]
@@ -138,23 +136,27 @@ def _fill_polarisation(batch: Batch, add: Add) -> None:
 def _fill_measured(batch: Batch, name: str, method: str, add: Add) -> None:
     plan, settings = batch.plan, batch.plan.analysis.measurements[name]
     event, row, components = modulated_entries(batch, name, method)
-    weight = batch.events.weight[event] * components[0]
-    columns = {f"measured {k}": values for k, values in enumerate(modulation_values(batch, name, method))}
-    if plan.slice.role in RESPONDING:
-        entries, seen, (reco, truth) = migrations(batch, name, method), slice(len(event)), plan.bins[name]
-        assert entries.true is not None
-        for k, modulation in enumerate(settings.modulations):
-            columns[f"true {k}"] = np.nan_to_num(entries.true(modulation.formula)[seen])
-            columns[f"error {k}"] = columns[f"measured {k}"] - columns[f"true {k}"]
-            columns[f"square {k}"] = columns[f"measured {k}"] ** 2
-        for place, axis in _places(plan, name).items():
-            columns[place] = position(truth, axis, entries.true_values[axis][seen])
-        column = ~entries.inside[seen] * (len(truth) + 3) + entries.column[seen]
-        # Pseudo-data make no response.
-        main = np.flatnonzero(batch.truth.group[event] < plan.segments) if plan.parts > 1 else seen
-        cell, own = column * (len(reco) + 3) + row, {key: values[main] for key, values in columns.items()}
-        add((name, method, "cells"), event[main], cell[main], weight[main], own)
+    weight, seen, columns = batch.events.weight[event] * components[0], slice(len(event)), {}
+    entries = migrations(batch, name, method) if plan.slice.role in RESPONDING else None
+    for k, measured in enumerate(modulation_values(batch, name, method)):
+        true = measured  # for data and backgrounds, whose truth is never read
+        if entries is not None and entries.true is not None:
+            true = np.nan_to_num(entries.true(settings.modulations[k].formula)[seen])
+        own = {"measured": measured, "true": true, "error": measured - true, "square": measured**2}
+        columns |= {f"{what} {k}": values for what, values in own.items()}
     add((name, method, "rows"), event, row, weight, columns)
+    if entries is None:
+        return
+
+    reco, truth = plan.bins[name]
+    for place, axis in _places(plan, name).items():
+        columns[place] = position(truth, axis, entries.true_values[axis][seen])
+    cell = (~entries.inside[seen] * (len(truth) + 3) + entries.column[seen]) * (len(reco) + 3) + row
+    main = (
+        np.flatnonzero(batch.truth.group[event] < plan.segments) if plan.parts > 1 else seen
+    )  # no pseudo-data
+    columns = {key: values[main] for key, values in columns.items()}
+    add((name, method, "cells"), event[main], cell[main], weight[main], columns)
 
 
 def _fill_true(batch: Batch, name: str, add: Add) -> None:
