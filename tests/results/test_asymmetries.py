@@ -251,3 +251,16 @@ def test_pairs_and_a_formula_of_the_user(samples):
     assert p_value(first, 0.5) > 0.001
     assert p_value(second, 0) > 0.001
     assert first.errors < 0.05
+
+
+def test_unpolarised_terms_beside_a_prediction_and_a_simulated_background(samples):
+    other = {"events": samples["up"]["events"], "role": "prediction"}
+    walls = {"events": samples["down"]["events"], "role": "background", "scale": 0.3}
+    measurements = of_hadrons(SIVERS, CAHN, inject={SIVERS: 0.4}) | {"plain": of_hadrons()["a"]}
+    settings = {"polarisation": {"hadron": 1, "direction": "vertical"}, "split": {"pseudo_data": 0.5}}
+    result = disfw.run(
+        analysis_of({"mc": samples["mc"], "other": other, "walls": walls}, measurements, **settings)
+    )
+    assert p_value(result["a", "el"].asymmetries[SIVERS], 0.4) > 0.001
+    for label in ("truth", "other"):
+        np.testing.assert_allclose(result["a", label].events.errors, result["plain", label].events.errors)

@@ -25,6 +25,7 @@ MAX_SERIES = 8
 MAX_MATRICES = 12
 FONT_SIZE, LETTERS = 9, 105  # points, and the letters of one point that fit into an inch
 STRIP, GAP = 0.36, 1.0  # inches, for the headings of columns and rows, and between two matrices
+BELOW = 0.28  # inches, for the numbers along the axis
 # From the antiproton to the proton: cool for negative hadrons, and warm for positive ones.
 SPECIES_COLOURS = dict(
     zip(ORDER, ("#1b2a6b", "#2ca089", "#3f90da", "#bd1f01", "#ffa90e", "#832db6"), strict=True)
@@ -188,6 +189,9 @@ class Matrix:
         if np.isfinite(np.concatenate(self.models)).any():
             ax.plot([], [], color=REFERENCE_COLOUR, lw=0.8, label=plain(self.model_name))
         Compared(grid.binning, self.series, {}, self.label).on_grid(ax, grid, limits, log)
+        if self.title and (legend := ax.get_legend()) is not None:  # above, it would run into the title
+            legend.set_loc("upper left")
+            legend.set_bbox_to_anchor((-0.05, -BELOW / inches_of(ax)[1]))
 
 
 def _colours(binning: Binning, name: str, firsts: list[int]) -> list[str]:
