@@ -19,8 +19,8 @@ def test_a_small_version_closes_where_the_simulation_would_not(repository):
         events = 20_000 if sample.luminosity is None else round(20_000 * sample.luminosity / 2.25)
         simulate = sample.simulate.options | {"generator": "pythia", "events": events, "q2_min": 1.1}
         samples[name] = dict(sample) | {"simulate": simulate}
-        if sample.luminosity is not None:  # about 70 nb lie above this Q²
-            samples[name]["luminosity"] = events / 70_000
+        if sample.luminosity is not None:  # about 60 nb lie above this Q²
+            samples[name]["luminosity"] = events / 60_000
     x = [0.09, 0.25, 0.6]
     bins = {"sigma_r": {"x": x, "q2": [1.4, 2.5, 9]}, "events": {"x": x}}
     bins["pions"] = {"z": [0.1, 0.2, 0.45, 0.8, 1], "x": x}

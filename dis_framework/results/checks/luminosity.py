@@ -14,7 +14,8 @@ WRONG_UNITS = 100  # a factor between data and simulation that no model is off b
 def check(weighting: Weighting) -> None:
     for record in weighting.run.records.values():
         stated, totals = record.settings.luminosity, record.totals
-        if stated is not None and record.cross_section is not None:
+        # A spin state has its own cross section, which the events need not know of.
+        if stated is not None and record.cross_section is not None and not record.settings.polarisation:
             # Weights may be a tilt that the stated cross section does not know of.
             weighted = totals["weight"] != totals["squared weight"]
             tolerance = 0.25 if weighted else 0.03 if record.has_truth else 0.15

@@ -1,1 +1,1 @@
-"""The steps from sums of modulations to asymmetries: `equations`, `extraction`, `errors` and `spectra`."""
+"""From sums of modulations to asymmetries: `equations`, `extraction`, `errors`, `choice` and `spectra`."""

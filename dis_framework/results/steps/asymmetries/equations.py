@@ -87,14 +87,22 @@ class Simulated:
         return cells.row[kept], cells.column[kept], ~cells.fake[kept], table
 
     @property
+    def row(self) -> Integers:
+        return self._selected[0]
+
+    @property
+    def column(self) -> Integers:
+        return self._selected[1]
+
+    @property
     def of_cells(self) -> ProductTable:
         return self._selected[3]
 
     def by_row(self, values: Floats) -> Floats:
-        return sums_by(self._selected[0], values, self.layout.row_map.shape[0])
+        return sums_by(self.row, values, self.layout.row_map.shape[0])
 
     def by_column(self, values: Floats) -> Floats:
-        return sums_by(self._selected[1], values, len(self.ratios))
+        return sums_by(self.column, values, len(self.ratios))
 
     def mean_in_rows(self, values: Floats) -> Floats:
         """Of one vector for each cell."""
@@ -146,7 +154,7 @@ class Simulated:
         """For a fit that uses only these rows."""
         totals = np.zeros(len(self.moments.counts))
         totals[rows] = self.moments.counts[rows]
-        return sharing_of(*self._selected[:2], self.of_cells(), totals, len(self.ratios))
+        return sharing_of(self.row, self.column, self.of_cells(), totals, len(self.ratios))
 
     def fit(self, cells: ModulatedCells, sharing: Matrix) -> AmplitudeFit:
         own = self.of_cells.times(cells.is_own.astype(np.float64))
@@ -160,14 +168,14 @@ class Simulated:
     def centred_truth(self) -> Floats:
         """Each cell's sums of the true unpolarised modulations, less its column's mean."""
         sums = self.of_cells.vectors(self.kinds[0].columns("true"))
-        return np.asarray(sums - self.of_cells()[:, None] * self.selected_means[self._selected[1]])
+        return np.asarray(sums - self.of_cells()[:, None] * self.selected_means[self.column])
 
 
 def unpolarised_equations(
     simulated: Simulated, data: Moments, spin: SpinStates, sharing: Matrix
 ) -> tuple[ModulatedCells, Floats]:
     """For the excess e by which the data have 1 + e (m − ⟨m⟩) times the simulation's selected entries."""
-    table, kind, (row, column, *_) = simulated.of_cells, simulated.kinds[0], simulated.cells(np.zeros(0))
+    table, kind, row, column = simulated.of_cells, simulated.kinds[0], simulated.row, simulated.column
     measured = table.vectors(kind.columns("measured"))
     blocks = table.matrices(kind.columns("measured"), kind.columns("true"))
     blocks -= measured[:, :, None] * simulated.selected_means[column, None, :]
@@ -194,23 +202,32 @@ def unpolarised_scales(table: ProductTable, kind: Kind) -> Floats:
     return 2 * ratio(table()[:, None], table.squares(kind.columns("factor")))
 
 
-class PolarisedEquations(NamedTuple):
-    cells: ModulatedCells
+class PolarisedSums(NamedTuple):
     sums: Floats  # with the simulation's acceptance in the place of the data's
     to_simulation: Floats  # the matrix in each bin by which they got that
     products: Floats  # the simulation's, of two weighted modulations in each bin
 
 
-def polarised_equations(
+def _flat_share(simulated: Simulated, excess: Floats) -> Floats:
+    """Of each cell's entries, the share that is left without the excess of unpolarised modulations."""
+    return np.asarray(1 - (excess * simulated.selected_means).sum(axis=1)[simulated.column])
+
+
+def polarised_cells(simulated: Simulated, spin: SpinStates, excess: Floats) -> ModulatedCells:
+    """The polarised terms add to the unpolarised ones, and are not scaled by their `excess`."""
+    kind, table = simulated.kinds[1], simulated.of_cells.times(_flat_share(simulated, excess))
+    mixing = np.tensordot(spin.shares, spin.mixing(kind.modulations), 1)
+    return simulated.cells(table.matrices(kind.columns("measured"), kind.columns("true")) * mixing)
+
+
+def polarised_sums(
     simulated: Simulated, data: Moments, spin: SpinStates, sharing: Matrix, excess: Floats
-) -> PolarisedEquations:
-    """`excess` is that of the unpolarised modulations, which add to these and do not scale them."""
-    unpolarised, kind = simulated.kinds
-    measured, column = kind.columns("measured"), simulated.cells(np.zeros(0)).column
+) -> PolarisedSums:
+    """The data's side of the equations."""
+    (unpolarised, kind), column = simulated.kinds, simulated.column
+    measured, flat_share = kind.columns("measured"), _flat_share(simulated, excess)
     mixing = spin.mixing(kind.modulations)
     mean_mixing = np.tensordot(spin.shares, mixing, 1)
-    flat_share = 1 - (excess * simulated.selected_means).sum(axis=1)[column]
-    blocks = simulated.of_cells.times(flat_share).matrices(measured, kind.columns("true")) * mean_mixing
 
     rows = simulated.of_rows
     expected = simulated.moments.products.copy()
@@ -229,7 +246,7 @@ def polarised_equations(
     to_simulation = (expected + one_entry) @ np.linalg.pinv(observed + one_entry)
     sums = sharing @ np.einsum("sk,srk->rk", spin.of(kind.modulations)[0], data.polarised)
     sums = np.einsum("bjk,bk->bj", to_simulation, sums)
-    return PolarisedEquations(simulated.cells(blocks), sums, to_simulation, expected)
+    return PolarisedSums(sums, to_simulation, expected)
 
 
 def shared(sharing: Matrix, by_row: Floats) -> Floats:

@@ -11,20 +11,19 @@ from ....measure.spectra.covariances import Covariances, ErrorSource, diagonal, 
 from ....measure.spectra.entry_covariance import EntryProducts, EntrySource, Term
 from ....model.arrays import Floats
 from ....model.matrices import Matrix
-from .equations import (
-    shared,
-    unpolarised_amplitudes,
-    unpolarised_scales,
-)
+from .equations import shared, unpolarised_amplitudes, unpolarised_scales
 from .extraction import Extraction
 
 
 def _layer(extraction: Extraction, layer: int, places: Matrix) -> Matrix:
     """A map from one layer of the entries as a map from all. 0 has the counts, k + 1 the modulation k."""
-    size = places.shape[1]
-    return places @ picking(
-        slice(layer * size, (layer + 1) * size), (len(extraction.sums.modulations) + 1) * size
-    )
+    size, layers = places.shape[1], len(extraction.sums.modulations) + 1
+    return places @ picking(slice(layer * size, (layer + 1) * size), layers * size)
+
+
+def _centred(extraction: Extraction, k: int, means: Floats, places: Matrix) -> Matrix:
+    """The map to the sums of the modulation k, less its mean in each place."""
+    return _layer(extraction, k + 1, places) - diagonal(means) @ _layer(extraction, 0, places)
 
 
 def _by_modulation(fit: AmplitudeFit, sources: Sequence[ErrorSource]) -> list[Covariances]:
@@ -36,28 +35,19 @@ def _by_modulation(fit: AmplitudeFit, sources: Sequence[ErrorSource]) -> list[Co
 
 def errors_of_excess(extraction: Extraction) -> list[Covariances]:
     """Data, simulation and backgrounds all move the difference between the mean modulations."""
-    simulated, rows, products = (
-        extraction.simulated,
-        extraction.setup.layout.row_map,
-        extraction.setup.sums.products,
-    )
-    centred = [
-        _layer(extraction, k + 1, rows) - diagonal(means) @ _layer(extraction, 0, rows)
-        for k, means in zip(extraction.kinds[0].numbers, simulated.measured_means.T, strict=True)
-    ]
-    ratios = ratio(simulated.of_rows(), simulated.tables.of_rows.mapped(rows)())
-    sets = [("data", products.data, np.ones(len(ratios))), ("response", products.simulation, -ratios)]
-    sets += [("background", products.backgrounds, -np.ones(len(ratios)))] * bool(
-        simulated.tables.of_backgrounds
-    )
-    fit, sources = extraction.unpolarised_fit, []
-    for name, own, factors in sets:
-        mapping = sparse.vstack(
-            [extraction.sharing @ diagonal(factors) @ each for each in centred], format="csr"
-        )
-        sources.append(
-            EntrySource(name, own, [Term(modulated(extraction.sums.level), mapping, fit.jacobian)])
-        )
+    simulated, fit, rows = extraction.simulated, extraction.unpolarised_fit, extraction.setup.layout.row_map
+    products, level = extraction.setup.sums.products, modulated(extraction.sums.level)
+    centred = [_centred(extraction, k, means, rows) for k, means in enumerate(simulated.measured_means.T)]
+
+    def source(name: str, own: EntryProducts, factors: Floats) -> EntrySource:
+        shares = extraction.sharing @ diagonal(factors)
+        mapping = sparse.vstack([shares @ each for each in centred], format="csr")
+        return EntrySource(name, own, [Term(level, mapping, fit.jacobian)])
+
+    ones, ratios = np.ones(rows.shape[0]), ratio(simulated.of_rows(), simulated.tables.of_rows.mapped(rows)())
+    sources = [source("data", products.data, ones), source("response", products.simulation, -ratios)]
+    if simulated.tables.of_backgrounds:
+        sources.append(source("background", products.backgrounds, -ones))
     return _by_modulation(fit, sources)
 
 
@@ -67,38 +57,31 @@ def unpolarised_errors(extraction: Extraction, of_excess: Sequence[Covariances])
     slopes = unpolarised_amplitudes(simulated, extraction.excess)[1]
     scales = ratio(unpolarised_scales(simulated.of_true_bins, kind), simulated.of_true_bins())
     level, errors = modulated((extraction.sums.level[0], TRUTH)), []
-    for j, k in enumerate(kind.numbers):
-        centred = _layer(extraction, k + 1, columns) - diagonal(simulated.generated_means[:, j]) @ _layer(
-            extraction, 0, columns
-        )
+    for k in kind.numbers:
+        centred = _centred(extraction, k, simulated.generated_means[:, k], columns)
         own = EntrySource("response", extraction.setup.sums.products.simulation, [Term(level, centred)])
-        terms = [(each, diagonal(slopes[:, j, other])) for other, each in enumerate(of_excess)]
-        errors.append(Covariances.mapped([*terms, (Covariances.of_sources([own]), diagonal(scales[:, j]))]))
+        terms = [(each, diagonal(slopes[:, k, other])) for other, each in enumerate(of_excess)]
+        errors.append(Covariances.mapped([*terms, (Covariances.of_sources([own]), diagonal(scales[:, k]))]))
     return errors
 
 
 def polarised_errors(extraction: Extraction) -> list[Covariances]:
     """The data move the weighted sums, and through their number the products that those are divided by."""
-    equations, fit, sharing = extraction.equations, extraction.polarised_fit, extraction.sharing
+    weighted, fit, sharing = extraction.weighted, extraction.polarised_fit, extraction.sharing
+    products, level = extraction.setup.sums.products, extraction.sums.level
     rows = sharing @ extraction.setup.layout.row_map
-    of_sums = sparse.vstack(
-        [_layer(extraction, k + 1, rows) for k in extraction.kinds[1].numbers], format="csr"
-    )
-    per_entry = ratio(equations.sums, sharing @ (extraction.sums.spin.weights["UU"] @ extraction.data.counts))
-    per_entry *= not extraction.conditions.is_projection  # whose products know of no asymmetry
-    mapping = by_bin(equations.to_simulation) @ of_sums - by_bin(per_entry[:, :, None]) @ _layer(
-        extraction, 0, rows
-    )
+    layers = [_layer(extraction, k + 1, rows) for k in extraction.kinds[1].numbers]
+    mapping = by_bin(weighted.to_simulation) @ sparse.vstack(layers, format="csr")
+    if not extraction.conditions.is_projection:  # whose products know of no asymmetry
+        counts = sharing @ (extraction.sums.spin.weights["UU"] @ extraction.data.counts)
+        mapping -= by_bin(ratio(weighted.sums, counts)[:, :, None]) @ _layer(extraction, 0, rows)
     mapping = diagonal(_narrowing(extraction).T.ravel()) @ mapping
-    products = extraction.setup.sums.products
-    level = extraction.sums.level
     of_data = EntrySource("data", products.data, [Term(modulated(level), mapping, fit.jacobian)])
 
     noise = EntryProducts((products.simulation.key, level), {(level, level): _smearing_noise(extraction)})
     in_bins = sparse.block_diag([sharing] * fit.shape[1], format="csr")
-    return _by_modulation(
-        fit, [of_data, EntrySource("response", noise, [Term(level, in_bins, fit.jacobian)])]
-    )
+    of_response = EntrySource("response", noise, [Term(level, in_bins, fit.jacobian)])
+    return _by_modulation(fit, [of_data, of_response])
 
 
 def _narrowing(extraction: Extraction) -> Floats:
@@ -122,11 +105,10 @@ def _smearing_noise(extraction: Extraction) -> Matrix:
     """
     simulated, kind, spin = extraction.simulated, extraction.kinds[1], extraction.sums.spin
     table, measured = simulated.of_rows, kind.columns("measured")
-    in_cells = extraction.polarised_fit.in_cells(extraction.equations.cells, extraction.nominal.polarised)
+    in_cells = extraction.polarised_fit.in_cells(extraction.polarised_fit.cells, extraction.nominal.polarised)
     means, squares = simulated.mean_in_rows(in_cells), simulated.mean_in_rows(in_cells**2)
-    residuals = (
-        table.squares(measured) * (squares - means**2) + table.squares(kind.columns("error")) * squares
-    )
+    residuals = table.squares(measured) * (squares - means**2)
+    residuals += table.squares(kind.columns("error")) * squares
     strengths = spin.strengths(kind.modulations)
     cells = extraction.setup.simulated
     counts = cells.spectrum(simulated.ratios[cells.column])

@@ -18,10 +18,11 @@ from ..unfolding import Estimate
 from .equations import (
     Kind,
     Moments,
-    PolarisedEquations,
+    PolarisedSums,
     Simulated,
     expected_data,
-    polarised_equations,
+    polarised_cells,
+    polarised_sums,
     unpolarised_amplitudes,
     unpolarised_equations,
     unpolarised_scales,
@@ -91,8 +92,9 @@ class Extraction:
             rows = self.setup.layout.row_map
             return Moments.stacked([Moments.of(table.mapped(rows), self.kinds) for table in self.sums.data()])
         assert self.truth is not None
-        in_cells = self.truth[self.simulated.cells(np.zeros(0)).column]
-        return expected_data(self.simulated, self.sums.spin, in_cells[:, self.kinds[1].numbers])
+        fit = self.polarised_fit
+        in_cells = fit.in_cells(fit.cells, self.truth[:, self.kinds[1].numbers])
+        return expected_data(self.simulated, self.sums.spin, in_cells)
 
     @cached_property
     def unpolarised_fit(self) -> AmplitudeFit:
@@ -111,21 +113,23 @@ class Extraction:
 
     @cached_property
     def excess(self) -> Floats:
-        return self._excess(self.simulated, self.sums.spin, self._zeros(self.kinds[0]))
+        none = self._zeros(self.kinds[0])
+        return none if self.conditions.is_projection else self._excess(self.simulated, self.sums.spin, none)
 
     @cached_property
-    def equations(self) -> PolarisedEquations:
-        return polarised_equations(self.simulated, self.data, self.sums.spin, self.sharing, self.excess)
+    def weighted(self) -> PolarisedSums:
+        return polarised_sums(self.simulated, self.data, self.sums.spin, self.sharing, self.excess)
 
     @cached_property
     def polarised_fit(self) -> AmplitudeFit:
-        return self.simulated.fit(self.equations.cells, self.sharing)
+        return self.simulated.fit(polarised_cells(self.simulated, self.sums.spin, self.excess), self.sharing)
 
     def _solved(self, simulated: Simulated, spin: SpinStates, excess: Floats, start: Floats) -> Amplitudes:
         unpolarised = unpolarised_amplitudes(simulated, excess)[0] if self.kinds[0].numbers else excess
         if not self.kinds[1].numbers:
             return Amplitudes(excess, unpolarised, start)
-        cells, sums, *_ = polarised_equations(simulated, self.data, spin, self.sharing, excess)
+        cells = polarised_cells(simulated, spin, excess)
+        sums = polarised_sums(simulated, self.data, spin, self.sharing, excess).sums
         # The weights grow with the polarisation, and the nominal Jacobian is for the nominal ones.
         nominal, varied = (each.strengths(self.kinds[1].modulations) for each in (self.sums.spin, spin))
         cells, sums = (

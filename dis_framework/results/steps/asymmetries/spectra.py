@@ -12,21 +12,15 @@ from ....measure.spectra.derivation import derived
 from ....measure.spectra.spectrum import Spectrum
 from ....measure.spectra.variations import shifts_and_sides
 from ....model.arrays import Floats, Mask
-from ....model.errors import InputError
 from ....plugin.systematic import side_labels
 from ...sums.conditions import Conditions
-from ...sums.product_table import ProductTable
 from ..inputs import Setup
 from ..uncertainties import OF_SIMULATION
 from ..unfolding import Estimate
-from .equations import (
-    shared,
-)
+from .choice import amplitude_tests
 from .errors import errors_of_excess, polarised_errors, unpolarised_errors
 from .extraction import Extraction
 
-ENTRIES_PER_MODULATION = 4  # in a bin, and as many again for its count, or its errors are not Gaussian
-LEAST_EIGENVALUE = 1e-3  # of the correlations between modulations, below which they cannot be told apart
 MEANS = ("x", "q2", "epsilon")
 
 
@@ -43,7 +37,7 @@ def asymmetries_of(setup: Setup, estimate: Estimate, counts: Spectrum, condition
     """The amplitudes in the bins of `counts`."""
     assert setup.sums.modulations is not None
     extraction = Extraction(setup, estimate, setup.sums.modulations, conditions)
-    (unpolarised, polarised), tests = extraction.kinds, _tests(extraction)
+    (unpolarised, polarised), tests = extraction.kinds, amplitude_tests(extraction)
     varied = {
         name: [extraction.under(label, side) for label, side in side_labels(name, sides).items()]
         for name, sides in conditions.systematics.items()
@@ -54,21 +48,18 @@ def asymmetries_of(setup: Setup, estimate: Estimate, counts: Spectrum, condition
         sides = {name: [getattr(each, part)[:, column] for each in own] for name, own in varied.items()}
         return _spectrum(counts, values, sides, covariances, conditions.is_projection)
 
-    amplitudes = {}
+    def spectra(part: str, errors: Sequence[Covariances]) -> list[Spectrum]:
+        return [spectrum(part, column, covariances) for column, covariances in enumerate(errors)]
+
+    amplitudes, corrected = [], counts
     if unpolarised.numbers:
         of_excess = errors_of_excess(extraction)
-        for column, (k, covariances) in enumerate(
-            zip(unpolarised.numbers, unpolarised_errors(extraction, of_excess), strict=True)
-        ):
-            amplitudes[k] = spectrum("unpolarised", column, covariances)
-        excesses = [spectrum("excess", column, each) for column, each in enumerate(of_excess)]
-        corrected = _corrected_counts(extraction, counts, excesses)
-    for column, covariances in enumerate(polarised_errors(extraction) if polarised.numbers else ()):
-        amplitudes[polarised.numbers[column]] = spectrum("polarised", column, covariances)
-    named = {
-        extraction.sums.modulations[k].name: _described(extraction, k, each) for k, each in amplitudes.items()
-    }
-    return Asymmetries(corrected if unpolarised.numbers else counts, named, tests)
+        amplitudes += spectra("unpolarised", unpolarised_errors(extraction, of_excess))
+        corrected = _corrected_counts(extraction, counts, spectra("excess", of_excess))
+    if polarised.numbers:
+        amplitudes += spectra("polarised", polarised_errors(extraction))
+    described = [_described(extraction, k, amplitude) for k, amplitude in enumerate(amplitudes)]
+    return Asymmetries(corrected, {each.name: each for each in described}, tests)
 
 
 def _spectrum(
@@ -101,53 +92,13 @@ def _spectrum(
 
 def _described(extraction: Extraction, k: int, amplitude: Spectrum) -> Spectrum:
     """With its name, its truth, and the mean kinematics at which it applies."""
-    table: ProductTable = extraction.simulated.of_true_bins
+    table = extraction.simulated.of_true_bins
     squared = (f"true {k}",) * 2
     means = {name: ratio(table(*squared, name), table(*squared))[1:-1] for name in MEANS}
     truth = None if extraction.truth is None else extraction.truth[1:-1, k]
     values = truth if extraction.conditions.is_projection and truth is not None else amplitude.values
     name = extraction.sums.modulations[k].name
     return replace(amplitude, values=values, truth=truth, name=name, means={**amplitude.means, **means})
-
-
-def _tests(extraction: Extraction) -> dict[str, Mask]:
-    """The bins with enough entries, and those in which the acceptance tells the modulations apart."""
-    simulated, (unpolarised, polarised) = extraction.simulated, extraction.kinds
-    least = ENTRIES_PER_MODULATION * (1 + len(extraction.sums.modulations))
-    has_entries = extraction.setup.scale * extraction.setup.simulated.selected[0, 1:-1] >= least
-    tests = {f"they expect under {least} selected entries": has_entries}
-    products = {}
-    if unpolarised.numbers:
-        measured, means = (
-            unpolarised.columns("measured"),
-            simulated.of_rows.vectors(unpolarised.columns("measured")),
-        )
-        squares = shared(extraction.sharing, simulated.of_rows.matrices(measured, measured))
-        constant = ratio(means[:, :, None] * means[:, None, :], simulated.of_rows())
-        products[0] = squares - shared(extraction.sharing, constant), squares
-    if polarised.numbers:
-        products[1] = (extraction.equations.products,) * 2
-    for number, (matrices, squares) in products.items():
-        sizes = np.sqrt(abs(np.einsum("bkk->bk", squares)))
-        eigenvalues, vectors = np.linalg.eigh(ratio(matrices, sizes[:, :, None] * sizes[:, None, :])[1:-1])
-        are_distinct = eigenvalues[:, 0] > LEAST_EIGENVALUE
-        if (is_poor := has_entries & ~are_distinct).any():
-            parts = (vectors[is_poor, :, 0] ** 2).mean(axis=0)
-            modulations = extraction.kinds[number].modulations
-            first, *others = (
-                repr(m.name) for m, part in zip(modulations, parts, strict=True) if part > parts.max() / 4
-            )
-            reason = (
-                f"the acceptance cannot tell {first} from {' and '.join(others) or 'the unpolarised rate'}"
-            )
-            if not (has_entries & are_distinct).any():
-                raise InputError(f"{reason}; leave out {'one of them' if others else 'that modulation'}")
-            tests[reason] = are_distinct
-        fit = extraction.polarised_fit if number else extraction.unpolarised_fit
-        tests[f"their {'un' * (not number)}polarised amplitudes cannot be told from other bins'"] = (
-            fit.is_determined[1:-1]
-        )
-    return tests
 
 
 def _corrected_counts(extraction: Extraction, counts: Spectrum, excesses: Sequence[Spectrum]) -> Spectrum:
