@@ -4,6 +4,7 @@ import runpy
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import harness  # isort: skip
@@ -79,6 +80,10 @@ def with_all_errors(described):
     return [spectrum.errors for spectrum in (outcome.events, *outcome.asymmetries.values())]
 
 
+def deviance(design, amplitudes):
+    return -2 * np.log(np.maximum(1 + design @ amplitudes, 1e-9)).sum()
+
+
 def fit_each_cell(folder):
     """An unbinned likelihood fit with its Hessian, for hadrons whose angles are in memory already."""
     cells, designs = [], []
@@ -100,10 +105,7 @@ def fit_each_cell(folder):
     def fits():
         order = np.argsort(cells)
         for own in np.split(design[order], np.flatnonzero(np.diff(cells[order])) + 1):
-            fit = Minuit(
-                lambda a, own=own: -np.log(np.maximum(1 + own @ a, 1e-9)).sum(), np.zeros(len(HARMONICS))
-            )
-            fit.errordef = Minuit.LIKELIHOOD
+            fit = Minuit(partial(deviance, own), np.zeros(len(HARMONICS)), name=list(HARMONICS))
             fit.migrad().hesse()
 
     return harness.cpu_seconds(fits, repeats=1)

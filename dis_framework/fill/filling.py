@@ -40,8 +40,8 @@ from .sums import Declared, Filler, Sums
 MAX_DENSE_CELLS = 2**18  # of one `hist.Hist` in a Runner's output
 MAX_DENSE_TOTAL = 2**25  # of all the nominal ones of a slice, and again of all its varied ones
 OF_A_PREDICTION = ("migrations", "overlaps")  # those that give a truth and its errors
-# The fillers that need what is lost too.
 EVENTS_PER_MEASUREMENT = 45  # in a batch; with fewer, the time goes into starting on each measurement
+# The fillers that need what is lost too.
 OF_THE_TRUTH = ("asymmetries", "groups", "migrations", "overlaps", "unbinned")
 
 
@@ -146,9 +146,8 @@ class Filling:
         plan, used = self.plan, self._in_use(events)
         nominal = Batch(plan, used, source, events)
         yield nominal
-        if (
-            plan.variations or plan.weights
-        ) and plan.shares.pseudo_data:  # these are data, and so never varied
+        is_varied = plan.variations or plan.weights
+        if is_varied and plan.shares.pseudo_data:  # these are data, and so never varied
             used = used[nominal.truth.group < plan.segments]
             nominal = Batch(plan, used, source, events)
             for method in plan.analysis.labels:  # for the variations that leave a method's inputs alone

@@ -136,7 +136,8 @@ def _fill_polarisation(batch: Batch, add: Add) -> None:
 def _fill_measured(batch: Batch, name: str, method: str, add: Add) -> None:
     plan, settings = batch.plan, batch.plan.analysis.measurements[name]
     event, row, components = modulated_entries(batch, name, method)
-    weight, seen, columns = batch.events.weight[event] * components[0], slice(len(event)), {}
+    weight, seen = batch.events.weight[event] * components[0], slice(len(event))
+    columns: dict[str, Floats] = {}
     entries = migrations(batch, name, method) if plan.slice.role in RESPONDING else None
     for k, measured in enumerate(modulation_values(batch, name, method)):
         true = measured  # for data and backgrounds, whose truth is never read

@@ -71,9 +71,8 @@ class Pairs:
 
         pairs = joined(one, two)
         breit = Deferred(boson.to_breit, one), Deferred(boson.to_breit, two)
-        return with_quantities(
-            pairs, Deferred(laboratory.in_laboratory, pairs, side.beams), boson
-        ).with_columns(
+        lab = Deferred(laboratory.in_laboratory, pairs, side.beams)
+        return with_quantities(pairs, lab, boson).with_columns(
             mass=Deferred(invariant_mass, pairs),
             phi_r=Deferred(_relative_azimuth, *breit, one.later("z"), two.later("z")),
             theta=Deferred(_polar_angle, *breit, *boson.target),
@@ -129,9 +128,8 @@ def _hadrons_in(pairs: Entries) -> tuple[Entries, Integers]:
 
     _, once, rows = np.unique(of_both("row"), return_index=True, return_inverse=True)
     counts = np.bincount(np.tile(pairs.owner, 2)[once], minlength=len(pairs.counts))
-    return Entries.from_counts(counts, {name: of_both(name)[once] for name in MATCHED_BY}), rows.reshape(
-        2, -1
-    )
+    hadrons = Entries.from_counts(counts, {name: of_both(name)[once] for name in MATCHED_BY})
+    return hadrons, rows.reshape(2, -1)
 
 
 def _relative_azimuth(one: Entries, two: Entries, z1: Floats, z2: Floats) -> Floats:
