@@ -60,7 +60,10 @@ def _layers(plan: Plan, level: Level) -> int:
 
 
 class OverlapsFiller:
-    """Fills a histogram for each pair of levels. Its "variances" hold the sums with w²."""
+    """Fills a histogram for each pair of levels. Its "variances" hold the sums with w².
+
+    Of a level with modulations, the products with itself are kept only on and above the diagonal.
+    """
 
     varied = False
 
@@ -84,8 +87,11 @@ class OverlapsFiller:
             product = (levels.by_event(first) @ levels.weighted(second)).tocsc()
             product.sort_indices()
             columns = np.repeat(np.arange(product.shape[1]), np.diff(product.indptr))
-            cells = columns * product.shape[0] + product.indices
-            values = np.array([product.data.real, product.data.imag])
+            cells, data = columns * product.shape[0] + product.indices, product.data
+            if first == second and batch.plan.analysis.measurements[first[0]].asymmetries:
+                upper = np.flatnonzero(product.indices <= columns % product.shape[0])  # these are large
+                cells, data = cells[upper], data[upper]
+            values = np.array([data.real, data.imag])
             sums.keep(key, SparseHist((*axes, *batch.plan.group_axes), cells, values))
 
 

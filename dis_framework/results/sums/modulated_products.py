@@ -7,7 +7,7 @@ from operator import add
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, triu
 
 from ...config.measurement import Bins
 from ...config.modulations import UNPOLARISED
@@ -51,6 +51,8 @@ def modulated_blocks(
         return csc_array((values, (row, column)), tuple(np.multiply(scale.shape, sizes)))
 
     whole = reduce(add, map(weighted, parts, scales)).tocsr()
+    if pair[0] == pair[1]:
+        whole += triu(whole, 1, format="csr").T
     forms = [
         {level: slice(size), **({modulated(level): slice(None)} if own else {})}
         for level, size, own in zip(pair, sizes, modulations, strict=True)
