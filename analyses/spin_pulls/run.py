@@ -118,9 +118,7 @@ def report_likelihood():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--experiments", type=int, default=200)
-    parser.add_argument(
-        "--without-cos", action="store_true", help="leave the unpolarised cos φ out of the fit"
-    )
+    parser.add_argument("--without-cos", action="store_true", help="do not list the unpolarised cos φ")
     arguments = parser.parse_args()
     report_likelihood()
     report_pulls(arguments.experiments, [SIVERS, COLLINS, *[CAHN] * (not arguments.without_cos)])

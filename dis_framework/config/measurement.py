@@ -18,7 +18,7 @@ from ..model.species import CODES, SPECIES
 from ..support.settings import Positive, Settings
 from .bin_settings import binning_from, halved, with_mistaken_species
 from .cuts import Cuts
-from .modulations import EPSILON, MAX_AMPLITUDES, MAX_MODULATIONS, Modulation
+from .modulations import CAHN, EPSILON, MAX_AMPLITUDES, MAX_MODULATIONS, Modulation
 from .plugged import SomeUnfolding
 from .published import PublishedTable, with_content
 
@@ -85,9 +85,19 @@ class Measurement(Settings):
 
     @property
     def modulations(self) -> list[Modulation]:
-        """Those whose amplitudes are measured, with the unpolarised ones first."""
-        listed = [Modulation.of(name, self.depolarisation, self.dilution) for name in self.asymmetries]
-        return sorted(listed, key=lambda modulation: modulation.is_polarised)
+        """Those whose amplitudes are fitted, with the unpolarised ones first.
+
+        Real data always have a cos φ, which would leak into any polarised modulation of φ. So that is fitted
+        with them, listed or not.
+        """
+        fitted, cahn = [self._modulation(name) for name in self.asymmetries], self._modulation(CAHN)
+        needs_cahn = any(each.is_polarised and each.has_hadron_azimuth for each in fitted)
+        if needs_cahn and not any(map(cahn.is_same_as, fitted)):
+            fitted.append(cahn)
+        return sorted(fitted, key=lambda modulation: modulation.is_polarised)
+
+    def _modulation(self, name: str) -> Modulation:
+        return Modulation.of(name, self.depolarisation, self.dilution, self.counts_entries)
 
     @property
     def measures_a1(self) -> bool:
@@ -96,10 +106,7 @@ class Measurement(Settings):
     @property
     def injected(self) -> dict[Modulation, str]:
         """The formula of each amplitude that is put into simulated data."""
-        return {
-            Modulation.of(name, self.depolarisation, self.dilution): _formula_of(amplitude)
-            for name, amplitude in self.inject.items()
-        }
+        return {self._modulation(name): _formula_of(amplitude) for name, amplitude in self.inject.items()}
 
     @property
     def signs(self) -> int:

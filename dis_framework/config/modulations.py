@@ -46,10 +46,13 @@ FACTORS = MappingProxyType(
 )
 
 
+CAHN = "UU cos(phi)"
+
+
 def standard_form(name: str) -> str | None:
     """The key in `FACTORS` of a modulation of the cross section. None for a formula of the user's."""
     term, _, angles = name.strip().partition(" ")
-    form = f"{term} {_with_products(angles).replace(' ', '')}"
+    form = f"{term} {_in_our_spelling(angles).replace(' ', '')}"
     return form if form in FACTORS else None
 
 
@@ -61,9 +64,11 @@ def file_name(name: str) -> str:
     return "_".join(re.findall(r"\w+", spelled))
 
 
-def _with_products(angles: str) -> str:
-    """So that sin(2phi) may be written as papers have it."""
-    return re.sub(r"\b(\d) ?phi", r"\1*phi", angles.strip()) or "1"
+def _in_our_spelling(angles: str) -> str:
+    """So that sin(2phi_h - phi_S) may be written as papers have it."""
+    angles = re.sub(r"\b(\d) ?phi", r"\1*phi", angles.strip())
+    angles = re.sub(r"\bphi_[SR]\b", lambda name: name[0].lower(), angles)
+    return re.sub(r"\bphi_h\b", "phi", angles) or "1"
 
 
 @dataclass(frozen=True)
@@ -83,12 +88,12 @@ class Modulation:
     factor: str
 
     @classmethod
-    def of(cls, name: str, depolarisation: bool, dilution: float | str) -> Self:
+    def of(cls, name: str, depolarisation: bool, dilution: float | str, of_entries: bool) -> Self:
         term, _, angles = name.strip().partition(" ")
         with about(f"asymmetry {name!r:.80}"):
             if term not in TERMS:
                 raise InputError(f'it must start with one of {", ".join(TERMS)}, as in "UT sin(phi-phi_s)"')
-            angles = _with_products(angles)
+            angles = _in_our_spelling(angles)
             names = Formula(angles).names
             if term == UNPOLARISED and not names:
                 raise InputError("without angles this is the cross section itself")
@@ -98,6 +103,8 @@ class Modulation:
                     "its depolarisation factor is not known; write that into it, "
                     'as in "UT depol_b/depol_a * sin(phi+phi_s)"'
                 )
+        if of_entries:  # a jet's own phi is in the frame of its clustering
+            angles = re.sub(r"\bphi\b", "phi_h", angles)
         factors = [factor or "1", *([dilution] if term[1] != "U" else [])]
         return cls(name, term, angles, "*".join(f"({each})" for each in factors))
 
@@ -109,6 +116,10 @@ class Modulation:
     @property
     def is_polarised(self) -> bool:
         return self.term != UNPOLARISED
+
+    @property
+    def has_hadron_azimuth(self) -> bool:
+        return "phi_h" in Formula(self.angles).names
 
     @property
     def is_double_spin(self) -> bool:

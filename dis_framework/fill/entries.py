@@ -39,6 +39,8 @@ class EntryQuantities:
         with guarding(f"collection {collection}"), np.errstate(all="ignore"):
             returned = plan.collections[collection](quantities.kinematics, quantities.side)
             entries = as_entries(returned, quantities.side)
+        if "phi" in entries and "phi_h" not in entries:  # the angle of modulations, unless that is another
+            entries = entries.with_columns(phi_h=entries.later("phi"))
         return cls(plan, collection, entries, quantities)
 
     @cached_property

@@ -34,7 +34,7 @@ def test_a_point_lies_under_its_x_beside_its_q2_and_at_its_ticks():
     values = np.full(len(binning), 0.1)
     values[binning.index(*np.array([[-211], [50], [0.4], [0.005]]))[0] - 1] = -0.1
     ax = spectrum_of(binning, values).plot(Figure(figsize=(11, 7)).add_subplot())
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["true", "π⁺", "π⁻", "K⁺"]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["injected", "π⁺", "π⁻", "K⁺"]
     (points,) = [line.get_xydata() for line in ax.lines if line.get_label() == "π⁻"]
     x, y = points[np.argmin(points[:, 1] % 1)]
     assert (tick_at(ax.xaxis, x), tick_at(ax.yaxis, y)) == ("0.4", "-0.1")

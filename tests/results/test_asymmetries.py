@@ -196,7 +196,7 @@ def test_hadrons_of_one_event_are_not_independent(perfect):
         ),
         ({"asymmetries": [SIVERS, "UT 2*sin(phi_s-phi)"]}, "cannot tell"),
         ({"asymmetries": ["UU abs(charge)"]}, "from the unpolarised rate"),
-        ({"asymmetries": ["UT sin(phi_h)"]}, "phi_h"),
+        ({"asymmetries": ["UT sin(phi_j)"]}, "phi_j"),
         ({"asymmetries": ["UT sqrt(sin(phi))"]}, "NaN"),
     ],
 )
@@ -264,3 +264,41 @@ def test_unpolarised_terms_beside_a_prediction_and_a_simulated_background(sample
     assert p_value(result["a", "el"].asymmetries[SIVERS], 0.4) > 0.001
     for label in ("truth", "other"):
         np.testing.assert_allclose(result["a", label].events.errors, result["plain", label].events.errors)
+
+
+@pytest.mark.parametrize("simulated", [0, -0.4])
+def test_an_unpolarised_cos_phi_leaks_into_no_polarised_term(simulated):
+    """The same hadrons serve both spin states, weighted by the cross section, so little noise is left."""
+    options = {"seen_by": toy.detector(**toy.PERFECT), "smeared": False}
+    events, h = toy.generate(40_000, 1, **options)
+    owner = events.truth.hadrons.owner
+    is_alone = np.bincount(owner, minlength=len(events))[owner] == 1
+    events, phi = events[owner[is_alone]], h.phi[is_alone]
+    samples = {
+        "mc": {"events": events.with_columns(weight=1 + simulated * np.cos(phi)), "generated": len(events)}
+    }
+    for spin in (1, -1):
+        weighted = events.with_columns(weight=1 - 0.4 * np.cos(phi) + 0.4 * spin)
+        samples[f"{spin:+}"] = data(weighted, 1.0, lepton=spin, hadron=1)
+    measurement = {"per": "hadron", "truth": {"z": [0.1, 0.8]}, "asymmetries": ["LL", "LL cos(phi_h)"]}
+    plain, cos = disfw.run(analysis_of(samples, {"a": measurement}, accept=["copies"]))[
+        "a", "el"
+    ].asymmetries.values()
+    assert plain.values == pytest.approx(0.4, abs=0.015)
+    assert cos.values == pytest.approx(0, abs=0.03)  # a fit of the ratio of the rates gives 0.17
+
+
+@pytest.mark.parametrize("frame", ["breit", "head-on"])
+def test_a_jet_of_one_hadron_has_its_asymmetries(perfect, frame):
+    pytest.importorskip("fastjet")
+    jets = {"jet": {"kind": "jet", "frame": frame, "radius": 0.002, "pt_min": 0.01}}
+    measurements = {
+        per: {"per": per, "truth": {"z": Z}, "asymmetries": [SIVERS, COLLINS]} for per in ("hadron", "jet")
+    }
+    samples = {name: sample | {"events": sample["events"][:5000]} for name, sample in perfect[0].items()}
+    samples["mc"]["generated"] = 5000
+    result = disfw.run(analysis_of(samples, measurements, collections=jets))
+    for name, of_hadrons in result["hadron", "el"].asymmetries.items():
+        np.testing.assert_allclose(
+            result["jet", "el"].asymmetries[name].values, of_hadrons.values, atol=0.005
+        )

@@ -295,3 +295,22 @@ def test_a_projection_of_g1_lies_on_the_model(samples):
     np.testing.assert_allclose(
         g1.values, f1 * disfw.polarised_model("e155").g1_over_f1(x, q2, toy.BEAMS), rtol=0.005
     )
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (
+            {"measurements": {"a": LL["a"] | {"asymmetries": ["LL", "LU"]}}},
+            r"states \+\+, -\+ cannot tell 'LL' and 'LU'",
+        ),
+        (
+            {"systematics": {"s": {"kind": "relative_luminosity", "states": ["+"], "size": 0.01}}},
+            "unknown spin state",
+        ),
+    ],
+)
+def test_what_two_states_cannot_give(samples, settings, message):
+    two = {name: samples[name] for name in ("mc", "++", "-+")}
+    with pytest.raises(disfw.InputError, match=message):
+        disfw.run(analysis_of(two, LL).replace(**settings))

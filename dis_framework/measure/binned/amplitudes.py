@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
 
 from ...model.arrays import Floats, Integers, Mask, summed
 from ...model.binning import Binning
@@ -74,12 +75,14 @@ class AmplitudeFit:
         cells: The nominal response.
         sharing: From `sharing_of`.
         selection_offsets: The mean position of each bin's generated entries, less that of its selected ones.
+        priors: Each amplitude's inverse variance about zero, before any data.
     """
 
     binning: Binning
     cells: ModulatedCells
     sharing: Matrix
     selection_offsets: Floats
+    priors: Floats
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -128,8 +131,13 @@ class AmplitudeFit:
         for j, k in np.ndindex(modulations, modulations):
             matrix[j, :, k] = (self.sharing @ self.to_rows(self.cells.blocks[:, j, k], k)).toarray()
         square = matrix.reshape(2 * [modulations * count])
-        square[np.diag_indices_from(square)] += AMPLITUDE_PRIOR
-        return np.asarray(linalg.inv(square.T, overwrite_a=True, check_finite=False).T)
+        square[np.diag_indices_from(square)] += self.priors.repeat(count)
+        # Bins that no migration joins, as those of opposite charges, are far quicker to invert apart.
+        _, groups = connected_components(sparse.csr_array(matrix.any(axis=(0, 2))), directed=False)
+        for group in np.unique(groups):
+            own = np.ix_(*2 * [np.flatnonzero(np.tile(groups == group, modulations))])
+            square[own] = linalg.inv(square[own].T, overwrite_a=True, check_finite=False).T
+        return square
 
     @property
     def is_determined(self) -> Mask:
@@ -142,7 +150,7 @@ class AmplitudeFit:
         """The amplitudes that give these sums: exactly for the nominal cells, and else to first order."""
         folded = np.einsum("cjk,ck->cj", cells.blocks, self.in_cells(cells, amplitudes))
         expected = self.sharing @ sums_by(cells.row, folded, self.sharing.shape[1])
-        residuals = sums - expected - AMPLITUDE_PRIOR * amplitudes
+        residuals = sums - expected - self.priors * amplitudes
         return np.asarray(amplitudes + (self.jacobian @ residuals.T.ravel()).reshape(self.shape[::-1]).T)
 
 

@@ -40,6 +40,10 @@ class ModulationSums:
         return self.weighting.analysis.measurements[self.level[0]].modulations
 
     @property
+    def listed(self) -> list[str]:
+        return self.weighting.analysis.measurements[self.level[0]].asymmetries
+
+    @property
     def spin(self) -> SpinStates:
         return self.weighting.spin
 

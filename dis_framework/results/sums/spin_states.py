@@ -17,7 +17,7 @@ from ...config.polarisation import BEAMS, Polarisation, state_name
 from ...fill.output import lookup
 from ...fill.slices import NOMINAL
 from ...model.arrays import Floats, Mask
-from ...model.errors import InputError, about, unknown
+from ...model.errors import InputError, about, require
 from ...plugin.systematic import Variation
 from .product_table import ProductTable
 from .run import RunRecord, SliceRecord
@@ -145,11 +145,30 @@ def spin_states_of(run: RunRecord) -> SpinStates:
                 f"the asymmetry {modulation.name!r} needs data with either sign of its polarisation"
                 + " within one period" * (len(spin.periods) > 1)
             )
-    names = {state.name for state in states}
+    for settings in analysis.measurements.values():
+        _require_told_apart(spin, [each for each in settings.modulations if each.is_polarised])
     for systematic, sides in run.variations.items():
-        for name in sides[0].spin_luminosity.keys() - names:
-            raise unknown(f"spin state in systematics.{systematic}:", name, names)
+        with about(f"systematics.{systematic}"):
+            for name in sides[0].spin_luminosity:
+                require("spin state", name, {state.name for state in states})
+            for beam in sides[0].polarisation:
+                if not any(getattr(state, beam) for state in states):
+                    raise InputError(f"the {beam} is not polarised")
     return spin
+
+
+def _require_told_apart(spin: SpinStates, modulations: Sequence[Modulation]) -> None:
+    """Terms with the same angles differ by their polarisations alone."""
+    for angles in dict.fromkeys(modulation.angles for modulation in modulations):
+        alike = [modulation for modulation in modulations if modulation.angles == angles]
+        signs = np.sign([spin.degrees[term] for term in (UNPOLARISED, *(each.term for each in alike))])
+        if np.linalg.matrix_rank(signs) <= len(alike):
+            states = ", ".join(dict.fromkeys(state.name for state in spin.states))
+            names = " and ".join(repr(each.name) for each in alike)
+            raise InputError(
+                f"the spin states {states} cannot tell {names} apart; "
+                "add the data of the other states, or leave out one of these"
+            )
 
 
 def _recorded(record: SliceRecord) -> Iterator[State]:

@@ -18,7 +18,7 @@ from dis_framework.physics import laboratory
 from dis_framework.physics.matching import nearest
 
 from .boson import Boson, hadrons_of
-from .momenta import invariant_mass, joined, of_members
+from .momenta import invariant_mass, joined, of_members, trento_azimuth
 
 ALGORITHMS = {"antikt": "antikt_algorithm", "kt": "kt_algorithm", "cambridge": "cambridge_algorithm"}
 BLOCK = 1000  # events in one call, since fastjet keeps each one's whole history
@@ -88,13 +88,15 @@ class Clustering:
             jets = own = hadrons.derived(_clustered, *settings)
         lab, (eta, phi) = laboratory.in_laboratory(jets, side.beams), directions(own)
         pt = np.hypot(own["px"], own["py"])
+        breit = Deferred(boson.to_breit, jets)
         jets = jets.with_columns(
             pt=pt,
             et=Deferred(laboratory.transverse_energy, own),
             eta=eta,
             phi=phi,
             mass=Deferred(invariant_mass, own),
-            z=Deferred(boson.share, Deferred(boson.to_breit, jets)),
+            z=Deferred(boson.share, breit),
+            phi_h=Deferred(trento_azimuth, breit),
             **_balance(jets, boson),
             **{name: lab.later(name) for name in laboratory.QUANTITIES},
         ).select(laboratory.within(lab, self.eta) & (pt < self.pt_max))
@@ -153,6 +155,7 @@ class Jets(Clustering):
             "et": Quantity("jet ET", r"$E_T^\mathrm{jet}$", "GeV"),
             "eta": Quantity("jet η", r"$\eta^\mathrm{jet}$", ""),
             "phi": Quantity("jet φ", r"$\phi^\mathrm{jet}$", "rad"),
+            "phi_h": Quantity("jet φ about the boson", r"$\phi_h^\mathrm{jet}$", "rad"),
             "mass": Quantity("jet mass", r"$m^\mathrm{jet}$", "GeV"),
             "z": Quantity("jet z", r"$z^\mathrm{jet}$", ""),
             "rank": Quantity("jet's rank", None, ""),

@@ -29,7 +29,7 @@ class RelativeLuminosity(TwoSided):
         states: Such as "+-": the lepton's sign and then the hadron's, with 0 for an unpolarised beam.
     """
 
-    states: Annotated[list[Annotated[str, Field(pattern=r"^[-+0]{2}$")]], Field(min_length=1)]
+    states: Annotated[list[str], Field(min_length=1)]
 
     def variations(self, quantities: Mapping[str, Quantity]) -> list[Variation]:
         return [Variation(spin_luminosity=dict.fromkeys(self.states, 1 + step)) for step in self.steps]

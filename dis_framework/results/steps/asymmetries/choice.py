@@ -15,10 +15,11 @@ LEAST_EIGENVALUE = 1e-3  # of the correlations between modulations, below which 
 def amplitude_tests(extraction: Extraction) -> dict[str, Mask]:
     """The bins that may be reported, by the reason against the others."""
     setup, (unpolarised, polarised) = extraction.setup, extraction.kinds
-    least = ENTRIES_PER_MODULATION * (1 + len(extraction.sums.modulations))
+    least = ENTRIES_PER_MODULATION * (1 + len(extraction.sums.listed))
     has_entries = setup.scale * setup.simulated.selected[0, 1:-1] >= least
     tests, fits = {f"they expect under {least} selected entries": has_entries}, []
-    if unpolarised.numbers:
+    if count := sum(extraction.are_listed(unpolarised)):  # one that is not listed comes last
+        unpolarised = Kind(unpolarised.numbers[:count], unpolarised.modulations[:count])
         rows, measured = extraction.simulated.of_rows, unpolarised.columns("measured")
         products, sums = rows.matrices(measured, measured), rows.vectors(measured)
         centred = products - ratio(sums[:, :, None] * sums[:, None, :], rows())

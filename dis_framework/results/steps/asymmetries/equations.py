@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ....config.modulations import UNPOLARISED, Modulation
+from ....config.modulations import UNPOLARISED, Modulation, standard_form
 from ....measure.binned.amplitudes import AmplitudeFit, ModulatedCells, ratio, sharing_of, sums_by
 from ....measure.binned.layout import Layout
 from ....model.arrays import Floats, Integers, Mask, summed
@@ -142,6 +142,13 @@ class Simulated:
     def generated_means(self) -> Floats:
         return ratio(self.of_true_bins.vectors(self.kinds[0].columns("true")), self.of_true_bins())
 
+    @cached_property
+    def own_amplitudes(self) -> Floats:
+        """Those of the cross section's unpolarised modulations, as the generator has made them."""
+        kind, table = self.kinds[0], self.of_true_bins
+        are_harmonics = [standard_form(modulation.name) is not None for modulation in kind.modulations]
+        return ratio(table.vectors(kind.columns("true")), table.squares(kind.columns("true"))) * are_harmonics
+
     @property
     def _places(self) -> list[str]:
         return [f"place {axis}" for axis in self.layout.truth.continuous]
@@ -156,13 +163,13 @@ class Simulated:
         totals[rows] = self.moments.counts[rows]
         return sharing_of(self.row, self.column, self.of_cells(), totals, len(self.ratios))
 
-    def fit(self, cells: ModulatedCells, sharing: Matrix) -> AmplitudeFit:
+    def fit(self, cells: ModulatedCells, sharing: Matrix, priors: Floats) -> AmplitudeFit:
         own = self.of_cells.times(cells.is_own.astype(np.float64))
         selected = ratio(
             self.by_column(own.vectors(self._places)), summed(cells.column, own(), len(self.ratios))
         )
         generated = ratio(self.of_true_bins.vectors(self._places), self.of_true_bins())
-        return AmplitudeFit(self.layout.binnings[1], cells, sharing, generated - selected)
+        return AmplitudeFit(self.layout.binnings[1], cells, sharing, generated - selected, priors)
 
     @cached_property
     def centred_truth(self) -> Floats:
@@ -221,9 +228,13 @@ def polarised_cells(simulated: Simulated, spin: SpinStates, excess: Floats) -> M
 
 
 def polarised_sums(
-    simulated: Simulated, data: Moments, spin: SpinStates, sharing: Matrix, excess: Floats
+    simulated: Simulated, data: Moments, spin: SpinStates, sharing: Matrix, excess: Floats, is_injected: bool
 ) -> PolarisedSums:
-    """The data's side of the equations."""
+    """The data's side of the equations.
+
+    In nature the polarised terms are not scaled by any unpolarised modulation, and so not by the simulation's
+    own. Injected ones are.
+    """
     (unpolarised, kind), column = simulated.kinds, simulated.column
     measured, flat_share = kind.columns("measured"), _flat_share(simulated, excess)
     mixing = spin.mixing(kind.modulations)
@@ -231,13 +242,12 @@ def polarised_sums(
 
     rows = simulated.of_rows
     expected = simulated.moments.products.copy()
-    expected += (
-        rows.matrices(measured, measured) * simulated.mean_in_rows(flat_share[:, None] - 1)[:, :, None]
-    )
-    for true, in_rows in zip(
-        unpolarised.columns("true"), simulated.mean_in_rows(excess[column]).T, strict=True
-    ):
-        expected += rows.times(in_rows).matrices(measured, measured, true)
+    flat_in_rows = simulated.mean_in_rows(flat_share[:, None])[:, 0]
+    expected += rows.times(flat_in_rows - 1).matrices(measured, measured)
+    amplitudes = excess if is_injected or not unpolarised.numbers else excess + simulated.own_amplitudes
+    in_rows = simulated.mean_in_rows(amplitudes[column])
+    for true, amplitude in zip(unpolarised.columns("true"), in_rows.T, strict=True):
+        expected += rows.times(amplitude).matrices(measured, measured, true)
     observed = np.einsum("s,sjk,srjk->rjk", spin.weights[UNPOLARISED], mixing, data.products)
     expected, observed = (shared(sharing, each) for each in (expected * mean_mixing, observed))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....measure.binned.amplitudes import AmplitudeFit, ratio
+from ....measure.binned.amplitudes import AMPLITUDE_PRIOR, AmplitudeFit, ratio
 from ....model.arrays import Floats
 from ....model.matrices import Matrix
 from ....plugin.systematic import Variation
@@ -28,6 +28,7 @@ from .equations import (
     unpolarised_scales,
 )
 
+UNLISTED_PRIOR = 4.0  # so that a cos φ which nobody asked for stays within ±0.5 where it cannot be measured
 LEAST_RATIO = (
     0.1  # of a bin's count to the simulation's, relative to the median, wherever it weighs a mixture
 )
@@ -99,7 +100,17 @@ class Extraction:
     @cached_property
     def unpolarised_fit(self) -> AmplitudeFit:
         cells, _ = unpolarised_equations(self.simulated, self.data, self.sums.spin, self.sharing)
-        return self.simulated.fit(cells, self.sharing)
+        return self.simulated.fit(cells, self.sharing, self._priors(self.kinds[0]))
+
+    def are_listed(self, kind: Kind) -> list[bool]:
+        """Which modulations the user has asked for."""
+        return [modulation.name in self.sums.listed for modulation in kind.modulations]
+
+    def _priors(self, kind: Kind) -> Floats:
+        return np.where(self.are_listed(kind), AMPLITUDE_PRIOR, UNLISTED_PRIOR)
+
+    def _polarised_sums(self, simulated: Simulated, spin: SpinStates, excess: Floats) -> PolarisedSums:
+        return polarised_sums(simulated, self.data, spin, self.sharing, excess, self.truth is not None)
 
     def _zeros(self, kind: Kind) -> Floats:
         return np.zeros((len(self._ratios), len(kind.numbers)))
@@ -107,9 +118,8 @@ class Extraction:
     def _excess(self, simulated: Simulated, spin: SpinStates, start: Floats) -> Floats:
         if not self.kinds[0].numbers:
             return start
-        return self.unpolarised_fit.refined(
-            start, *unpolarised_equations(simulated, self.data, spin, self.sharing)
-        )
+        cells, sums = unpolarised_equations(simulated, self.data, spin, self.sharing)
+        return self.unpolarised_fit.refined(start, cells, sums)
 
     @cached_property
     def excess(self) -> Floats:
@@ -118,24 +128,23 @@ class Extraction:
 
     @cached_property
     def weighted(self) -> PolarisedSums:
-        return polarised_sums(self.simulated, self.data, self.sums.spin, self.sharing, self.excess)
+        return self._polarised_sums(self.simulated, self.sums.spin, self.excess)
 
     @cached_property
     def polarised_fit(self) -> AmplitudeFit:
-        return self.simulated.fit(polarised_cells(self.simulated, self.sums.spin, self.excess), self.sharing)
+        cells = polarised_cells(self.simulated, self.sums.spin, self.excess)
+        return self.simulated.fit(cells, self.sharing, self._priors(self.kinds[1]))
 
     def _solved(self, simulated: Simulated, spin: SpinStates, excess: Floats, start: Floats) -> Amplitudes:
         unpolarised = unpolarised_amplitudes(simulated, excess)[0] if self.kinds[0].numbers else excess
         if not self.kinds[1].numbers:
             return Amplitudes(excess, unpolarised, start)
         cells = polarised_cells(simulated, spin, excess)
-        sums = polarised_sums(simulated, self.data, spin, self.sharing, excess).sums
+        sums = self._polarised_sums(simulated, spin, excess).sums
         # The weights grow with the polarisation, and the nominal Jacobian is for the nominal ones.
         nominal, varied = (each.strengths(self.kinds[1].modulations) for each in (self.sums.spin, spin))
-        cells, sums = (
-            cells._replace(blocks=cells.blocks * (nominal / varied)[:, None]),
-            sums * nominal / varied,
-        )
+        cells = cells._replace(blocks=cells.blocks * (nominal / varied)[:, None])
+        sums = sums * nominal / varied
         return Amplitudes(excess, unpolarised, self.polarised_fit.refined(start, cells, sums))
 
     @cached_property
