@@ -52,6 +52,8 @@ def test_best_has_each_bin_from_its_method_and_the_covariance_between_them():
         return SimpleNamespace(
             events=linear([(both, np.eye(6)[rows])], binning=binning, points=binning.centres),
             multiplicity=None,
+            asymmetries={},
+            g1=None,
             expected_errors=np.array(errors),
             quality=BinQuality(*np.full((3, 3), purity)),
             reported=np.ones(3, dtype=bool),

@@ -26,7 +26,7 @@ def choice(errors=(0.1, 0.1, 0.1, 0.1), tests=None, truth=U, **settings):
         (
             {"truth": {"u": [0, 1, 2], "charge": {"values": [-1, 1]}}, "report": {"charge": {"min": 1}}},
             [2, 3],
-            "beyond",
+            "charge is not asked for",
         ),
     ],
 )
