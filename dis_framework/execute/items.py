@@ -8,12 +8,15 @@ from threadpoolctl import threadpool_limits
 
 from ..config.sample import GENERATED
 from ..fill.filling import Filling
-from ..fill.output import Output, packed
+from ..fill.output import Output, leaves, packed
+from ..fill.sparse import SparseHist
 from ..inputs.plausibility import check_truth
 from ..model.errors import InputError, about
 from ..model.events import Events
 from . import chunks
 from .samples import Item, Opener
+
+MANY_CELLS = 1_000_000
 
 
 class _Unreadable(Exception):
@@ -33,7 +36,9 @@ class ItemSums:
             sums = sums_of(self.fillings[item.slice], item.name, item.start, self._read(item))
         except _Unreadable as error:
             return output | {"skipped": {item.name: {str(error): 1}}}
-        return output | {"sums": packed(sums)}
+        sums = packed(sums)
+        _release_memory(sums)
+        return output | {"sums": sums}
 
     def _read(self, item: Item) -> Iterator[Events]:
         try:
@@ -42,6 +47,14 @@ class ItemSums:
             if item.is_file and self.openers[self.fillings[item.slice].plan.slice.sample].may_skip:
                 raise _Unreadable(error) from error
             raise
+
+
+def _release_memory(sums: Output) -> None:
+    """Adding up large sums leaves holes in the heap, which would grow with the number of chunks."""
+    if sum(len(leaf.cells) for _, leaf in leaves(sums) if isinstance(leaf, SparseHist)) > MANY_CELLS:
+        import pyarrow
+
+        pyarrow.system_memory_pool().release_unused()
 
 
 def sums_of(filling: Filling, source: str, start: int, batches: Iterable[Events]) -> Output:

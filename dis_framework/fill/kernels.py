@@ -41,21 +41,32 @@ def add_shares(
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
+def count_cells(a: Integers, b: Integers) -> int:
+    """How many different cells two rising lists have."""
+    i = j = shared = 0
+    while i < len(a) and j < len(b):
+        one, other = a[i], b[j]
+        shared += one == other
+        i += one <= other
+        j += other <= one
+    return len(a) + len(b) - shared
+
+
+@njit(cache=True)  # type: ignore[untyped-decorator]
 def merge_cells(
     a: Integers, a_sums: Floats, b: Integers, b_sums: Floats, cells: Integers, sums: Floats
-) -> int:
-    """Add two sparse histograms in one pass over their rising cells, and return how many cells that fills."""
+) -> None:
+    """Add two sparse histograms in one pass over their rising cells."""
     i = j = count = 0
     while i < len(a) or j < len(b):
         from_a = j == len(b) or (i < len(a) and a[i] <= b[j])
         from_b = i == len(a) or (j < len(b) and b[j] <= a[i])
         cells[count] = a[i] if from_a else b[j]
-        for row in range(2):
+        for row in range(len(sums)):
             sums[row, count] = (a_sums[row, i] if from_a else 0.0) + (b_sums[row, j] if from_b else 0.0)
         i += from_a
         j += from_b
         count += 1
-    return count
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]

@@ -34,11 +34,6 @@ def _stable_order(cells: Integers) -> Integers:
     return keys
 
 
-def _compact_copy(sums: Floats) -> Floats:
-    """A copy of the sums. For unit weights, which equal their squares, both rows are the same memory."""
-    return np.broadcast_to(sums[0].copy(), sums.shape) if np.array_equal(*sums) else sums.copy()
-
-
 @dataclass(frozen=True, eq=False)
 class SparseHist:
     """The filled cells of a weighted histogram. A fine response is large and nearly empty."""
@@ -113,12 +108,14 @@ class SparseHist:
         return self  # it never changes, and coffea copies whatever it merges
 
     def __add__(self, other: Self) -> Self:
-        from .kernels import merge_cells  # reading a stored result should not import numba
+        from .kernels import count_cells, merge_cells  # reading a stored result should not import numba
 
         if self.axes is not other.axes and self.shape != other.shape:
             raise ValueError(f"cannot add histograms of the shapes {self.shape} and {other.shape}")
-        most = len(self.cells) + len(other.cells)
-        cells, sums = np.empty(most, np.int64), np.empty((2, most))
-        mine, theirs = (np.require(each.sums, requirements=["C", "W"]) for each in (self, other))
-        count = merge_cells(self.cells, mine, other.cells, theirs, cells, sums)
-        return type(self)(self.axes, cells[:count].copy(), _compact_copy(sums[:, :count]))
+        # For unit weights, which equal their squares, both rows are the same memory.
+        rows = 1 if np.array_equal(*self.sums) and np.array_equal(*other.sums) else 2
+        count = count_cells(self.cells, other.cells)
+        cells, sums = np.empty(count, np.int64), np.empty((rows, count))
+        mine, theirs = (np.require(each.sums[:rows], requirements=["C", "W"]) for each in (self, other))
+        merge_cells(self.cells, mine, other.cells, theirs, cells, sums)
+        return type(self)(self.axes, cells, np.broadcast_to(sums, (2, count)) if rows == 1 else sums)

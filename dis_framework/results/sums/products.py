@@ -85,13 +85,18 @@ def _blocks(
     recorded = lookup(weighting.run.with_role("simulation")[0].sums, "overlaps", NOMINAL) or {}
     for key, _ in leaves(recorded):
         pair = (key[0], key[1]), (key[2], key[3])
-        if (with_truth or TRUTH not in key[1::2]) and (sums := read("overlaps", *key)) is not None:
-            if not any(weighting.analysis.measurements[name].asymmetries for name, _ in pair):
-                yield pair, block(pair, sums, ("first", "second"))
-                continue
-            is_observed = read == weighting.observed
-            parts = weighting.observed_by_state("overlaps", *key) if is_observed else [sums]
-            yield from modulated_blocks(weighting, bins, pair, parts, power, is_observed)
+        if TRUTH in key[1::2] and not with_truth:
+            continue
+        is_modulated = any(weighting.analysis.measurements[name].asymmetries for name, _ in pair)
+        if is_modulated and read == weighting.observed:
+            parts = weighting.observed_by_state("overlaps", *key)
+            yield from modulated_blocks(weighting, bins, pair, parts, power, is_observed=True)
+        elif (sums := read("overlaps", *key)) is None:
+            continue
+        elif is_modulated:
+            yield from modulated_blocks(weighting, bins, pair, [sums], power, is_observed=False)
+        else:
+            yield pair, block(pair, sums, ("first", "second"))
 
     # A calibration that the run has fitted is one more level.
     if (sums := read("influence", *MODES)) is not None:
