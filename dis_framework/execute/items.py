@@ -1,5 +1,7 @@
 """From one work item's events to their sums."""
 
+import ctypes
+import platform
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import starmap
@@ -50,11 +52,10 @@ class ItemSums:
 
 
 def _release_memory(sums: Output) -> None:
-    """Adding up large sums leaves holes in the heap, which would grow with the number of chunks."""
-    if sum(len(leaf.cells) for _, leaf in leaves(sums) if isinstance(leaf, SparseHist)) > MANY_CELLS:
-        import pyarrow
-
-        pyarrow.system_memory_pool().release_unused()
+    """Adding up large sums leaves holes in glibc's heap, which would grow with the number of chunks."""
+    cells = sum(len(leaf.cells) for _, leaf in leaves(sums) if isinstance(leaf, SparseHist))
+    if cells > MANY_CELLS and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def sums_of(filling: Filling, source: str, start: int, batches: Iterable[Events]) -> Output:
