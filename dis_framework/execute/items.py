@@ -1,7 +1,5 @@
 """From one work item's events to their sums."""
 
-import ctypes
-import platform
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import starmap
@@ -15,10 +13,9 @@ from ..fill.sparse import SparseHist
 from ..inputs.plausibility import check_truth
 from ..model.errors import InputError, about
 from ..model.events import Events
+from ..support.memory import release_memory
 from . import chunks
 from .samples import Item, Opener
-
-MANY_CELLS = 1_000_000
 
 
 class _Unreadable(Exception):
@@ -39,7 +36,7 @@ class ItemSums:
         except _Unreadable as error:
             return output | {"skipped": {item.name: {str(error): 1}}}
         sums = packed(sums)
-        _release_memory(sums)
+        release_memory(sum(len(leaf.cells) for _, leaf in leaves(sums) if isinstance(leaf, SparseHist)))
         return output | {"sums": sums}
 
     def _read(self, item: Item) -> Iterator[Events]:
@@ -49,13 +46,6 @@ class ItemSums:
             if item.is_file and self.openers[self.fillings[item.slice].plan.slice.sample].may_skip:
                 raise _Unreadable(error) from error
             raise
-
-
-def _release_memory(sums: Output) -> None:
-    """Adding up large sums leaves holes in glibc's heap, which would grow with the number of chunks."""
-    cells = sum(len(leaf.cells) for _, leaf in leaves(sums) if isinstance(leaf, SparseHist))
-    if cells > MANY_CELLS and platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def sums_of(filling: Filling, source: str, start: int, batches: Iterable[Events]) -> Output:

@@ -15,6 +15,7 @@ from ...fill.slices import TRUTH, Level, modulated
 from ...fill.sparse import SparseHist
 from ...model.arrays import Floats
 from ...model.matrices import Matrix
+from ...support.memory import release_memory
 from .signs import flat_indices
 from .weighting import Weighting
 
@@ -53,6 +54,7 @@ def modulated_blocks(
     whole = reduce(add, map(weighted, parts, scales)).tocsr()
     if pair[0] == pair[1]:
         whole += triu(whole, 1, format="csr").T
+    release_memory(whole.nnz)
     forms = [
         {level: slice(size), **({modulated(level): slice(None)} if own else {})}
         for level, size, own in zip(pair, sizes, modulations, strict=True)
