@@ -4,6 +4,7 @@ Their factors follow A. Bacchetta et al., JHEP 02 (2007) 093, and their angles t
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Self
@@ -44,9 +45,8 @@ FACTORS = MappingProxyType(
         "UT sin(phi_r+phi_s)*sin(theta)": _B,
     }
 )
-
-
 CAHN = "UU cos(phi)"
+MEANS = MappingProxyType({"x": "x", "q2": "q2", "epsilon": EPSILON})  # kept for each bin, with their formulas
 
 
 def standard_form(name: str) -> str | None:
@@ -128,3 +128,10 @@ class Modulation:
 
     def is_same_as(self, other: "Modulation") -> bool:
         return (self.term, self.angles.replace(" ", "")) == (other.term, other.angles.replace(" ", ""))
+
+
+def split_by_polarisation(modulations: Sequence[Modulation]) -> tuple[list[int], list[int]]:
+    """The numbers of the unpolarised modulations, and those of the polarised ones."""
+    unpolarised = [k for k, modulation in enumerate(modulations) if not modulation.is_polarised]
+    polarised = [k for k, modulation in enumerate(modulations) if modulation.is_polarised]
+    return unpolarised, polarised

@@ -76,6 +76,11 @@ class Truth:
             group += spin_states(plan, self.events) * (len(plan.slice.boundaries) + 1)
         return group
 
+    @cached_property
+    def is_main(self) -> Mask:
+        """Which events are not split off as pseudo-data."""
+        return self.group < self.plan.segments
+
     def bins(self, measurement: str) -> TrueBins:
         return self.once(("bins", measurement), lambda: self._bins(measurement))
 

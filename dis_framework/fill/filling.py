@@ -148,7 +148,7 @@ class Filling:
         yield nominal
         is_varied = plan.variations or plan.weights
         if is_varied and plan.shares.pseudo_data:  # these are data, and so never varied
-            used = used[nominal.truth.group < plan.segments]
+            used = used[nominal.truth.is_main]
             nominal = Batch(plan, used, source, events)
             for method in plan.analysis.labels:  # for the variations that leave a method's inputs alone
                 nominal.measured(method)

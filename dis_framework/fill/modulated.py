@@ -16,7 +16,10 @@ from .spin_states import polarisations
 
 
 def correlated_modulations(plan: Plan, name: str, level: str) -> int:
-    """How many have their products recorded. Only data, and what may stand in for them, have a spin."""
+    """The number of a level's modulations whose covariances are recorded.
+
+    Only data, and what may stand in for them, have a spin. Others keep the unpolarised modulations alone.
+    """
     has_spin = level != TRUTH and (plan.slice.role == "data" or not plan.analysis.named("data"))
     return sum(has_spin or not each.is_polarised for each in plan.analysis.measurements[name].modulations)
 
@@ -70,7 +73,7 @@ def injected_weights(batch: Batch, name: str, entries: Migrations) -> Floats | N
 
     weights = injection(settings, entries.true, spin)
     if is_dealt:
-        weights = np.where(batch.truth.group[entries.event] < plan.segments, 1, weights)
+        weights = np.where(batch.truth.is_main[entries.event], 1, weights)
     if (weights[entries.inside] < 0).any():
         raise InputError(f"measurements.{name}.inject: these amplitudes make the cross section negative")
     return np.maximum(weights, 0)  # a model may run wild outside the bins

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...config.measurement import Measurement
-from ...config.modulations import EPSILON
+from ...config.modulations import MEANS, split_by_polarisation
 from ...config.polarisation import BEAMS
 from ...config.sample import RESPONDING
 from ...measure.binned.reweighting import position
@@ -25,22 +25,16 @@ from ..output import Key
 from ..plan import Plan
 from ..product_sums import Product, product_axis, product_sums
 from ..slices import NOMINAL, TRUTH
+from ..sparse import cell_count
 from ..spin_states import polarisations
 from ..sums import Declared, Sums
 from .migrations import migration_axes
 
 POLARISATION = ("polarisation",)  # the key of the mean polarisations in each spin state
-MEANS = {"x": "x", "q2": "q2", "epsilon": EPSILON}
-
-
-def _numbers(settings: Measurement) -> tuple[list[int], list[int]]:
-    """Those of the modulations with a polarisation, and of those without."""
-    modulations = list(enumerate(settings.modulations))
-    return [k for k, m in modulations if m.is_polarised], [k for k, m in modulations if not m.is_polarised]
 
 
 def _in_rows(settings: Measurement) -> list[Product]:
-    polarised, unpolarised = _numbers(settings)
+    unpolarised, polarised = split_by_polarisation(settings.modulations)
     products: list[Product] = [(), *((f"measured {k}",) for k in polarised + unpolarised)]
     products += [(f"measured {j}", f"measured {k}") for j, k in product(unpolarised, repeat=2)]
     products += [(f"error {k}",) * 2 for k in polarised]
@@ -51,14 +45,14 @@ def _in_rows(settings: Measurement) -> list[Product]:
 
 
 def _in_cells(settings: Measurement, places: list[str]) -> list[Product]:
-    polarised, unpolarised = _numbers(settings)
+    unpolarised, polarised = split_by_polarisation(settings.modulations)
     pairs = [*product(polarised, repeat=2), *product(unpolarised, repeat=2)]
     singles = [*places, *(f"{level} {k}" for level in ("measured", "true") for k in unpolarised)]
     return [(), *((name,) for name in singles), *((f"measured {j}", f"true {k}") for j, k in pairs)]
 
 
 def _in_true_bins(settings: Measurement, places: list[str]) -> list[Product]:
-    polarised, unpolarised = _numbers(settings)
+    unpolarised, polarised = split_by_polarisation(settings.modulations)
     products: list[Product] = [(), ("injection",), *((name,) for name in places)]
     products += [(f"true {j}", f"true {k}") for j, k in product(unpolarised, repeat=2)]
     for k in unpolarised:
@@ -104,9 +98,7 @@ class AsymmetriesFiller:
             key: Key, event: Integers, place: Integers, weight: Floats, columns: dict[str, Floats]
         ) -> None:
             axes = *sums.declared[key], *batch.plan.group_axes
-            outer = (
-                batch.truth.group[event] * np.prod([axis.extent for axis in axes[1:-2]], dtype=int) + place
-            )
+            outer = batch.truth.group[event] * cell_count(axes[1:-2]) + place
             sums.keep(key, product_sums(axes, outer, weight, columns))
 
         for key in sums.declared:
@@ -124,7 +116,8 @@ Add = Callable[[Key, Integers, Integers, Floats, dict[str, Floats]], None]
 def _follows_weights(batch: Batch, name: str) -> bool:
     """Whether a variation may change the true means of unpolarised modulations."""
     has_other_weights = batch.events.weight is not batch.truth.events.weight
-    return has_other_weights and bool(_numbers(batch.plan.analysis.measurements[name])[1])
+    unpolarised, _ = split_by_polarisation(batch.plan.analysis.measurements[name].modulations)
+    return has_other_weights and bool(unpolarised)
 
 
 def _fill_polarisation(batch: Batch, add: Add) -> None:
@@ -153,9 +146,7 @@ def _fill_measured(batch: Batch, name: str, method: str, add: Add) -> None:
     for place, axis in _places(plan, name).items():
         columns[place] = position(truth, axis, entries.true_values[axis][seen])
     cell = (~entries.inside[seen] * (len(truth) + 3) + entries.column[seen]) * (len(reco) + 3) + row
-    main = (
-        np.flatnonzero(batch.truth.group[event] < plan.segments) if plan.parts > 1 else seen
-    )  # no pseudo-data
+    main = np.flatnonzero(batch.truth.is_main[event]) if plan.parts > 1 else seen
     columns = {key: values[main] for key, values in columns.items()}
     add((name, method, "cells"), event[main], cell[main], weight[main], columns)
 

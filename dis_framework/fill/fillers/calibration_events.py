@@ -35,7 +35,7 @@ class CalibrationEvents:
         if plan.slice.role != "simulation":
             return
         is_usable = np.isfinite(sum(events.measured[name] for name in MEASUREMENTS))
-        is_usable &= batch.truth.group < plan.segments  # no pseudo-data
+        is_usable &= batch.truth.is_main
         rows = np.flatnonzero(passing(plan, batch.measured(plan.analysis.labels[0]), self.cuts, is_usable))
         hashes, seen = mix(events.key[rows], STREAM), len(rows)
         is_kept = in_subsample(hashes, sampling_fraction(seen, self.limit))

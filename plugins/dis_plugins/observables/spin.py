@@ -7,6 +7,7 @@ from dis_framework.model.entries import Entries
 from dis_framework.physics.structure import gamma_squared
 
 from .boson import Boson
+from .momenta import trento_azimuth
 
 
 class SpinAzimuth:
@@ -18,8 +19,7 @@ class SpinAzimuth:
         zero, one = np.zeros(side.count), np.ones(side.count)
         # The beams lie in the plane of x and z, so no boost along them changes this four-vector.
         spin = Entries(np.arange(side.count + 1), {"px": zero, "py": one, "pz": zero, "energy": zero})
-        breit = Boson.of(kinematics, side).to_breit(spin)
-        return np.asarray(np.arctan2(breit["py"], -breit["px"]) + np.pi)
+        return trento_azimuth(Boson.of(kinematics, side).to_breit(spin))
 
 
 class EnergyTransfer:

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ....config.modulations import UNPOLARISED, Modulation, standard_form
+from ....config.modulations import UNPOLARISED, Modulation, split_by_polarisation, standard_form
 from ....measure.binned.amplitudes import AmplitudeFit, ModulatedCells, ratio, sharing_of, sums_by
 from ....measure.binned.layout import Layout
 from ....model.arrays import Floats, Integers, Mask, summed
@@ -28,16 +28,20 @@ class Kind(NamedTuple):
     numbers: list[int]
     modulations: list[Modulation]
 
-    @classmethod
-    def both(cls, modulations: Sequence[Modulation]) -> tuple[Self, Self]:
-        """The unpolarised, and then the polarised."""
-        first, second = (
-            [k for k, m in enumerate(modulations) if m.is_polarised == has] for has in (False, True)
-        )
-        return cls(first, [modulations[k] for k in first]), cls(second, [modulations[k] for k in second])
-
     def columns(self, what: str) -> list[str]:
         return [f"{what} {k}" for k in self.numbers]
+
+
+class Kinds(NamedTuple):
+    """A measurement's modulations, in the two sets that are fitted one after the other."""
+
+    unpolarised: Kind
+    polarised: Kind
+
+    @classmethod
+    def of(cls, modulations: Sequence[Modulation]) -> Self:
+        split = split_by_polarisation(modulations)
+        return cls(*(Kind(numbers, [modulations[k] for k in numbers]) for numbers in split))
 
 
 class Moments(NamedTuple):
@@ -49,7 +53,7 @@ class Moments(NamedTuple):
     products: Floats  # of two polarised ones
 
     @classmethod
-    def of(cls, table: ProductTable, kinds: tuple[Kind, Kind]) -> Self:
+    def of(cls, table: ProductTable, kinds: Kinds) -> Self:
         unpolarised, polarised = (kind.columns("measured") for kind in kinds)
         return cls(
             table(),
@@ -76,7 +80,7 @@ class Simulated:
 
     layout: Layout
     tables: SimulatedTables
-    kinds: tuple[Kind, Kind]
+    kinds: Kinds
     ratios: Floats
 
     @cached_property
@@ -120,7 +124,7 @@ class Simulated:
     @cached_property
     def moments(self) -> Moments:
         """What the data have if nothing modulates them, backgrounds included."""
-        means = self.by_row(self.of_cells.vectors(self.kinds[0].columns("measured")))
+        means = self.by_row(self.of_cells.vectors(self.kinds.unpolarised.columns("measured")))
         signal = Moments.of(self.of_rows, self.kinds)._replace(unpolarised=means)
         others = [
             Moments.of(table.mapped(self.layout.row_map), self.kinds) for table in self.tables.of_backgrounds
@@ -135,17 +139,17 @@ class Simulated:
     @cached_property
     def selected_means(self) -> Floats:
         """Of the true unpolarised modulations, over each column's selected entries."""
-        sums = self.of_cells.vectors(self.kinds[0].columns("true"))
+        sums = self.of_cells.vectors(self.kinds.unpolarised.columns("true"))
         return ratio(self.by_column(sums), self.by_column(self.of_cells()))
 
     @cached_property
     def generated_means(self) -> Floats:
-        return ratio(self.of_true_bins.vectors(self.kinds[0].columns("true")), self.of_true_bins())
+        return ratio(self.of_true_bins.vectors(self.kinds.unpolarised.columns("true")), self.of_true_bins())
 
     @cached_property
     def own_amplitudes(self) -> Floats:
         """Those of the cross section's unpolarised modulations, as the generator has made them."""
-        kind, table = self.kinds[0], self.of_true_bins
+        kind, table = self.kinds.unpolarised, self.of_true_bins
         are_harmonics = [standard_form(modulation.name) is not None for modulation in kind.modulations]
         return ratio(table.vectors(kind.columns("true")), table.squares(kind.columns("true"))) * are_harmonics
 
@@ -174,7 +178,7 @@ class Simulated:
     @cached_property
     def centred_truth(self) -> Floats:
         """Each cell's sums of the true unpolarised modulations, less its column's mean."""
-        sums = self.of_cells.vectors(self.kinds[0].columns("true"))
+        sums = self.of_cells.vectors(self.kinds.unpolarised.columns("true"))
         return np.asarray(sums - self.of_cells()[:, None] * self.selected_means[self.column])
 
 
@@ -182,7 +186,8 @@ def unpolarised_equations(
     simulated: Simulated, data: Moments, spin: SpinStates, sharing: Matrix
 ) -> tuple[ModulatedCells, Floats]:
     """For the excess e by which the data have 1 + e (m − ⟨m⟩) times the simulation's selected entries."""
-    table, kind, row, column = simulated.of_cells, simulated.kinds[0], simulated.row, simulated.column
+    table, kind = simulated.of_cells, simulated.kinds.unpolarised
+    row, column = simulated.row, simulated.column
     measured = table.vectors(kind.columns("measured"))
     blocks = table.matrices(kind.columns("measured"), kind.columns("true"))
     blocks -= measured[:, :, None] * simulated.selected_means[column, None, :]
@@ -193,7 +198,7 @@ def unpolarised_equations(
 
 def unpolarised_amplitudes(simulated: Simulated, excess: Floats) -> tuple[Floats, Floats]:
     """Trento's 2⟨m⟩ over the true entries, and its derivatives by the excess. A factor counts as a weight."""
-    table, kind = simulated.of_true_bins, simulated.kinds[0]
+    table, kind = simulated.of_true_bins, simulated.kinds.unpolarised
     generated, selected = simulated.generated_means, simulated.selected_means
     products = ratio(table.matrices(kind.columns("true"), kind.columns("true")), table())
     slopes = products - generated[:, :, None] * selected[:, None, :]
@@ -222,7 +227,7 @@ def _flat_share(simulated: Simulated, excess: Floats) -> Floats:
 
 def polarised_cells(simulated: Simulated, spin: SpinStates, excess: Floats) -> ModulatedCells:
     """The polarised terms add to the unpolarised ones, and are not scaled by their `excess`."""
-    kind, table = simulated.kinds[1], simulated.of_cells.times(_flat_share(simulated, excess))
+    kind, table = simulated.kinds.polarised, simulated.of_cells.times(_flat_share(simulated, excess))
     mixing = np.tensordot(spin.shares, spin.mixing(kind.modulations), 1)
     return simulated.cells(table.matrices(kind.columns("measured"), kind.columns("true")) * mixing)
 
@@ -266,7 +271,7 @@ def shared(sharing: Matrix, by_row: Floats) -> Floats:
 
 def expected_data(simulated: Simulated, spin: SpinStates, in_cells: Floats) -> Moments:
     """The sums of each spin state with no fluctuations, for these polarised amplitudes in each cell."""
-    kind, moments = simulated.kinds[1], simulated.moments
+    kind, moments = simulated.kinds.polarised, simulated.moments
     blocks = simulated.of_cells.matrices(kind.columns("measured"), kind.columns("true"))
     folded = simulated.by_row(blocks * in_cells[:, None, :])
     states = [

@@ -53,7 +53,8 @@ def errors_of_excess(extraction: Extraction) -> list[Covariances]:
 
 def unpolarised_errors(extraction: Extraction, of_excess: Sequence[Covariances]) -> list[Covariances]:
     """The simulation's own mean is added to the excess, and so takes back most of that one's noise."""
-    simulated, kind, columns = extraction.simulated, extraction.kinds[0], extraction.setup.layout.column_map
+    simulated, kind = extraction.simulated, extraction.kinds.unpolarised
+    columns = extraction.setup.layout.column_map
     slopes = unpolarised_amplitudes(simulated, extraction.excess)[1]
     scales = ratio(unpolarised_scales(simulated.of_true_bins, kind), simulated.of_true_bins())
     level, errors = modulated((extraction.sums.level[0], TRUTH)), []
@@ -70,7 +71,7 @@ def polarised_errors(extraction: Extraction) -> list[Covariances]:
     weighted, fit, sharing = extraction.weighted, extraction.polarised_fit, extraction.sharing
     products, level = extraction.setup.sums.products, extraction.sums.level
     rows = sharing @ extraction.setup.layout.row_map
-    layers = [_layer(extraction, k + 1, rows) for k in extraction.kinds[1].numbers]
+    layers = [_layer(extraction, k + 1, rows) for k in extraction.kinds.polarised.numbers]
     mapping = by_bin(weighted.to_simulation) @ sparse.vstack(layers, format="csr")
     if not extraction.conditions.is_projection:  # whose products know of no asymmetry
         counts = sharing @ (extraction.sums.spin.weights["UU"] @ extraction.data.counts)
@@ -89,7 +90,7 @@ def _narrowing(extraction: Extraction) -> Floats:
 
     The products of the entries with their number have given a part of that already.
     """
-    kind, table, sharing = extraction.kinds[1], extraction.simulated.of_rows, extraction.sharing
+    kind, table, sharing = extraction.kinds.polarised, extraction.simulated.of_rows, extraction.sharing
     second = sharing @ table.squares(kind.columns("measured"))
     fourth = shared(sharing, table.matrices(kind.columns("square"), kind.columns("square")))
     squared = extraction.nominal.polarised**2 * extraction.sums.spin.strengths(kind.modulations)
@@ -103,7 +104,7 @@ def _smearing_noise(extraction: Extraction) -> Matrix:
 
     An entry adds noise only as far as its true asymmetry is not what its row and measured angles suggest.
     """
-    simulated, kind, spin = extraction.simulated, extraction.kinds[1], extraction.sums.spin
+    simulated, kind, spin = extraction.simulated, extraction.kinds.polarised, extraction.sums.spin
     table, measured = simulated.of_rows, kind.columns("measured")
     in_cells = extraction.polarised_fit.in_cells(extraction.polarised_fit.cells, extraction.nominal.polarised)
     means, squares = simulated.mean_in_rows(in_cells), simulated.mean_in_rows(in_cells**2)

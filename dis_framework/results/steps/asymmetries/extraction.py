@@ -17,6 +17,7 @@ from ..inputs import Setup
 from ..unfolding import Estimate
 from .equations import (
     Kind,
+    Kinds,
     Moments,
     PolarisedSums,
     Simulated,
@@ -52,8 +53,8 @@ class Extraction:
     conditions: Conditions
 
     @cached_property
-    def kinds(self) -> tuple[Kind, Kind]:
-        return Kind.both(self.sums.modulations)
+    def kinds(self) -> Kinds:
+        return Kinds.of(self.sums.modulations)
 
     @cached_property
     def _ratios(self) -> Floats:
@@ -94,13 +95,13 @@ class Extraction:
             return Moments.stacked([Moments.of(table.mapped(rows), self.kinds) for table in self.sums.data()])
         assert self.truth is not None
         fit = self.polarised_fit
-        in_cells = fit.in_cells(fit.cells, self.truth[:, self.kinds[1].numbers])
+        in_cells = fit.in_cells(fit.cells, self.truth[:, self.kinds.polarised.numbers])
         return expected_data(self.simulated, self.sums.spin, in_cells)
 
     @cached_property
     def unpolarised_fit(self) -> AmplitudeFit:
         cells, _ = unpolarised_equations(self.simulated, self.data, self.sums.spin, self.sharing)
-        return self.simulated.fit(cells, self.sharing, self._priors(self.kinds[0]))
+        return self.simulated.fit(cells, self.sharing, self._priors(self.kinds.unpolarised))
 
     def are_listed(self, kind: Kind) -> list[bool]:
         """Which modulations the user has asked for."""
@@ -116,14 +117,14 @@ class Extraction:
         return np.zeros((len(self._ratios), len(kind.numbers)))
 
     def _excess(self, simulated: Simulated, spin: SpinStates, start: Floats) -> Floats:
-        if not self.kinds[0].numbers:
+        if not self.kinds.unpolarised.numbers:
             return start
         cells, sums = unpolarised_equations(simulated, self.data, spin, self.sharing)
         return self.unpolarised_fit.refined(start, cells, sums)
 
     @cached_property
     def excess(self) -> Floats:
-        none = self._zeros(self.kinds[0])
+        none = self._zeros(self.kinds.unpolarised)
         return none if self.conditions.is_projection else self._excess(self.simulated, self.sums.spin, none)
 
     @cached_property
@@ -133,23 +134,26 @@ class Extraction:
     @cached_property
     def polarised_fit(self) -> AmplitudeFit:
         cells = polarised_cells(self.simulated, self.sums.spin, self.excess)
-        return self.simulated.fit(cells, self.sharing, self._priors(self.kinds[1]))
+        return self.simulated.fit(cells, self.sharing, self._priors(self.kinds.polarised))
 
     def _solved(self, simulated: Simulated, spin: SpinStates, excess: Floats, start: Floats) -> Amplitudes:
-        unpolarised = unpolarised_amplitudes(simulated, excess)[0] if self.kinds[0].numbers else excess
-        if not self.kinds[1].numbers:
+        unpolarised = excess
+        if self.kinds.unpolarised.numbers:
+            unpolarised, _ = unpolarised_amplitudes(simulated, excess)
+        if not self.kinds.polarised.numbers:
             return Amplitudes(excess, unpolarised, start)
         cells = polarised_cells(simulated, spin, excess)
         sums = self._polarised_sums(simulated, spin, excess).sums
         # The weights grow with the polarisation, and the nominal Jacobian is for the nominal ones.
-        nominal, varied = (each.strengths(self.kinds[1].modulations) for each in (self.sums.spin, spin))
+        modulations = self.kinds.polarised.modulations
+        nominal, varied = self.sums.spin.strengths(modulations), spin.strengths(modulations)
         cells = cells._replace(blocks=cells.blocks * (nominal / varied)[:, None])
         sums = sums * nominal / varied
         return Amplitudes(excess, unpolarised, self.polarised_fit.refined(start, cells, sums))
 
     @cached_property
     def nominal(self) -> Amplitudes:
-        return self._solved(self.simulated, self.sums.spin, self.excess, self._zeros(self.kinds[1]))
+        return self._solved(self.simulated, self.sums.spin, self.excess, self._zeros(self.kinds.polarised))
 
     def under(self, label: str, variation: Variation) -> Amplitudes:
         """The amplitudes under one side of a systematic."""

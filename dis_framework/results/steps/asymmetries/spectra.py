@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....config.modulations import MEANS
 from ....measure.binned.amplitudes import ratio
 from ....measure.spectra.covariances import Covariances, dense, diagonal, picking
 from ....measure.spectra.derivation import derived
@@ -20,8 +21,6 @@ from ..unfolding import Estimate
 from .choice import amplitude_tests
 from .errors import errors_of_excess, polarised_errors, unpolarised_errors
 from .extraction import Extraction
-
-MEANS = ("x", "q2", "epsilon")
 
 
 class Asymmetries(NamedTuple):
