@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from .arrays import Floats, Integers, Mask
+from .arrays import Floats, Integers, Mask, quotient
 from .binning import Binning
 from .errors import InputError, about
 from .matrices import Matrix, any_filled, compact, dense, gram, scaled, scaled_both_ways
@@ -239,17 +239,13 @@ class Response:
         return [stored(part).values for part in (self.migrations, self.fakes) if part is not None]
 
     @property
-    def _divisors(self) -> Floats:
-        return np.where(self.normalisation != 0, self.normalisation, np.inf)
-
-    @property
     def probabilities(self) -> Floats:
         """A[i, j], the selected events in bin i per event generated in bin j, over both flat indices."""
-        return dense(sum(self._parts)) / self._divisors
+        return quotient(dense(sum(self._parts)), self.normalisation)
 
     def fold(self, spectrum: Floats) -> Floats:
         """The detector-level spectrum that a particle-level one gives, both over their flat index."""
-        return np.asarray(sum(cells @ (spectrum / self._divisors) for cells in self._parts))
+        return np.asarray(sum(cells @ quotient(spectrum, self.normalisation) for cells in self._parts))
 
     @cached_property
     def filled(self) -> Mask:
@@ -293,7 +289,7 @@ class Response:
     @property
     def efficiency(self) -> Floats:
         """By flat index, the share of generated events that reach a measured bin; NaN without any."""
-        return 1 - self.lost.values / np.where(self.generated != 0, self.generated, np.nan)
+        return 1 - quotient(self.lost.values, self.generated, np.nan)
 
     def restrict(self, cells: Matrix) -> Matrix:
         """The measured rows and unknown columns of a matrix over both flat indices."""
@@ -302,7 +298,7 @@ class Response:
     def probabilities_in(self, other: "Response") -> Matrix:
         """`probabilities` for the measured bins and the unknowns of a response with the same binnings."""
         first, *rest = map(other.restrict, self._parts)
-        return scaled(sum(rest, first), 1 / self._divisors[other.columns])
+        return scaled(sum(rest, first), quotient(1, self.normalisation[other.columns]))
 
     def check(self) -> None:
         """Refuse wrong shapes, NaN and emptiness."""

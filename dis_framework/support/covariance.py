@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.arrays import Floats
+from ..model.arrays import Floats, quotient
 from ..model.matrices import Matrix, dense, gram, in_parts, product, scaled, scaled_both_ways
 
 
@@ -94,8 +94,7 @@ class Covariance:
 def correlation_of(covariance: Floats) -> Floats:
     """The correlation matrix, with zeros for a bin that has no error."""
     errors = np.sqrt(covariance.diagonal())
-    scale = 1 / np.where(errors == 0, np.inf, errors)
-    return np.asarray(scaled_both_ways(covariance, scale))
+    return np.asarray(scaled_both_ways(covariance, quotient(1, errors)))
 
 
 def positive_inverse(matrix: Floats, margin: float) -> Floats | None:

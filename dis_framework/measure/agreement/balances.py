@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...model.arrays import Floats, Integers, effective_events, summed
+from ...model.arrays import Floats, Integers, effective_events, quotient, summed
 from ...model.matrices import Matrix
 from .cells import BALANCES, Tally, consecutive_groups, weight_per_event
 
@@ -92,7 +92,7 @@ class Balances:
         observed, subtracted, signal = map(regions.summed, (data, background, expected))
         totals = np.maximum((observed[0] - subtracted[0]).sum(axis=1), 0)
         shapes = _shapes(signal[0])
-        scales = totals / np.where(totals > 0, signal[0].sum(axis=1), np.inf)
+        scales = quotient(totals, signal[0].sum(axis=1))
         predicted = totals[:, None] * shapes + subtracted[0]
         variances = weight_per_event(observed.sum(axis=2))[:, None] * abs(predicted)
         variances += subtracted[1] + scales[:, None] ** 2 * signal[1]
@@ -112,7 +112,7 @@ class Balances:
 
     @property
     def _scales(self) -> Floats:
-        return np.asarray(self.totals / np.where(self.simulated > 0, self.simulated, np.inf))
+        return quotient(self.totals, self.simulated.clip(0))
 
     def _whitened(self, changes: Floats) -> Floats:
         """From the shape (regions, cells, columns) to (numbers, columns)."""
@@ -147,7 +147,7 @@ class Balances:
 
 def _shapes(contents: Floats) -> Floats:
     totals = contents.sum(axis=1, keepdims=True)
-    return np.asarray(contents / np.where(totals > 0, totals, np.inf))
+    return quotient(contents, totals.clip(0))
 
 
 def worth(*tallies: Tally) -> float:

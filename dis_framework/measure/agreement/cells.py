@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...model.arrays import Floats, Integers
+from ...model.arrays import Floats, Integers, quotient
 
 # The kinematic plane: a grid of nodes in ln y and ln Q².
 PLANE_START, PLANE_STEP, PLANE = (-7.0, -2.0), 1 / 3, (23, 43)
@@ -88,4 +88,4 @@ def consecutive_groups(events: Floats, least: float, most: int) -> Integers:
 def weight_per_event(sums: Floats) -> Floats:
     """Σw²/Σw in each bin, and the overall one where a bin has nothing to tell."""
     overall = sums[1].sum() / sums[0].sum() if sums[0].sum() > 0 else 1.0
-    return np.asarray(np.where(sums[0] > 0, sums[1] / np.where(sums[0] > 0, sums[0], 1), overall))
+    return quotient(sums[1], sums[0].clip(0), overall)

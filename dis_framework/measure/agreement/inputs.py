@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from ...model.arrays import Floats, Integers, Mask, summed
+from ...model.arrays import Floats, Integers, Mask, quotient, summed
 from .cells import consecutive_groups, weight_per_event
 
 BIN_EVENTS = 30  # the fewest that are expected in a bin
@@ -36,8 +36,8 @@ def difference(data: Floats, background: Floats, expected: Floats, tolerance: Fl
         np.array([summed(groups, row) for row in sums]) for sums in (data, background, expected)
     )
     is_simulated = signal[0] > 0
-    ratios = (observed[0] - subtracted[0]) / np.where(is_simulated, signal[0], np.inf)
-    scale = np.quantile(ratios, 0.5, weights=signal[0].clip(0), method="inverted_cdf")
+    ratios = quotient(observed[0] - subtracted[0], signal[0].clip(0))
+    scale = float(np.quantile(ratios, 0.5, weights=signal[0].clip(0), method="inverted_cdf"))
     scale = scale if scale > 0 else 1.0
     residuals = observed[0] - subtracted[0] - scale * signal[0]
 

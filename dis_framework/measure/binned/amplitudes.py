@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
-from ...model.arrays import Floats, Integers, Mask, summed
+from ...model.arrays import Floats, Integers, Mask, quotient, summed
 from ...model.binning import Binning
 from ...model.matrices import Matrix
 from ..spectra.covariances import diagonal, picking
@@ -43,8 +43,7 @@ def sums_by(places: Integers, values: Floats, count: int) -> Floats:
 
 def ratio(above: Floats, below: Floats) -> Floats:
     """The quotient along the first axes, and zero where the divisor is."""
-    below = below.reshape(below.shape + (1,) * (above.ndim - below.ndim))
-    return np.asarray(above / np.where(below != 0, below, np.inf))
+    return quotient(above, below.reshape(below.shape + (1,) * (above.ndim - below.ndim)))
 
 
 def sharing_of(row: Integers, column: Integers, counts: Floats, totals: Floats, bins: int) -> Matrix:

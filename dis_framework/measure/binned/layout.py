@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...model.arrays import Floats, Integers, Mask, effective_events
+from ...model.arrays import Floats, Integers, Mask, effective_events, quotient
 from ...model.binning import Binning
 from ...model.errors import InputError
 from ...model.matrices import SMALL, Matrix
@@ -111,7 +111,7 @@ class ResponseCells:
 
     def fold(self, truth: Floats) -> Floats:
         """The detector-level spectrum for a true one, both over their flat index."""
-        factors = truth / np.where(self.normalisation != 0, self.normalisation, np.inf)
+        factors = quotient(truth, self.normalisation)
         return np.asarray(
             np.bincount(self.row + 1, self.sums[0] * factors[self.column], len(self.reco) + 3)[1:]
         )
@@ -122,7 +122,7 @@ class ResponseCells:
 
     def with_spectrum_of(self, other: Self) -> Self:
         """The same probabilities with the other's true spectrum, from which some unfolders start."""
-        ratios = other.normalisation / np.where(self.normalisation != 0, self.normalisation, np.inf)
+        ratios = quotient(other.normalisation, self.normalisation)
         return self.times(ratios[self.column])
 
     def response(self) -> Response:
@@ -171,7 +171,7 @@ class Layout:
         # A bin of almost nothing but fakes would impose the simulation's shape on its neighbours.
         is_signal = raw.inside | (raw.column == 0) | (raw.column == columns - 1)
         signal = _summed(raw.row, raw.sums[:1], rows + 1, is_signal)[0, :-1]
-        share = np.where(populated, signal / np.where(populated, per_row[0], 1), 0)
+        share = quotient(signal, per_row[0] * populated)
         measured = populated & (share >= MIN_SIGNAL_SHARE * share[1:-1].max())
 
         seen = np.append(measured[row_targets], False)[raw.row]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...model.arrays import Floats
+from ...model.arrays import Floats, quotient
 from ...model.binning import Binning
 from ...model.errors import InputError, about
 from ...model.matrices import Matrix, compact, scaled, scaled_both_ways
@@ -101,7 +101,7 @@ def _split_summed(covariance: Matrix) -> tuple[Floats, Matrix | None]:
     from scipy.sparse import diags_array
 
     variances = covariance.diagonal()
-    inverse_errors = np.where(variances > 0, variances, np.inf) ** -0.5
+    inverse_errors = quotient(1, np.sqrt(variances.clip(0)))
     correlations = scaled_both_ways(covariance - diags_array(variances), inverse_errors)
     if not correlations.count_nonzero():
         return variances, None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.arrays import Floats, Integers, effective_events
+from ...model.arrays import Floats, Integers, effective_events, quotient
 from ...model.binning import Binning
 from ...model.errors import InputError
 from ...model.matrices import Matrix, dense
@@ -45,18 +45,14 @@ def _selected(response: Response) -> Floats:
     return np.array([cells[response.rows].sum(axis=0)[1:-1] for cells in stored(response.migrations)])
 
 
-def _share(part: Floats, whole: Floats) -> Floats:
-    return part / np.where(whole != 0, whole, np.inf)
-
-
 def bin_quality(response: Response) -> BinQuality:
     """Purity, stability and acceptance. The first two are NaN unless the two levels' bins nest."""
     selected = _selected(response)[0]
-    acceptance = _share(selected, response.generated[1:-1])
+    acceptance = quotient(selected, response.generated[1:-1])
     if (enclosing := _enclosing_bins(response)) is None:
         return BinQuality(np.full_like(selected, np.nan), np.full_like(selected, np.nan), acceptance)
     moved, measured = _square(response, enclosing)
-    return BinQuality(_share(moved.diagonal(), measured), _share(moved.diagonal(), selected), acceptance)
+    return BinQuality(quotient(moved.diagonal(), measured), quotient(moved.diagonal(), selected), acceptance)
 
 
 def propose_binning(response: Response, purity: float = 0.3, min_events: float = 100) -> Binning:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...model.arrays import Floats
+from ...model.arrays import Floats, quotient
 from ...model.beams import Beams
 from ...model.binning import Binning
 from ...model.cut import Cut
@@ -49,7 +49,7 @@ def bin_centres(binning: Binning, phase_space: Region, beams: Beams) -> Floats:
     at = nodes(beams, radiative=False, **limits(binning, phase_space))
     logs = [np.log({"x": at.x, "q2": at.q2}[name]) for name in binning.names]
     area, *moments = (np.bincount(at.region, w, len(binning)) for w in at.area * [at.x**0, *logs])
-    centroids = np.exp(np.array(moments) / np.where(area > 0, area, 1)).T
+    centroids = np.exp(quotient(np.array(moments), area)).T
     return np.where(area[:, None] > 0, centroids, binning.centres)
 
 

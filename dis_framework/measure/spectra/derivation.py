@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from ...model.arrays import Floats
+from ...model.arrays import Floats, quotient
 from .covariances import Covariances, Jacobian
 from .shift_noise import ShiftNoise, shift_with_sides
 
@@ -82,8 +82,7 @@ def _means(terms: Sequence[tuple[S, Jacobian]]) -> dict[str, Floats]:
         sums = sums + abs(slopes) @ (contents[:, None] * columns)
     totals, *moments = np.transpose(sums)
     return {
-        name: moment / np.where(totals > 0, totals, np.nan)
-        for name, moment in zip(names, moments, strict=True)
+        name: quotient(moment, totals.clip(0), np.nan) for name, moment in zip(names, moments, strict=True)
     }
 
 

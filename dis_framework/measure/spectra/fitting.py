@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, special
 
-from ...model.arrays import Floats
+from ...model.arrays import Floats, quotient
 from ...model.beams import Beams
 from ...model.errors import InputError
 from ...support.printing import aligned, html_rows, tagged
@@ -247,7 +247,7 @@ def agreement(
         chi2=float(residuals @ residuals),
         ndf=int(whitening.rank) - (0 if fitted is None else fitted.shape[1]),
         shifts=dict(zip(spectrum.shifts, map(Shift, moves.tolist(), errors.tolist()), strict=True)),
-        pulls=[np.divide(spectrum.values - shifted, own, out=np.zeros(len(own)), where=own > 0)],
+        pulls=[quotient(spectrum.values - shifted, own)],
     )
     return fit, shifted
 

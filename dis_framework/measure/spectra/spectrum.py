@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...model.arrays import Floats, Integers, Mask
+from ...model.arrays import Floats, Integers, Mask, quotient
 from ...model.beams import Beams
 from ...model.binning import Binning
 from ...model.errors import InputError, unknown
@@ -200,8 +200,7 @@ class Spectrum:
     def median_relative_error(self) -> float:
         """A bin that is not positive counts as not measured at all, unless a weight gives it its sign."""
         sizes = abs(self.values) if self.weight else self.values
-        relative = np.full(len(self.values), np.inf)
-        return float(np.median(np.divide(self.errors, sizes, out=relative, where=sizes > 0)))
+        return float(np.median(quotient(self.errors, sizes.clip(0), np.inf)))
 
     @property
     def extent(self) -> Binning:

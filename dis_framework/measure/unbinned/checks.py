@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from ...model.arrays import Floats
+from ...model.arrays import Floats, quotient
 from ...model.binning import Binning
 from ...model.event_basis import EventBasis
 from ...model.event_chi2 import DetectorChi2
@@ -76,10 +76,7 @@ class Recovery(NamedTuple):
     @property
     def largest_pull(self) -> float:
         """The greatest |unfolded − true|, in errors."""
-        pulls = (
-            abs(m.values - m.target) / np.where(m.errors > 0, m.errors, np.inf)
-            for m in self.marginals.values()
-        )
+        pulls = (quotient(abs(m.values - m.target), m.errors) for m in self.marginals.values())
         return float(max(map(np.max, pulls)))
 
 

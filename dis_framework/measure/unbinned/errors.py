@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...model.arrays import Floats
+from ...model.arrays import Floats, quotient
 from ...model.errors import InputError
 from ...model.event_basis import EventBasis
 from ...model.event_chi2 import sums_covariances
@@ -32,7 +32,7 @@ def solve(unfolder: Unfolder, problem: EventProblem) -> EventSolution:
         raise InputError(f"it must return {len(problem.weights):,} finite weights, one per simulated event")
     if isinstance(returned, EventSolution):
         return replace(returned, factors=numbers)
-    return EventSolution(numbers / np.where(problem.weights == 0, np.inf, problem.weights))
+    return EventSolution(quotient(numbers, problem.weights))
 
 
 def _root(covariance: Floats) -> Floats:

@@ -6,7 +6,7 @@ from ...measure.spectra.cross_section import limits
 from ...measure.spectra.marginals import sliced_in
 from ...measure.spectra.rows import named_row
 from ...measure.spectra.spectrum import Spectrum
-from ...model.arrays import Floats
+from ...model.arrays import Floats, quotient
 from ...model.beams import Beams
 from ...model.errors import InputError
 from ...model.quantity import unit_per
@@ -59,7 +59,7 @@ def grid_factors(spectrum: Spectrum, beams: Beams, current: Current) -> Floats:
         if rows.any():
             exact = integrals(shape := theory(name), beams, x, q2, y, current=current).born
             summed = _grid_sums(shape, beams, current, x, q2, y)
-            factors[rows] = np.divide(exact, summed, out=np.full(len(x), np.nan), where=summed > 0)
+            factors[rows] = quotient(exact, summed.clip(0), np.nan)
     for row in np.flatnonzero(np.isnan(factors) & (spectrum.values != 0)).tolist():
         raise InputError(
             f"xFitter's grid misses {named_row(spectrum.binning, row)}, or no theory of ours covers it to "

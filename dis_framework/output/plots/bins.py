@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedFormatter, FixedLocator, MaxNLocator, NullFormatter, NullLocator
 
-from ...model.arrays import Floats, Integers
+from ...model.arrays import Floats, Integers, quotient
 from ...model.binning import Binning
 from ...model.quantity import Quantity
 from ...model.species import NAMES, SPECIES
@@ -179,7 +179,7 @@ def points(ax: Axes, centres: Floats, values: Floats, errors: Floats, **style: A
 
 def relative(values: Floats, reference: Floats) -> Floats:
     """A ratio that is NaN, and so not drawn, where the reference is zero."""
-    return np.asarray(values / np.where(reference == 0, np.nan, reference))
+    return quotient(values, reference, np.nan)
 
 
 def split_for_ratio(ax: Axes) -> tuple[Axes, Axes]:

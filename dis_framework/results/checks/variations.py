@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...model.arrays import Floats, Integers
+from ...model.arrays import Floats, Integers, quotient
 from ...model.errors import InputError
 from ...plugin.systematic import Variation, side_labels
 from ..sums.event_tables import EventTables
@@ -77,6 +77,6 @@ def _factors(nominal: Floats, varied: Floats, true_bins: Integers) -> Floats | N
     weights, squares = nominal
     norms = np.bincount(true_bins, weights**2)[true_bins]
     overlaps = np.bincount(true_bins, weights * varied)[true_bins]
-    factors = np.divide(overlaps, norms, out=np.ones(len(norms)), where=norms > 0)
+    factors = quotient(overlaps, norms, 1)
     tolerance = ROUNDING * abs(factors) * (abs(weights) + np.sqrt(squares))
     return factors if (abs(varied - factors * weights) <= tolerance).all() else None

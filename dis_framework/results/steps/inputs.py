@@ -10,7 +10,7 @@ from ...measure.binned.layout import Layout, ResponseCells
 from ...measure.binned.reweighting import reweighted
 from ...measure.spectra.covariances import diagonal
 from ...measure.spectra.entry_covariance import EntryProducts
-from ...model.arrays import Floats, Integers, summed
+from ...model.arrays import Floats, Integers, quotient, summed
 from ...model.matrices import Matrix
 from ...model.problem import Background
 from ...model.response import Counts, Response
@@ -100,9 +100,7 @@ def squares_in_rows(layout: Layout, products: Matrix) -> Floats:
 def _dispersion(setup: Setup) -> Floats:
     """The simulation's variance over its content, for events of weight one. It is 1 for plain counts."""
     total = setup.simulated.spectrum().values + background_of(setup.layout, setup.sums.simulation)
-    return abs(
-        squares_in_rows(setup.layout, setup.sums.expected_products) / np.where(total != 0, total, np.inf)
-    )
+    return abs(quotient(squares_in_rows(setup.layout, setup.sums.expected_products), total))
 
 
 def _counted(setup: Setup) -> Counts:
@@ -148,7 +146,7 @@ def data_covariance(setup: Setup, data: Data, variances: Floats) -> Matrix | Non
         return None
     products = csr_array((values, (first, second)), (len(variances), len(variances)))
     own = products.diagonal()
-    scaling = diagonal(np.sqrt(variances / np.where(own > 0, own, np.inf)))
+    scaling = diagonal(np.sqrt(quotient(variances, own.clip(0))))
     return scaling @ products @ scaling + diagonal(variances * (own <= 0))
 
 

@@ -11,7 +11,7 @@ from ...measure.spectra.covariances import dense
 from ...measure.spectra.entry_covariance import EntrySource
 from ...measure.spectra.shift_noise import ShiftNoise
 from ...measure.spectra.variations import ROUNDING, normalised_as, side_weights
-from ...model.arrays import Floats, effective_events
+from ...model.arrays import Floats, effective_events, quotient
 from ...model.matrices import Matrix
 from ...plugin.systematic import Variation, side_labels
 from .inputs import Setup
@@ -80,9 +80,7 @@ def _change_of_shares(mapping: Matrix, nominal: Floats, varied: Floats) -> Float
     """Varied less nominal once each bin has the same total, so that a factor on a whole bin has no noise."""
     before, after = mapping @ nominal, mapping @ varied
     totals = after.sum(axis=1, keepdims=True)
-    return np.asarray(
-        after * before.sum(axis=1, keepdims=True) / np.where(totals != 0, totals, np.inf) - before
-    )
+    return np.asarray(quotient(after * before.sum(axis=1, keepdims=True), totals) - before)
 
 
 def _smoothed(setup: Setup, estimate: Estimate, changes: Floats, noise: Floats) -> Floats:

@@ -17,7 +17,7 @@ from ...measure.spectra.covariances import Covariances, ErrorSource, dense, diag
 from ...measure.spectra.entry_covariance import EntrySource, Term
 from ...measure.spectra.spectrum import Spectrum
 from ...measure.spectra.variations import shifts_and_sides
-from ...model.arrays import Floats, Integers
+from ...model.arrays import Floats, Integers, quotient
 from ...plugin.systematic import Variation
 from .inputs import Data, Setup, squares_in_rows
 from .shifts import varied_counts
@@ -47,7 +47,7 @@ def _of_data(setup: Setup, data: Data, estimate: Estimate, by_modes: Floats | No
     level, rows = setup.sums.level, estimate.unfolded.problem.rows
     counted = squares_in_rows(setup.layout, data.products.block(level, level))[rows]
     expected = estimate.unfolded.propagation.data_covariance.variances
-    scaling = diagonal(np.sqrt(expected / np.where(counted > 0, counted, np.inf)))
+    scaling = diagonal(np.sqrt(quotient(expected, counted.clip(0))))
     terms = [Term(level, scaling @ setup.layout.row_map[rows], estimate.jacobian)]
     if by_modes is not None and data.products.has(MODES, MODES):
         terms.append(Term(MODES, diagonal(np.full(by_modes.shape[1], data.products_scale**0.5)), by_modes))
@@ -94,14 +94,14 @@ def _ratios_to_simulation(setup: Setup, estimate: Estimate) -> Floats:
     least = np.median(ratios[problem.regular]) / 2  # one that fluctuates low is no better known
     by_column = np.zeros(len(problem.truth) + 2)
     by_column[problem.columns] = np.maximum(ratios, least)
-    reweighting = np.sqrt(estimate.inputs.cells.sums[1] / np.where(cells.sums[1] > 0, cells.sums[1], np.inf))
+    reweighting = np.sqrt(quotient(estimate.inputs.cells.sums[1], cells.sums[1]))
     return np.asarray(by_column[cells.column] * reweighting)
 
 
 def _rms(values: Floats, weights: Floats, groups: Integers, count: int) -> Floats:
     """The weighted root mean square in each group, and zero in an empty one."""
     totals = np.bincount(groups, weights, count)
-    return np.sqrt(np.bincount(groups, weights * values**2, count) / np.where(totals > 0, totals, np.inf))
+    return np.sqrt(quotient(np.bincount(groups, weights * values**2, count), totals.clip(0)))
 
 
 def _kept_of_truth(estimate: Estimate) -> Floats | None:

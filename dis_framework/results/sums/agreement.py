@@ -16,7 +16,7 @@ from ...measure.agreement.comparison import Observed, Simulated
 from ...measure.agreement.curves import at_places
 from ...measure.agreement.freedoms import FREEDOMS, freedom_of
 from ...measure.binned.layout import Cells
-from ...model.arrays import Floats, Integers
+from ...model.arrays import Floats, Integers, quotient
 from ...model.matrices import Matrix
 from ...plugin.systematic import Variation
 from .run import RunRecord
@@ -62,7 +62,7 @@ def simulated_tables(weighting: Weighting, samples: Sequence[str]) -> Simulated:
         counts = tally_of(weighting.summed(samples, "balances", table, "counts"))
         moments = (weighting.summed(samples, "balances", table, name) for name in MOMENTS)
         sums = [np.zeros(len(counts.cell)) if each is None else each.at(counts.cell) for each in moments]
-        return counts, np.array(sums) / np.where(counts.weights != 0, counts.weights, np.inf)
+        return counts, quotient(np.array(sums), counts.weights)
 
     return simulated_of(counts_and_means("plane"), counts_and_means("balances"))
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...fill.slices import Level
 from ...fill.sparse import SparseHist
 from ...measure.binned.further import Moments, further_factors
-from ...model.arrays import Floats
+from ...model.arrays import Floats, quotient
 from ...plugin.systematic import Variation, side_labels
 from .run import RunRecord
 from .weighting import Weighting
@@ -61,7 +61,6 @@ def further_sums(weighting: Weighting, level: Level) -> FurtherSums | None:
     backgrounds = [moments([name]) for name in analysis.named("background")]
     counts = summed(simulation, "migrations", "counts")
     features = [summed(simulation, "migrations", "feature", str(n)) for n in range(len(data.products) - 1)]
-    totals = np.where(counts.sums[0] != 0, counts.sums[0], np.inf)
-    cells = np.array([feature.at(counts.cells) / totals for feature in features])
+    cells = np.array([quotient(feature.at(counts.cells), counts.sums[0]) for feature in features])
     (label,) = side_labels(systematic, [Variation()])
     return FurtherSums(label, moments(simulation), data, backgrounds, cells)

@@ -15,7 +15,7 @@ from ...fill.slices import MODES, NOMINAL, TRUTH, Level, generators
 from ...fill.sparse import SparseHist
 from ...measure.binned.layout import Cells, Grouped
 from ...measure.spectra.entry_covariance import EntryProducts
-from ...model.arrays import Floats
+from ...model.arrays import Floats, quotient
 from ...model.matrices import Matrix
 from ...plugin.systematic import Variation, side_labels
 from ...support.on_demand import OnDemand
@@ -111,9 +111,10 @@ def simulation_of(
 
     signal, positions = summed(samples, "counts"), []
     if label == NOMINAL or settings.refits_variations:
-        totals = np.where(signal.sums[0] != 0, signal.sums[0], np.inf)
         axes = [bins.truth.names[axis] for axis in bins.truth.continuous]
-        positions = [summed(samples, "position", axis).at(signal.cells) / totals for axis in axes]
+        positions = [
+            quotient(summed(samples, "position", axis).at(signal.cells), signal.sums[0]) for axis in axes
+        ]
     backgrounds = {}
     for name in analysis.named("background"):
         cells = cells_of(summed([name], "counts"), bins)
@@ -206,5 +207,5 @@ def true_means(weighting: Weighting, name: str) -> dict[str, Floats]:
             quantity in recorded
             and (sums := weighting.summed(samples, "migrations", *key, quantity)) is not None
         ):
-            means[quantity] = sums.along("truth")[0, 1:-2] / np.where(totals != 0, totals, np.nan)
+            means[quantity] = quotient(sums.along("truth")[0, 1:-2], totals, np.nan)
     return means

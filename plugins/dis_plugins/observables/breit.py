@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 from dis_framework import Floats, Integers, Kinematics, Side
+from dis_framework.model.arrays import quotient
 from dis_framework.model.quantity import STANDARD
 
 from .boson import Boson, hadrons_of
@@ -33,7 +34,7 @@ def current_hemisphere(kinematics: Kinematics, side: Side) -> dict[str, Floats]:
     sums[:, ~kinematics.valid] = np.nan
     px, py, pz, energy, count, scalar_pt, scalar_p = sums[:7]
     pt = np.hypot(px, py)
-    alignment = np.divide((sums[7:] ** 2).sum(axis=0), energy**2, out=np.ones_like(pt), where=energy != 0)
+    alignment = quotient((sums[7:] ** 2).sum(axis=0), energy**2, 1)
     return {
         "count": count,
         "energy": energy,

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from dis_framework import Floats, InputError, Problem, Solution
+from dis_framework.model.arrays import quotient
 from dis_framework.model.matrices import Matrix, beside, gram
 from dis_framework.support.covariance import Covariance
 
@@ -68,9 +69,7 @@ class Bayes:
         if automatic:
             # Scaled by data over expectation, the influence is exactly 1 where the iterations have converged.
             expected = problem.compact @ x + problem.background
-            influence = (
-                jacobian * (problem.measured / np.where(expected > 0, expected, np.inf)) @ problem.compact
-            )
+            influence = jacobian * quotient(problem.measured, expected.clip(0)) @ problem.compact
             solution = replace(
                 solution, data_variances=variances, influence=influence, pulled_towards=problem.pilot
             )

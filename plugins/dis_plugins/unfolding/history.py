@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from dis_framework import Floats, Problem
+from dis_framework.model.arrays import quotient
 from dis_framework.model.matrices import Matrix, dense
 
 from .iteration import Iteration
@@ -24,7 +25,7 @@ class History:
         expected = self.spectra @ self.matrix.T + problem.background
         self.inverse = 1 / np.where(expected > 1e-100, expected, np.inf)
         self.ratios = problem.measured * self.inverse
-        self.growths = spectra[1:] / np.where(self.spectra > 0, self.spectra, np.inf)
+        self.growths = quotient(spectra[1:], self.spectra.clip(0))
         self.shares = self.spectra / iteration.efficiency * (self.growths > 0)
 
     def _backwards(self, feedback: Callable[[int], Floats], later: Floats) -> Iterator[tuple[int, Floats]]:

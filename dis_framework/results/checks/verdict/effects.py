@@ -13,7 +13,7 @@ from ....fill.slices import Level
 from ....measure.agreement.cells import CURVE_PLACES
 from ....measure.agreement.freedoms import FREEDOMS
 from ....measure.spectra.covariances import dense, picking
-from ....model.arrays import Floats, summed
+from ....model.arrays import Floats, quotient, summed
 from ....model.binning import Binning
 from ....model.errors import InputError
 from ....model.matrices import Matrix
@@ -90,7 +90,7 @@ class Sensitivity:
             cells = setup.simulated
             is_matched = (cells.row >= 0) & ~cells.fake
             selected = summed(cells.column, cells.sums[0] * is_matched, len(cells.normalisation))
-            per_selected = cells.normalisation / np.where(selected > 0, selected, np.inf)
+            per_selected = quotient(cells.normalisation, selected.clip(0))
             regular = picking(slice(1, -1), len(selected))
             moves += self._in_errors(regular @ (per_selected[:, None] * (setup.layout.column_map @ true)))
         return moves[:, 0]

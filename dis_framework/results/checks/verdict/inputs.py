@@ -8,7 +8,7 @@ from ....fill.comparing import input_axis
 from ....measure.agreement import SIGNIFICANT
 from ....measure.agreement.comparison import FEWEST_EVENTS, RADIATION
 from ....measure.agreement.inputs import Difference, difference
-from ....model.arrays import Floats, Integers, effective_events
+from ....model.arrays import Floats, Integers, effective_events, quotient
 from ....model.quantity import standard_quantity
 from ...sums import agreement as sums
 from ...sums.run import Test
@@ -68,7 +68,7 @@ def _tolerance(tables: Tables, name: str) -> Floats | float:
     places = tally.cell % size  # E − p_z is the last axis of the balances
     every = tally.dense(size, places)[0]
     radiative = tally.times(tables.simulated.radiative).dense(size, places)[0]
-    return np.asarray(np.hypot(TOLERANCE, RADIATION * radiative / np.where(every > 0, every, np.inf)))
+    return np.asarray(np.hypot(TOLERANCE, RADIATION * quotient(radiative, every.clip(0))))
 
 
 def _range(name: str, places: Integers, e0: float) -> str:

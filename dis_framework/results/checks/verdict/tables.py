@@ -10,7 +10,7 @@ from ....measure.agreement.cells import PLANE, Placed
 from ....measure.agreement.comparison import BalanceComparison, Observed, Simulated
 from ....measure.agreement.curves import Curves, Fit, least_squares
 from ....measure.agreement.physics import physics_weights
-from ....model.arrays import Floats
+from ....model.arrays import Floats, quotient
 from ...evaluated import EvaluatedRun
 from ...sums import agreement as sums
 from .effects import Sensitivity, sensitivities
@@ -78,7 +78,7 @@ class Tables:
         if self.fit is None or (slopes := sums.of_signal(self.result.weighting, "slopes", *table)) is None:
             return np.ones(len(simulated))
         change = sums.matrix_of(slopes) @ (self.curves.basis @ self.fit.parameters)
-        factors = 1 + change / np.where(simulated > 0, simulated, np.inf)
+        factors = 1 + quotient(change, simulated.clip(0))
         return np.asarray(np.clip(factors, 1 / LARGEST_FACTOR, LARGEST_FACTOR))
 
     @cached_property
