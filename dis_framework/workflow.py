@@ -11,10 +11,12 @@ from .config.analysis import Analysis, Fileset
 from .execute import CHUNK_SIZE
 from .execute.designs import analyses_of
 from .execute.executors import Execution
+from .execute.provenance import started
 from .execute.running import calibrate_alone, process
 from .model.errors import InputError
 from .results.calibration_summary import Calibrated
 from .results.designs import DesignScan
+from .results.provenance import Provenance
 from .results.result import Result
 from .support.files import PARTIAL, PathLike, refuse_overwriting, safe_name
 from .support.lock import locked
@@ -83,12 +85,13 @@ def run(
     """
     described = _described(analysis, fileset)
     execution = Execution(executor, workers, scheduler, client, progress)
+    start = started(*_own_file(analysis), is_changed=bool(fileset))
     if output is None:
-        return _run(described, None, execution, chunk_size)
+        return _run(described, None, execution, chunk_size, start)
     from .output.folder import spare_inputs
 
     spare_inputs(described, Path(output), _own_file(analysis))
-    return _run(described, Path(output), execution, chunk_size)
+    return _run(described, Path(output), execution, chunk_size, start)
 
 
 def _run(
@@ -96,14 +99,17 @@ def _run(
     folder: Path | None,
     execution: Execution,
     chunk_size: int,
+    start: Provenance,
     generated: Path | None = None,
 ) -> Result:
     if folder is None:
-        return _unfolded(process(analysis, execution, chunk_size, None, None, generated), execution)
+        return _unfolded(process(analysis, execution, chunk_size, None, None, generated, start), execution)
     from .output.folder import replace_outputs
 
     with locked(folder):
-        result = process(analysis, execution, chunk_size, folder / "models", folder / CHECKPOINTS, generated)
+        result = process(
+            analysis, execution, chunk_size, folder / "models", folder / CHECKPOINTS, generated, start
+        )
         if result.open_findings and not result.is_refused:
             replace_outputs(result, folder)  # the checkpoints stay too, so the next run reads no events
         replace_outputs(_unfolded(result, execution), folder)
@@ -150,8 +156,9 @@ def scan(
     described = described if designs is None else described.replace(designs=designs)
     execution = Execution(executor, workers, scheduler, client, progress)
     analyses = analyses_of(described)
+    start = started(*_own_file(analysis), is_changed=bool(fileset or designs))
     if output is None:
-        return _scan(analyses, None, execution, chunk_size)
+        return _scan(analyses, None, execution, chunk_size, start)
     from .output.folder import input_files, remove_leftovers, spare_inputs
     from .output.scan_files import FIGURE, TABLE, write_scan
 
@@ -162,22 +169,26 @@ def scan(
         spare_inputs(described, folder / safe_name(design), own_file)
     with locked(folder):
         remove_leftovers(folder)
-        scanned = _scan(analyses, folder, execution, chunk_size)
+        scanned = _scan(analyses, folder, execution, chunk_size, start)
         write_scan(scanned, folder)
     return scanned
 
 
 def _scan(
-    analyses: Mapping[str, Analysis], folder: Path | None, execution: Execution, chunk_size: int
+    analyses: Mapping[str, Analysis],
+    folder: Path | None,
+    execution: Execution,
+    chunk_size: int,
+    start: Provenance,
 ) -> DesignScan:
     """One run for each design, with the same workers and the same files of generated events."""
     results = {}
     with TemporaryDirectory(prefix=PARTIAL, dir=folder) as generated, execution.started() as dispatch:
-        started = Execution(dispatch.executor)
+        running = Execution(dispatch.executor)
         for design, analysis in analyses.items():
             own = folder and folder / safe_name(design)
             try:
-                results[design] = _run(analysis, own, started, chunk_size, Path(generated).absolute())
+                results[design] = _run(analysis, own, running, chunk_size, start, Path(generated).absolute())
             except InputError as error:  # `about` would drop the result that a failed check carries
                 error.args = (f"design {design}: {error}",)
                 raise

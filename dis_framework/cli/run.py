@@ -34,13 +34,13 @@ def run(
     with loading():
         from ..config.analysis import Analysis
 
-        described = Analysis.from_file(analysis)  # a mistake shows before the slow imports
+        Analysis.from_file(analysis)  # a mistake shows before the slow imports
         from ..workflow import run as run_analysis
 
     folder = output or beside(analysis, "results")
     where = {"executor": executor, "workers": workers, "scheduler": scheduler, "chunk_size": chunk_size}
     with pointing_to_report(folder):
-        result = run_analysis(described, folder, **where, progress=sys.stdout.isatty())  # type: ignore[arg-type]
+        result = run_analysis(analysis, folder, **where, progress=sys.stdout.isatty())  # type: ignore[arg-type]
     print(result)
     if result.resumed:
         print(f"\nChunks taken from an interrupted run: {result.resumed}")

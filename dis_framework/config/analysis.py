@@ -352,8 +352,12 @@ class Analysis(Settings):
         """The files, globs and URLs that a run reads."""
         samples = self.samples.values()
         paths = [path for s in samples for path in (*s.files, *(s.lost.files if s.lost else ()))]
-        detectors = [*(sample.detector for sample in samples), *(self.designs or {}).values()]
-        paths += [str(base) for base, _ in map(base_and_keys, detectors) if is_toml(base)]
+        return paths + self.further_paths()
+
+    def further_paths(self) -> list[str]:
+        """The files of detectors, corrections, published tables and models."""
+        detectors = [*(sample.detector for sample in self.samples.values()), *(self.designs or {}).values()]
+        paths = [str(base) for base, _ in map(base_and_keys, detectors) if is_toml(base)]
         paths += [
             v.path for each in self.corrections.values() for v in each.values if isinstance(v, Published)
         ]

@@ -49,9 +49,7 @@ def spans_of(catalogue: Catalogue, items: Sequence[Item]) -> list[Span]:
     stamps = {}
     for name, sources in catalogue.sources.items():
         for listed in sources:
-            path = listed.name.removesuffix(" (lost)")
-            is_on_disk = listed.is_file or path != listed.name
-            stamp = digest(name, path, listed.source, is_on_disk and file_stamp(path))
+            stamp = digest(name, listed.name, listed.source, listed.path and file_stamp(listed.path))
             stamps[name, id(listed.source)] = stamp
     return [Span(stamps[item.slice, id(item.source)], item.start, item.stop) for item in items]
 

@@ -22,11 +22,12 @@ from ..results.checks.finding import findings_of
 from ..results.checks.generator_cut import check_bins
 from ..results.checks.registry import CHECKS
 from ..results.checks.verdict import verdict
+from ..results.provenance import Provenance
 from ..results.result import Result
 from ..results.sums import control_regions
 from ..results.sums.run import with_named_sources, without_sketches
 from ..support.files import PathLike, local
-from . import CHUNK_SIZE, chunks
+from . import CHUNK_SIZE, chunks, provenance
 from .calibration import calibrate
 from .executors import Dispatch, Execution
 from .fingerprint import versions
@@ -75,6 +76,8 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         generated: Path | None = None,
     ) -> None:
         described = analysis if isinstance(analysis, Analysis) else Analysis.from_file(analysis)
+        file = None if isinstance(analysis, Analysis) else analysis
+        self._started = provenance.started(file, is_changed=bool(fileset))
         self.analysis = analysis = described.with_fileset(fileset)
         plugins = Plugins(analysis)
         dispatch = dispatch or Execution.here()
@@ -196,13 +199,12 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         }
         chunks.check_files(output["chunks"], listed)
         items = (item for name in self.fillings for item in self.catalogue.items(name, BATCH_SIZE))
-        result = self.finished(
-            packed(output, *(self.process_item(item) for item in items if not item.is_file))
-        )
+        whole = packed(output, *(self.process_item(item) for item in items if not item.is_file))
+        result = self.finished(whole, provenance.with_inputs(self._started, self.analysis, self.catalogue))
         result.require_passed()
         return result
 
-    def finished(self, output: Output, resumed: int = 0) -> Result:
+    def finished(self, output: Output, origin: Provenance, resumed: int = 0) -> Result:
         """The result of a complete output, with the findings of every check."""
         catalogue: Catalogue = self.catalogue
         total, plan = packed(output), next(iter(self.plans.values()))
@@ -220,6 +222,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
             {name: dict(m.learned.history) for name, m in plan.methods.items() if isinstance(m, Trained)},
             skipped,
             resumed,
+            provenance=origin,
         )
         result = replace(result, findings=findings_of(result.weighting, CHECKS), **without_sketches(result))
         if result.is_refused:

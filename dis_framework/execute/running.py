@@ -9,6 +9,7 @@ from ..config.corrections import modes_of
 from ..fill.output import Output, packed
 from ..model.errors import InputError
 from ..results.calibration_summary import Calibrated
+from ..results.provenance import Provenance
 from ..results.result import Result
 from .calibration import calibrate
 from .checkpoints import Checkpoints, Span, spans_of
@@ -16,6 +17,7 @@ from .chunks import check_items, noted
 from .executors import Dispatch, Execution
 from .preparation import Plugins
 from .processor import DISProcessor
+from .provenance import started, with_inputs
 from .samples import Item, open_samples
 
 MAX_CHUNKS = 1_000_000
@@ -43,12 +45,14 @@ def process(
     models: Path | None,
     checkpoints: Path | None,
     generated: Path | None = None,
+    start: Provenance | None = None,
 ) -> Result:
     """Check everything that can be checked, train what needs it, and fill the histograms.
 
     The folders keep the trained `models`, the sums so far, and the `generated` events for a further pass.
     """
     _require_positive(chunk_size)
+    start = start or started()
     if execution.kind != "iterative":
         Plugins(analysis)  # a mistake should not wait for a cluster to start
     with execution.started() as dispatch:
@@ -63,12 +67,14 @@ def process(
             raise InputError(
                 f"the samples make {len(items):,} chunks, {MAX_CHUNKS:,} at most; raise the chunk size"
             )
+        memo = checkpoints and checkpoints.with_name(".disfw-checksums.json")
+        provenance = with_inputs(start, analysis, processor.catalogue, memo)
         if checkpoints is None:
             output, resumed = dispatch("Events", "chunks", processor.process_item, items, Output()), 0
         else:
             output, resumed = _resume(processor, items, dispatch, Checkpoints.of(processor, checkpoints))
     check_items(output["chunks"], items)
-    return processor.finished(output, resumed)
+    return processor.finished(output, provenance, resumed)
 
 
 def calibrate_alone(analysis: Analysis, execution: Execution, chunk_size: int) -> Calibrated:

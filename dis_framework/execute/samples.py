@@ -37,6 +37,7 @@ from ..plugin.protocols import Detector, Reader, Source
 from .executors import Dispatch
 
 FIRST_EVENTS = 1000
+LOST = " (lost)"  # follows a path, in the name of the source of its lost events
 COUNTING_STEP = 50_000  # events
 OPENED_BY_CLIENT = 3  # files of a sample, so that a mistake in its description shows at once
 
@@ -58,6 +59,11 @@ class Listed(NamedTuple):
     is_file: bool = False
     is_lost: bool = False
 
+    @property
+    def path(self) -> str | None:
+        """That of its file, if it has one."""
+        return self.name.removesuffix(LOST) if self.is_file or self.name.endswith(LOST) else None
+
 
 @dataclass
 class Catalogue:
@@ -66,6 +72,11 @@ class Catalogue:
     slices: dict[str, Slice] = field(default_factory=dict)
     sources: dict[str, list[Listed]] = field(default_factory=dict)  # by slice
     skipped: dict[str, str] = field(default_factory=dict)  # path: reason
+
+    @property
+    def paths(self) -> list[str]:
+        """The files that were opened."""
+        return [listed.path for sources in self.sources.values() for listed in sources if listed.path]
 
     def items(self, name: str, size: int) -> Iterator[Item]:
         for listed in self.sources[name]:
@@ -286,7 +297,7 @@ def _lost(name: str, lost: Stored, files: list[str], opener: Opener, kept: list[
             options = replace(
                 opener.options, beams=template.beams, columns=lost.columns or true, tree=lost.tree
             )
-            sources = [(f"{path} (lost)", replace(opener, options=options).open(path)) for path in files]
+            sources = [(path + LOST, replace(opener, options=options).open(path)) for path in files]
         some = first_events(sources[0][1])
         if some is not None and (some.weight == 1).all() and np.mean(template.weight != 1) * len(some) > 10:
             raise InputError("they have no weights, and the sample's own events do; map their weight too")

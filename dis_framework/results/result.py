@@ -41,6 +41,7 @@ class Result(EvaluatedRun):
         skipped: The files that were left out in whole or in part, with the reason.
         findings: What the checks found, each with its `name` and `message`, whether accepted or not.
         versions: Of Python, the main libraries and every plugin.
+        provenance: The date, the input files' checksums and the analysis file's commit.
 
     Example:
         >>> samples = {"mc": {"simulate": {"events": 5000, "q2_min": 200}, "detector": "zeus-gaussian"}}
@@ -88,7 +89,10 @@ class Result(EvaluatedRun):
         fits = {
             name: fit for name, fit in self._fits.items() if "unfolding" not in without_bins.get(name, {})
         }
-        result = replace(self, analysis=analysis, stored_fits=fits)
+        provenance = self.provenance
+        if provenance and provenance.commit and analysis.to_dict() != self.analysis.to_dict():
+            provenance = replace(provenance, modified=True)
+        result = replace(self, analysis=analysis, stored_fits=fits, provenance=provenance)
         if analysis.projection == self.analysis.projection or self.is_refused:
             return result
         # The errors of fitted backgrounds follow the luminosity.

@@ -18,6 +18,7 @@ from ...model.errors import InputError, about
 from ...model.origin import Origin
 from ...model.quantity import Quantity
 from ..calibration import Calibration
+from ..provenance import Provenance
 
 CROSS_SECTION_SPREAD = 0.25
 # The least share of events with a hard photon off the beam; nature has about twice as many, or more.
@@ -196,6 +197,7 @@ class RunRecord:
     findings: Sequence[Finding] = ()
     verdict: Sequence[Test] = ()
     calibration: Calibration | None = None
+    provenance: Provenance | None = None  # None in results of the formats 1 and 2
     identity: str = field(default_factory=lambda: uuid.uuid4().hex)  # of this pass over the events
 
     @property

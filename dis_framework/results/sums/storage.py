@@ -20,6 +20,7 @@ from ...plugin.systematic import Variation
 from ...support.files import PathLike, atomic
 from ...support.settings import Unstored
 from ..calibration import Calibration
+from ..provenance import Provenance
 from .format2 import with_cell_steps, with_detector_bins, with_overlaps_by_level
 from .run import Finding, RunRecord, Test
 
@@ -34,6 +35,7 @@ def write_run(path: PathLike, run: RunRecord, fits: Mapping[str, Arrays]) -> Non
         "format": RESULT_FORMAT,
         "analysis": run.analysis.to_dict(),
         "beams": asdict(run.beams),
+        "provenance": run.provenance and asdict(run.provenance),
         "slices": list(run.slices),
         "variations": {
             name: [vars(side) | {"change": side.change is not None} for side in sides]
@@ -108,6 +110,7 @@ def _fields(stored: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
         return fields | {"sums": with_overlaps_by_level(fields["sums"])}
     return fields | {
         "findings": [Finding(*each) for each in stored["findings"]],
+        "provenance": stored["provenance"] and Provenance.from_dict(stored["provenance"]),
         "identity": stored["identity"],
         "verdict": [Test(*each)._replace(blames=tuple(map(tuple, each[-1]))) for each in stored["verdict"]],
         "calibration": stored["calibration"] and Calibration(*stored["calibration"]),
