@@ -8,7 +8,11 @@ import pytest
 from scipy import stats
 
 import dis_framework as disfw
+from dis_plugins.particles.truth import decayed_hadrons
 from dis_plugins.simulation import detectors
+from dis_plugins.simulation.pythia import Pythia
+from dis_plugins.simulation.pythia.collisions import record_of
+from dis_plugins.simulation.pythia.engine import Engine
 
 pythia8mc = pytest.importorskip("pythia8mc")
 HERA = disfw.Beams(27.6, 920)
@@ -238,3 +242,14 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pythia8mc", None)
     with pytest.raises(disfw.InputError, match=r'pip install "dis-framework\[pythia\]"'):
         generated(1)
+
+
+def test_every_hadron_that_pythia_decays_is_kept_the_remnants_too():
+    """Against Pythia's own mark on the products of a decay."""
+    beams = disfw.Beams(18, 275)
+    engine = Engine(beams, Pythia(q2_min=10)._lines(), seed=1)
+    particles = ak.drop_none(engine.generate(np.zeros((200, 6))), axis=0).prt
+    decays = particles[abs(particles.status[particles.daughter1]) == 91]
+    assert ak.any(decays.status == -63)  # made of the proton's remnant
+    found = decayed_hadrons(record_of(particles, beams, np.zeros((4, len(particles)))))
+    assert found.to_awkward().pdg.tolist() == decays.id[abs(decays.id) > 100].tolist()

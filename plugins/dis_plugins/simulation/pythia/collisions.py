@@ -13,7 +13,8 @@ from ...particles.lists import BEAM, DECAYED, FINAL, PHOTON, offsets_of
 from .engine import Engine, nominal_momenta
 
 AT_A_TIME = 2_500  # Pythia's full records are large
-FROM_HADRONISATION = 81  # Pythia's codes start here, and turn negative once a particle is gone
+# Pythia's codes, which turn negative once a particle is gone. In DIS the remnant's partons may make a hadron.
+REMNANT, FROM_HADRONISATION = 63, 81
 MAX_FRUITLESS_CALLS = 1_000
 
 
@@ -46,7 +47,8 @@ def record_of(particles: ak.Array, beams: Beams, photons: Floats) -> Record:
     pdg, code, mother1, mother2 = (
         ak.to_numpy(flat[name]).astype(np.int64) for name in ("id", "status", "mother1", "mother2")
     )
-    status = np.select([code > 0, code <= -FROM_HADRONISATION], [FINAL, DECAYED], 0)
+    has_decayed = (code == -REMNANT) | (code <= -FROM_HADRONISATION)
+    status = np.select([code > 0, has_decayed], [FINAL, DECAYED], 0)
     mother1[mother1 == 0] = mother2[mother2 == 0] = -1
     # Row 0 stands for the event as a whole, and is free for the photon. The beams follow it.
     first = offsets[:-1]
