@@ -123,7 +123,7 @@ def _counted(batches: Iterator[Events], generated: int) -> Iterator[Events]:
     """The batches of so many generated events. Those that are missing go to the last one's account."""
     for events, following in pairwise(chain(batches, [None])):
         assert events is not None
-        own = len(events) if following is not None else max(generated, 0)
+        own = generated if following is None else min(len(events), generated)
         generated -= own
         yield events.with_origin(generated=own)
 

@@ -3,6 +3,8 @@ from itertools import pairwise
 
 import awkward as ak
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import vector
 from hypothesis import given
@@ -287,3 +289,14 @@ TRUE = {"true_particles": "particles"}
 def test_mistakes_get_one_clear_error(tmp_path, columns, options, message):
     with pytest.raises(disfw.InputError, match=f"table.parquet: .*{message}"):
         disfw.read(write_table(tmp_path, "parquet", columns, 5000), **{"beams": BEAMS} | options)
+
+
+def test_the_ranges_of_a_row_per_hadron_add_up_to_the_generated_events(tmp_path):
+    """Ranges share them by rows, and the first ten events have only one each."""
+    uneven = [(lepton, rest if n >= 10 else []) for n, (lepton, rest) in enumerate(EVENTS)]
+    table = pa.table(row_per_hadron(uneven), metadata={"genEventCount": str(len(EVENTS))})
+    pq.write_table(table, tmp_path / "rows.parquet", row_group_size=10)
+    options = ReadOptions(disfw.Beams.parse(BEAMS), ROWS)
+    source = open_file(str(tmp_path / "rows.parquet"), options, installed_readers())
+    batches = [events for span in source.split(10) for events in source.read(*span)]
+    assert sum(events.generated for events in batches) == sum(map(len, batches)) == len(EVENTS)
