@@ -166,3 +166,16 @@ def test_tables_exports_and_stored_results_show_the_names(result, tmp_path):
 def test_bad_species(measurement, message):
     with pytest.raises(disfw.InputError, match=message):
         analysis_of(events := hadron_events(10, 1), events, {"m": measurement})
+
+
+def test_pairs_of_kaons_come_back_by_axes_and_are_refused_by_pdg(simulation, data):
+    def run(per, **axes):
+        kaons = {"kind": "pair", "first": {"pdg": [321]}, "second": {"pdg": [-321]}}
+        bins = {"m": {"per": per, "truth": {"lab_p": [0, 13], **axes}}}
+        return disfw.run(analysis_of(simulation[:10_000], data[:10_000], bins, collections={"kaons": kaons}))
+
+    with pytest.raises(disfw.InputError, match=r"pairs' (first|second) hadrons .* first_pdg"):
+        run("kaons")
+    codes = {"first_pdg": {"values": [211, 321, 2212]}, "second_pdg": {"values": [-2212, -321, -211]}}
+    kaons = run("pair", **codes)["m", "el"].events.where(first_pdg=321).where(second_pdg=-321)
+    assert abs(kaons.values - 10_000 * (0.5 * RATES[321] / 2) ** 2) < 3 * kaons.errors

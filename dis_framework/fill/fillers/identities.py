@@ -1,13 +1,14 @@
 """What the hadrons of a measurement that chooses by identity really are, and whether any is identified."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ...config.measurement import Measurement
 from ...model.arrays import Integers
-from ...model.entries import COMPONENTS
+from ...model.entries import COMPONENTS, Entries
 from ...model.species import NAMES, ORDER, SPECIES, species_of
 from ...physics.matching import true_codes
 from ..axes import counting_axis, flat_axis
@@ -22,10 +23,16 @@ OF_A_HADRON = {"pdg", "charge", *COMPONENTS}
 AXIS = counting_axis(len(ORDER) + 1, SPECIES, f"{', '.join(NAMES[code] for code in ORDER)}, then others")
 
 
+def _members_of(settings: Measurement, collections: Mapping[str, Any]) -> list[str]:
+    """What the fields of each hadron of an entry start with: nothing, or "first_" and "second_" in a pair."""
+    fields = getattr(collections.get(settings.per), "quantities", ())
+    return [name.removesuffix("pdg") for name in fields if name.endswith("_pdg")] or [""]
+
+
 def _chooses_species(settings: Measurement, collections: Mapping[str, Any]) -> bool:
     """Whether its collection, its cuts or its bins tell pions, kaons and protons apart."""
     codes = list(getattr(collections.get(settings.per), "pdg", ()))
-    for name in ("pdg", SPECIES):
+    for name in map("".join, product(_members_of(settings, collections), ("pdg", SPECIES))):
         for cuts in (settings.entry_cuts, settings.entry_selection):
             if name in cuts:
                 codes += cuts[name].values
@@ -44,6 +51,8 @@ class Identities:
     "identified": whether the measured particles of its events have a species.
     "unfolded": the species of its true entries.
     "selected": its measured entries by their bin, and by the species that they really are.
+
+    Pairs have the last two for each of their hadrons, as "first_unfolded" and so on.
     """
 
     varied = False
@@ -57,16 +66,18 @@ class Identities:
             if plan.slice.role in ("simulation", "data"):
                 declared["identified", name] = [counting_axis(2, "identified")]
             if plan.slice.role == "simulation":
-                declared["unfolded", name] = [AXIS]
-                declared["selected", name] = [flat_axis(plan.bins[name].reco, "reco", "not selected"), AXIS]
+                reco = flat_axis(plan.bins[name].reco, "reco", "not selected")
+                for member in _members_of(settings, plan.collections):
+                    declared[f"{member}unfolded", name] = [AXIS]
+                    declared[f"{member}selected", name] = [reco, AXIS]
         return declared
 
     def fill(self, batch: Batch, sums: Sums) -> None:
         for what, name in sums.declared:
             if what == "identified":
                 _fill_identified(batch, name, sums)
-            elif what == "selected":
-                _fill_mixing(batch, name, sums)
+            elif what.endswith("selected"):
+                _fill_mixing(batch, name, what.removesuffix("selected"), sums)
 
 
 def _fill_identified(batch: Batch, name: str, sums: Sums) -> None:
@@ -75,7 +86,7 @@ def _fill_identified(batch: Batch, name: str, sums: Sums) -> None:
         sums.count(("identified", name), [hadrons.offsets[-1] - identified, identified])
 
 
-def _fill_mixing(batch: Batch, name: str, sums: Sums) -> None:
+def _fill_mixing(batch: Batch, name: str, member: str, sums: Sums) -> None:
     """By the first method. The partners are sought among all true hadrons, chosen or not."""
     analysis, truth, group = batch.plan.analysis, batch.events.truth, batch.truth.group
     method, collection = analysis.methods_of(name)[0], analysis.measurements[name].per
@@ -83,16 +94,25 @@ def _fill_mixing(batch: Batch, name: str, sums: Sums) -> None:
         measured_entries(batch, method, collection).entries,
         true_entries(batch.truth, collection),
     )
-    if true is None or truth is None or truth.hadrons is None or not measured.keys() >= OF_A_HADRON:
-        return  # such as pairs
+    fields = {field: measured[member + field] for field in OF_A_HADRON if member + field in measured}
+    if true is None or truth is None or truth.hadrons is None or fields.keys() != OF_A_HADRON:
+        return  # a collection of something else
     unfolded = entries_at(batch, name, TRUTH)
-    event, codes = unfolded.event[unfolded.counted], true.entries["pdg"][unfolded.counted]
-    sums.add(("unfolded", name), _places(codes), group[event], np.ones(len(event)))
+    event, codes = unfolded.event[unfolded.counted], true.entries[f"{member}pdg"][unfolded.counted]
+    sums.add((f"{member}unfolded", name), _places(codes), group[event], np.ones(len(event)))
 
     selected = entries_at(batch, name, method)
     event, row = selected.event[selected.counted], selected.bin[selected.counted]
-    codes = true_codes(measured, truth.hadrons, truth.beams)[selected.counted]
-    sums.add(("selected", name), row, group[event] * AXIS.size + _places(codes), batch.events.weight[event])
+    hadrons, rows = _distinct(Entries(measured.offsets, fields))
+    codes = true_codes(hadrons, truth.hadrons, truth.beams)[rows[selected.counted]]
+    places = group[event] * AXIS.size + _places(codes)
+    sums.add((f"{member}selected", name), row, places, batch.events.weight[event])
+
+
+def _distinct(hadrons: Entries) -> tuple[Entries, Integers]:
+    """Each hadron once, however many pairs it is in, and the row that each entry has among those."""
+    _, once, rows = np.unique(hadrons.owner + 1j * hadrons["px"], return_index=True, return_inverse=True)
+    return hadrons.taken(np.searchsorted(hadrons.owner[once], np.arange(len(hadrons.offsets))), once), rows
 
 
 FILLER = Identities()

@@ -9,7 +9,8 @@ from ..sums.weighting import Weighting
 def check(weighting: Weighting) -> None:
     for name, settings in weighting.analysis.measurements.items():
         # Such a measurement reads no identity at the detector level.
-        is_measured_by_charge = "pdg" in settings.truth.names and "pdg" not in settings.detector_bins.names
+        only_true = set(settings.truth.names) - set(settings.detector_bins.names)
+        is_measured_by_charge = any(axis.endswith("pdg") for axis in only_true)
         for sample in () if is_measured_by_charge else weighting.analysis.samples:
             records = weighting.run.records_of([sample])
             counts = [lookup(each.sums, "identities", NOMINAL, "identified", name) for each in records]
