@@ -46,8 +46,7 @@ def write(path: PathLike, events: Events | Iterable[Events]) -> None:
                 if not origins:
                     beams, header = batch.beams, _layout(columns)
                     tree = file.mktree(TREE, {name: _branch_type(column) for name, column in columns.items()})
-                if not batch.beams.agrees_with(beams):
-                    raise InputError(f"one file cannot hold events at {beams} and at {batch.beams}")
+                beams.require_joinable(batch.beams)
                 if odd := _branches(_layout(columns)) ^ _branches(header):
                     raise InputError(f"only some of the events have {', '.join(sorted(odd))}")
                 for basket in _baskets(columns, len(batch)):

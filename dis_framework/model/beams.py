@@ -228,6 +228,15 @@ class Beams:
             and abs(abs(self.crossing_angle) - abs(other.crossing_angle)) <= ANGLE_TOLERANCE
         )
 
+    def require_joinable(self, other: "Beams") -> None:
+        """Refuse beams whose events cannot be kept under these.
+
+        Args:
+            other: They must agree, and cross on the same side, as true particles are kept in the laboratory.
+        """
+        if not self.agrees_with(other) or abs(self.crossing_angle - other.crossing_angle) > ANGLE_TOLERANCE:
+            raise InputError(f"cannot join events with different beams: {self} and {other}")
+
     def __str__(self) -> str:
         if self.is_fixed_target:
             return f"{self.lepton_species} {self.lepton:.5g} GeV on {self.hadron_species} at rest"

@@ -10,6 +10,7 @@ from .errors import InputError, about
 from .readonly import Deferred, blanked, read_only, settled
 
 LEPTON = ("lepton_energy", "lepton_theta", "lepton_phi")
+TRUE_LEPTON = tuple(f"true_{name}" for name in LEPTON)
 HADRON_SUMS = ("hfs_sigma", "hfs_pt", "hfs_phi")
 HADRON_VECTOR = ("hfs_px", "hfs_py", "hfs_pz", "hfs_energy")
 PHOTON = ("photon_energy", "photon_eta", "photon_phi")

@@ -126,8 +126,7 @@ class Events:
             return first
         columns = [part.flat_columns() for part in parts]
         for part, names in zip(parts, columns, strict=True):
-            if not part.beams.agrees_with(first.beams):
-                raise InputError(f"cannot join events with different beams: {first.beams} and {part.beams}")
+            first.beams.require_joinable(part.beams)
             if odd := names.keys() ^ columns[0].keys():
                 raise InputError(f"cannot join events of which only some have {', '.join(sorted(odd))}")
         joined = {

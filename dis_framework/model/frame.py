@@ -8,7 +8,7 @@ import numpy as np
 
 from .arrays import Floats
 from .beams import Beams
-from .columns import HADRON_SUMS, HADRON_VECTOR, LEPTON, PHOTON, checked, standard_measured
+from .columns import HADRON_SUMS, HADRON_VECTOR, LEPTON, PHOTON, TRUE_LEPTON, checked, standard_measured
 from .entries import COMPONENTS, Entries
 from .errors import InputError
 from .readonly import Deferred, settled
@@ -62,20 +62,21 @@ def in_laboratory(beams: Beams, frame: str | None) -> bool:
 
 
 def head_on_columns(beams: Beams, laboratory: dict[str, Any]) -> dict[str, Any]:
-    """The lepton, the hadrons and the photon. The truth and any further columns stay as they are."""
+    """The measured and the true lepton, the hadrons and the photon. Other columns stay as they are."""
     columns, _ = checked(laboratory)
-    for names, also in ((LEPTON, ()), (HADRON_VECTOR, HADRON_SUMS), (PHOTON, ())):
+    for names, also in ((LEPTON, ()), (TRUE_LEPTON, ()), (HADRON_VECTOR, HADRON_SUMS), (PHOTON, ())):
         if columns.keys() & {*names, *also}:
             if missing := [name for name in names if name not in columns]:
                 raise InputError(f"going from the laboratory to the head-on frame needs {', '.join(missing)}")
             columns |= {name: settled(columns[name]) for name in names}
     if "lepton_energy" in columns:
-        # Placeholders for "no lepton" must turn to NaN before they are moved.
-        energy, theta, phi = map(standard_measured({name: columns[name] for name in LEPTON}).get, LEPTON)
-        columns |= zip(LEPTON, _moved(beams, energy, theta, phi, beams.lepton_type.mass), strict=True)
+        energy = columns["lepton_energy"]
+        columns |= _moved_lepton(beams, columns, LEPTON)
         if "cone_energy" in columns:
             scale = np.nan_to_num(columns["lepton_energy"] / energy, nan=1.0)
             columns["cone_energy"] = settled(columns["cone_energy"]) * scale
+    if "true_lepton_energy" in columns:
+        columns |= _moved_lepton(beams, columns, TRUE_LEPTON)
     if "hfs_energy" in columns:
         moved = to_head_on(np.stack([columns[name] for name in HADRON_VECTOR]), beams)
         columns = {name: column for name, column in columns.items() if name not in HADRON_SUMS}
@@ -94,6 +95,13 @@ def lepton_momentum(energy: Floats, theta: Floats, phi: Floats, mass: float) -> 
     p = np.sqrt(np.maximum(energy**2 - mass**2, 0))
     pt = p * np.sin(theta)
     return np.stack([pt * np.cos(phi), pt * np.sin(phi), p * np.cos(theta), energy])
+
+
+def _moved_lepton(beams: Beams, columns: dict[str, Any], names: tuple[str, ...]) -> dict[str, Floats]:
+    """Placeholders for "no lepton" must turn to NaN before they are moved."""
+    lepton = standard_measured({ours: columns[name] for ours, name in zip(LEPTON, names, strict=True)})
+    energy, theta, phi = map(lepton.get, LEPTON)
+    return dict(zip(names, _moved(beams, energy, theta, phi, beams.lepton_type.mass), strict=True))
 
 
 def _moved(beams: Beams, energy: Any, theta: Any, phi: Any, mass: float) -> tuple[Floats, Floats, Floats]:

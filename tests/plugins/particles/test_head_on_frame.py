@@ -42,3 +42,24 @@ def test_the_boost_has_an_effect():
     assert events.measured["hfs_pt"] == pytest.approx(
         events.measured["lepton_energy"] * np.sin(events.measured["lepton_theta"])
     )
+
+
+def test_a_laboratory_table_has_its_true_lepton_moved_like_the_measured_one():
+    beams, lepton = disfw.Beams(18, 275, -0.025), {"px": [30.0], "py": [40.0], "pz": [120.0]}
+    columns = {f"{side}lepton_{name}": lepton[name] for side in ("", "true_") for name in lepton}
+    columns |= {"true_x": [0.5], "true_y": [0.7], "true_q2": [7000.0]}
+    truth = disfw.Events.from_awkward(columns, beams, frame="lab").truth
+    px, py, pz, energy = by_three_steps([30, 40, 120, 130], beams)
+    found = [truth[f"lepton_{name}"][0] for name in ("energy", "theta", "phi")]
+    assert found == pytest.approx([energy, np.arctan2(np.hypot(px, py), pz), np.arctan2(py, px)])
+
+
+def test_events_whose_beams_cross_on_opposite_sides_are_not_joined(tmp_path):
+    """Their true particles are kept in the laboratory, and would be moved the wrong way."""
+    parts = [
+        generated_events(record_of([dis_event(angle=angle)]), disfw.Beams(18, 275, angle), disfw.Origin())
+        for angle in (-0.025, 0.025)
+    ]
+    for join in (disfw.Events.concatenate, lambda parts: disfw.write(tmp_path / "both.root", parts)):
+        with pytest.raises(disfw.InputError, match=r"-25 mrad and .* 25 mrad"):
+            join(parts)

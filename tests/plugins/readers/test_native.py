@@ -85,7 +85,7 @@ def test_a_large_file_splits_into_ranges_that_pickle(tmp_path):
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        (replace(sample([1]), beams=disfw.Beams(27.6, 920)), "one file cannot hold"),
+        (replace(sample([1]), beams=disfw.Beams(27.6, 920)), "different beams"),
         (sample([1]).with_columns(hfs_pt=None), "only some of the events have hfs_pt"),
     ],
 )
