@@ -48,6 +48,7 @@ nav:
       - unbinned.md
   - Publish:
       - results.md
+      - paper.md
       - theory.md
       - comparing.md
       - predictions.md

@@ -68,6 +68,7 @@ from .output.exports.hepdata import export_hepdata as export_hepdata
 from .output.exports.xfitter import export_xfitter as export_xfitter
 from .output.exports.yoda import export_yoda as export_yoda
 from .output.folder import write_outputs as write_outputs
+from .output.paper import Paper as Paper
 from .output.plots.spectrum import plot_scaling as plot_scaling
 from .physics.structure import StructureFunctions as StructureFunctions
 from .physics.theory import Prediction as Prediction

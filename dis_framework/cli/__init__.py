@@ -10,6 +10,7 @@ import typer
 
 from ..model.errors import InputError
 from .calibrate import calibrate
+from .figures import figures
 from .init import init
 from .plugins import plugins
 from .reconstruct import reconstruct
@@ -39,6 +40,7 @@ for command in (
     train,
     unfold,
     report,
+    figures,
     export,
     propose,
     plugins,

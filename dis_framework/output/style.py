@@ -1,9 +1,11 @@
 """One look for every figure: labels, colours and the mplhep style."""
 
 import colorsys
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import lru_cache
+from typing import Any
 
 import matplotlib as mpl
 import matplotlib.style
@@ -21,6 +23,10 @@ PALETTE = (
 FURTHER_COLOURS = ("#e76300", "#e377c2", "#556b2f", "#717581", "#00a5e3", "#8dd35f", "#c71585", "#5d3a00")
 REFERENCE_COLOUR = "#6b7a8f"  # of a truth or a prediction
 GOLDEN = 0.618034  # steps of this size round the circle of hues stay far apart
+FONT_SIZE, PAPER_FONT_SIZE = 12, 9.6  # points, of an axis's label. Its numbers are a sixth smaller.
+LOOK = re.compile(
+    r"font\.(family|serif|sans-serif)|mathtext\..*|.axis\.labellocation|.tick\.(direction|top|right|minor\.visible)"
+)
 
 
 def plain(text: str) -> str:
@@ -76,10 +82,46 @@ def palette(methods: Iterable[str]) -> dict[str, str]:
     return {method: shade(number) for number, method in enumerate(dict.fromkeys(methods))}
 
 
+def scaled(size: float) -> float:
+    """A size that suits the report's type, in proportion to the type that is in use."""
+    return size * float(mpl.rcParams["font.size"]) / FONT_SIZE
+
+
 def house_style() -> AbstractContextManager[None]:
     """mplhep's ROOT style at sizes that suit panels of about 4.5 × 3.5 inches."""
-    sizes = {f"{axis}tick.{kind}.size": size for axis in "xy" for kind, size in (("major", 6), ("minor", 3))}
-    fonts = {"font.size": 12, "font.family": "DejaVu Sans", "mathtext.fontset": "dejavusans"}
-    cycle = {"axes.prop_cycle": f"cycler(color={list(FURTHER_COLOURS)})"}
-    rest = {"axes.linewidth": 1, "legend.fontsize": 10, "axes.titlesize": 12, "savefig.bbox": None}
-    return mpl.style.context([mplhep.style.ROOT, sizes | fonts | cycle | rest | {"mathtext.default": "it"}])
+    fonts = {"font.family": "DejaVu Sans", "mathtext.fontset": "dejavusans"}
+    return mpl.style.context([mplhep.style.ROOT, _sizes(FONT_SIZE) | fonts])
+
+
+def mplhep_styles() -> dict[str, Mapping[str, Any]]:
+    """Those that set a whole figure's look and need no LaTeX, by name."""
+    every = {name: getattr(mplhep.style, name) for name in mplhep.style.__all__}
+    whole = {name: each for name, each in every.items() if isinstance(each, dict) and "font.size" in each}
+    return {name: each for name, each in whole.items() if not each.get("text.usetex")}
+
+
+def paper_style(name: str) -> AbstractContextManager[None]:
+    """The fonts and ticks of one of mplhep's styles. Its sizes are for a slide, so ours replace them."""
+    look = {key: value for key, value in mplhep_styles()[name].items() if LOOK.fullmatch(key)}
+    # DejaVu and STIX have the signs that an experiment's font lacks.
+    fonts = {
+        "font.family": [look.get("font.family", "sans-serif"), "DejaVu Sans"],
+        "mathtext.fallback": "stix",
+    }
+    return mpl.style.context(["default", look | _sizes(PAPER_FONT_SIZE) | fonts])
+
+
+def _sizes(font_size: float) -> dict[str, Any]:
+    """What all our styles share: sizes in proportion to the type, and the colours."""
+    scale = font_size / FONT_SIZE
+    ticks = {"major.size": 6 * scale, "minor.size": 3 * scale, "labelsize": "small"}
+    return {f"{axis}tick.{key}": value for axis in "xy" for key, value in ticks.items()} | {
+        "font.size": font_size,
+        "axes.titlesize": "medium",
+        "axes.linewidth": scale,
+        "axes.prop_cycle": f"cycler(color={list(FURTHER_COLOURS)})",
+        "legend.fontsize": "small",
+        "legend.frameon": False,
+        "mathtext.default": mpl.rcParamsDefault["mathtext.default"],
+        "savefig.bbox": None,
+    }

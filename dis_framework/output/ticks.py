@@ -124,6 +124,17 @@ class Frame(Artist):
         pen.restore()
 
 
+def plain_ticks(ax: Axes) -> None:
+    """Give matplotlib's own axes the ticks that a `Frame` would draw, here and in the insets."""
+    for axis in (ax.xaxis, ax.yaxis) if ax.axison else ():
+        ticks, labels, _ = _ticks(axis)
+        axis.set_major_locator(FixedLocator(ticks.tolist()))
+        axis.set_major_formatter(FixedFormatter([label.replace("-", "−") for label in labels]))
+        axis.set_minor_formatter(NullFormatter())
+    for inset in ax.child_axes:
+        plain_ticks(inset)  # type: ignore[arg-type]
+
+
 def frame(ax: Axes) -> None:
     """Put a `Frame` in the place of matplotlib's axes, here and in the insets."""
     if ax.axison:

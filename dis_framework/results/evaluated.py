@@ -71,6 +71,15 @@ class EvaluatedRun(RunRecord):
         return not self.analysis.named("data")
 
     @property
+    def data_label(self) -> str:
+        """What the points are: "data", "pseudo-data", "projection" or, with no methods, "simulation"."""
+        if not self.analysis.methods:
+            return "simulation"
+        if self.analysis.projection is not None:
+            return "projection"
+        return "pseudo-data" if all(record.has_truth for record in self.with_role("data")) else "data"
+
+    @property
     def is_refused(self) -> bool:
         """Whether an exact check failed, so that not even the control plots can be trusted."""
         return any(finding.name not in ACCEPTABLE for finding in self.findings)

@@ -1,5 +1,6 @@
 """How a result draws itself, though it may not import the plots."""
 
+from contextlib import nullcontext
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +11,11 @@ if TYPE_CHECKING:
 def draw(
     plot: str, ax: "Axes | None", *arguments: Any, size: tuple[float, float] = (6.4, 4.8), **options: Any
 ) -> "Axes":
-    """Call a function of `output.plots` in the house style, and return the Axes.
+    """Call a function of `output.plots`, and return the Axes.
 
     Args:
         plot: Its module and name, as "spectrum:plot_spectrum".
-        ax: Where to draw. With None it is a new pyplot figure, which a notebook shows.
+        ax: Where to draw. With None it is a new pyplot figure in the house style, which a notebook shows.
         *arguments: What the function takes after the Axes.
         size: That of a new figure, in inches.
         **options: Further arguments of the function.
@@ -26,7 +27,7 @@ def draw(
         >>> draw("spectrum:plot_spectrum", Figure().add_subplot(), spectrum).get_xlabel()
         '$x$'
     """
-    with resolve_name("dis_framework.output.style:house_style")():
+    with resolve_name("dis_framework.output.style:house_style")() if ax is None else nullcontext():
         if ax is None:
             from matplotlib import pyplot
 

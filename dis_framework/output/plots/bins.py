@@ -1,5 +1,6 @@
 """Laying any binning along one axis of a plot, and the marks that all plots share."""
 
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -11,12 +12,19 @@ from ...model.binning import Binning
 from ...model.quantity import Quantity
 from ...model.species import NAMES, SPECIES
 from ...results.sums.signs import NEGATIVE
-from ..style import axis_label, symbol
+from ..style import axis_label, scaled, symbol
 
 MAX_BLOCK_LABELS = 6
 MAX_BLOCK_LINES = 30
 MAX_CATEGORY_LABELS = 8
 CATEGORY_WIDTH = 0.6  # of the marks, which leaves a gap between two categories
+LETTER_WIDTH = 0.56  # of the type's size, on average
+LEGEND_SPACING: dict[str, Any] = {
+    "columnspacing": 1,
+    "handlelength": 1.4,
+    "handletextpad": 0.5,
+    "labelspacing": 0.2,
+}
 SYMBOLS = {"pi+": "π⁺", "pi-": "π⁻", "K+": "K⁺", "K-": "K⁻", "p": "p", "pbar": "p̄"}
 
 
@@ -170,8 +178,8 @@ def band(ax: Axes, edges: Floats, low: Floats, high: Floats, **style: Any) -> No
 def points(ax: Axes, centres: Floats, values: Floats, errors: Floats, **style: Any) -> None:
     """Markers with error bars."""
     crowded = len(centres) > 400
-    size = 4 if len(centres) <= 40 else 0.7 if crowded else 2
-    style = {"color": "black", "ms": size, "lw": size / 4, "zorder": 2.2} | style
+    size = scaled(4 if len(centres) <= 40 else 0.7 if crowded else 2)
+    style = {"color": "black", "ms": size, "lw": size / 4, "zorder": 2.2, **style}
     ax.plot(centres, values, "o", **style)
     bars = {"label": None} | ({"color": "0.75", "zorder": 1.5} if crowded else {})
     segments(ax, centres, centres, values - errors, values + errors, **style | bars)
@@ -201,25 +209,31 @@ def inches_of(ax: Axes) -> Floats:
     return np.asarray(np.array(box.size) * ax.figure.bbox.size / ax.figure.dpi)
 
 
-def legend_above(ax: Axes) -> None:
-    """A legend in a strip added above what is drawn, in as many columns as fit."""
+def text_inches(text: str, size: float) -> float:
+    """About the width of a line of text at a size in points. Measuring it would take far longer."""
+    return LETTER_WIDTH * size * len(re.sub(r"\\[A-Za-z]{2,}", "a", text) if "$" in text else text) / 72
+
+
+def add_legend(ax: Axes, **place: Any) -> float:
+    """A legend of all that has a label, in as many columns as fit. It returns its height in inches."""
     handles, labels = ax.get_legend_handles_labels()
     if not labels:
-        return
-    width, height = inches_of(ax)
-    columns = max(int(width / (0.075 * max(map(len, labels)) + 0.36)), 1)
-    strip = min((0.16 + 0.19 * -(-len(labels) // columns)) / height, 0.6)
+        return 0
+    widths, room = (
+        np.array([text_inches(label, scaled(10)) + scaled(0.4) for label in labels]),
+        inches_of(ax)[0],
+    )
+    columns = len(labels)
+    while columns > 1 and sum(map(max, np.array_split(widths, columns))) > room:
+        columns -= 1
+    ax.legend(handles, labels, ncols=columns, fontsize=scaled(10), borderpad=0.2, **place, **LEGEND_SPACING)
+    return scaled(0.16 + 0.19 * -(-len(labels) // columns))
+
+
+def legend_above(ax: Axes) -> None:
+    """A legend in a strip added above what is drawn."""
+    height = add_legend(ax, loc="upper center", borderaxespad=0.7, frameon=True, edgecolor="none")
+    strip = min(height / inches_of(ax)[1], 0.6)
     scale = ax.yaxis.get_transform()
     low, high = scale.transform(np.array(ax.get_ylim()))
     ax.set_ylim(*scale.inverted().transform(np.array([low, low + (high - low) / (1 - strip)])))
-    style = {"frameon": True, "edgecolor": "none", "columnspacing": 1, "handlelength": 1.4, "borderpad": 0.2}
-    ax.legend(
-        handles,
-        labels,
-        loc="upper center",
-        ncols=columns,
-        labelspacing=0.2,
-        handletextpad=0.5,
-        borderaxespad=0.7,
-        **style,
-    )

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
-from ..style import REFERENCE_COLOUR, plain
+from ..style import REFERENCE_COLOUR, plain, scaled
 from .bins import (
+    add_legend,
     drawn_ends,
     hide_x_labels,
     legend_above,
@@ -111,7 +112,7 @@ class Compared:
             steps(
                 ax, low[order], high[order], heights(order, values[order]), lw=0.9, label=plain(name), **line
             )
-        size = 4 if sum(len(s.bins) for s in self.series) <= 30 * self.binning.ndim**2 else 2.5
+        size = scaled(4 if sum(len(s.bins) for s in self.series) <= 30 * self.binning.ndim**2 else 2.5)
         for number, (label, colour, bins, values, errors, share) in enumerate([*self.series, *self.lines]):
             start, stop, (bottom, top) = low[bins], high[bins], limits[bins].T
             at = (
@@ -151,14 +152,7 @@ class Compared:
         by_bin = limits[np.nan_to_num(grid.rows).astype(int)]
         self._draw(Canvas(ax, *grid.ends, partial(grid.heights, limits=limits, log=log), by_bin), self.strip)
         ax.set_ylabel(self.label)
-        count = len(ax.get_legend_handles_labels()[1])
-        place: dict[str, Any] = {
-            "loc": "lower right",
-            "bbox_to_anchor": (1, 1),
-            "borderaxespad": 0,
-            "borderpad": 0.2,
-        }
-        ax.legend(ncols=count, columnspacing=1, handletextpad=0.3, fontsize=min(10, 140 / count), **place)
+        add_legend(ax, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
 
     def plot(self, ax: Axes) -> None:
         """The values, and in one dimension their ratio below."""
@@ -174,7 +168,7 @@ class Compared:
         if lower is not None:
             hide_x_labels(upper)
             self.plot_ratio(lower)
-            lower.set_ylabel(lower.get_ylabel().replace("to ", "to\n", 1), size=10)
+            lower.set_ylabel(lower.get_ylabel().replace("to ", "to\n", 1), size=scaled(10))
 
     def plot_ratio(self, ax: Axes) -> None:
         ratio = self._as_ratio()

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from ...methods.quantities import KINEMATIC
 from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
-from ..style import axis_label, plain
+from ..style import axis_label, plain, scaled
 from ..ticks import round_values, tick_labels
 from .bins import bin_text, drawn_edges, drawn_ends, fixed_ticks, is_category, is_log, segments, value_texts
 
@@ -148,7 +148,7 @@ class PanelGrid:
                 strokes += [(left + tick, left + tick, bottom, bottom + 0.04) for tick in x]
                 strokes += [(left, left + 0.004 * columns, tick, tick) for tick in y[int(row)]]
                 if title := self._title(first):
-                    ax.text(left + 0.5, top - 0.04, title, ha="center", va="top", size=9)
+                    ax.text(left + 0.5, top - 0.04, title, ha="center", va="top", size=scaled(9))
         segments(ax, *np.transpose(strokes), color="black", lw=0.7)
         fixed_ticks(ax, "x", (np.arange(columns)[:, None] + x).ravel(), labels * columns)
         fixed_ticks(ax, "y", np.concatenate(y), [label for ticks in up for label in tick_labels(ticks)])

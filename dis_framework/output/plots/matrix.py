@@ -14,7 +14,7 @@ from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ...model.species import ORDER, SPECIES
-from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, plain
+from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, plain, scaled
 from .bins import bin_text, inches_of, segments, steps
 from .compared import Compared, Series, limits_by_row, spans_decades
 from .grid import PanelGrid
@@ -70,7 +70,7 @@ class KinematicGrid(PanelGrid):
         super().draw(ax, limits, log)
         columns, rows = self.shape
         width, height = inches_of(ax) / self.shape  # of a panel
-        above, beside = STRIP / height, STRIP / width
+        above, beside = scaled(STRIP) / height, scaled(STRIP) / width
         for column, text, size in self._headings("x", self._places[0], width):
             ax.text(column + 0.5, above / 2, text, ha="center", va="center", size=size)
         for row, text, size in self._headings("q2", self._places[1], height):
@@ -81,9 +81,9 @@ class KinematicGrid(PanelGrid):
         """Those of the columns or rows, each with its place and its size, in two lines if one is too long."""
         places, panels = np.unique(places, return_index=True)
         texts = [plain(bin_text(self.binning, name, first)) for first in self._slices[0][panels]]
-        if FONT_SIZE * max(map(len, texts)) > LETTERS * inches:
+        if scaled(FONT_SIZE) * max(map(len, texts)) > LETTERS * inches:
             texts = [text.replace(" < ", "\n< ") for text in texts]
-        size = min(FONT_SIZE, LETTERS * inches / max(map(len, "\n".join(texts).splitlines())))
+        size = min(scaled(FONT_SIZE), LETTERS * inches / max(map(len, "\n".join(texts).splitlines())))
         return [(place, text, size) for place, text in zip(places, texts, strict=True)]
 
 
@@ -191,7 +191,7 @@ class Matrix:
         Compared(grid.binning, self.series, {}, self.label).on_grid(ax, grid, limits, log)
         if self.title and (legend := ax.get_legend()) is not None:  # above, it would run into the title
             legend.set_loc("upper left")
-            legend.set_bbox_to_anchor((-0.05, -BELOW / inches_of(ax)[1]))
+            legend.set_bbox_to_anchor((-0.05, -scaled(BELOW) / inches_of(ax)[1]))
 
 
 def _colours(binning: Binning, name: str, firsts: list[int]) -> list[str]:
@@ -257,7 +257,7 @@ def plot_matrix(ax: Axes, spectrum: Spectrum, prediction: Any = None, **style: A
     ax.set_axis_off()
     rows = -(-len(matrices) // 2)
     cell = np.array([1 / 2, 1 / rows])
-    gap = np.minimum(GAP / inches_of(ax), cell / 2)
+    gap = np.minimum(scaled(GAP) / inches_of(ax), cell / 2)
     for number, matrix in enumerate(matrices):
         corner = cell * [number % 2, rows - 1 - number // 2]
         matrix.plot(inset := ax.inset_axes((*(corner + gap / 2), *(cell - gap))))

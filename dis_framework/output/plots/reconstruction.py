@@ -13,7 +13,7 @@ from ...measure.resolution import Resolution
 from ...model.arrays import Floats
 from ...model.binning import Binning
 from ...results.sums.controls import Control
-from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, axis_label, palette, plain, symbol
+from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, axis_label, palette, plain, scaled, symbol
 from . import bins
 from .bins import hide_x_labels, legend_above, points, relative, split_for_ratio
 from .cells import plot_cells
@@ -160,7 +160,7 @@ def plot_control(
     points(lower, centres, relative(values, predicted), relative(errors, abs(predicted)), ms=2.5)
     _mark_off_scale(lower, centres, values, predicted)
     if chi2 and (test := Control(data, simulation, dict(backgrounds)).chi2).bins:
-        ax.set_title(f"χ² = {test.value:,.0f} for {test.bins} bins", loc="right", y=1, fontsize=10)
+        ax.set_title(f"χ² = {test.value:,.0f} for {test.bins} bins", loc="right", y=1, fontsize=scaled(10))
     seen = np.r_[values, predicted, [layer.values().max() / 5 for layer in backgrounds.values()]]
     seen = seen[seen > 0]
     if len(seen) and seen.max() > 30 * seen.min():

@@ -127,9 +127,9 @@ def plot_beside(
     _show(ax, Compared(reference.binning, points, {}, value_label(reference), lines=lines), ratio)
 
 
-def plot_reduced(ax: Axes, spectrum: Spectrum, theory: Prediction | None = None) -> None:
+def plot_reduced(ax: Axes, spectrum: Spectrum, theory: Prediction | None = None, label: str = "") -> None:
     """`disfw.plot_scaling` as a panel."""
-    plot_scaling({"": spectrum}, theory, ax=ax).set_ylabel("σᵣ × 2ⁱ")  # it spares the start of TeX
+    plot_scaling({label: spectrum}, theory, ax=ax)
 
 
 def plot_served(ax: Axes, binning: Binning, methods: Sequence[str], colours: Colours = None) -> None:

@@ -21,8 +21,9 @@ from ...model.errors import InputError
 from ...model.quantity import Quantity
 from ...physics.theory import Prediction
 from ...support.plotting import draw
-from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, axis_label, plain, symbol, with_unit
-from .bins import drawn_ends, is_category, own_axis, steps
+from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, axis_label, plain, scaled, symbol, with_unit
+from .bins import drawn_ends, is_category, legend_above, own_axis, steps
+from .labels import label_beside
 
 SYMBOLS = {"reduced": r"$\sigma_r$", "f2": "$F_2$", "fl": "$F_L$", "g1": "$g_1$", "nuclear ratio": "$R_{eA}$"}
 WEIGHTED = ("events", "multiplicity", *DENSITIES)  # the quantities that are sums of the weight
@@ -76,8 +77,8 @@ def _scale(values: Floats, span: float) -> str:
 
 def _marks(ax: Axes, spectrum: Spectrum, rows: Any, at: Floats, factor: Any = 1.0, **style: Any) -> Any:
     """Total errors as bars, with the statistical part marked on them. It returns their colour."""
-    size = 4 if len(spectrum.values) <= 60 else 2.5
-    values, style = spectrum.values[rows] * factor, {"fmt": "o", "ms": size, "lw": 0.9} | style
+    size = scaled(4 if len(spectrum.values) <= 60 else 2.5)
+    values, style = spectrum.values[rows] * factor, {"fmt": "o", "ms": size, "lw": 0.9, **style}
     shade = ax.errorbar(at, values, spectrum.errors[rows] * factor, **style).lines[0].get_color()
     inner = spectrum.statistical_errors[rows] * factor
     ax.errorbar(at, values, inner, fmt="none", color=shade, lw=0, capsize=size / 2, capthick=0.7)
@@ -151,8 +152,7 @@ def plot_spectrum(ax: Axes, spectrum: Spectrum, prediction: Any = None, **style:
     positive = spectrum.values[spectrum.values > 0]
     if is_density(spectrum) and len(positive):
         ax.set_yscale(_scale(positive, 30))
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(fontsize=9, ncols=1 + (len(firsts) > 5))
+    legend_above(ax)
 
 
 def plot_scaling(
@@ -221,25 +221,14 @@ def _scaling(
                 ax.plot(line.at("q2"), predicted(line, theory) * 2.0**index, color=shade, lw=0.7, alpha=0.7)
     if not ends.any():
         raise InputError(f"no point has x near {', '.join(f'{value:g}' for value in shown)}")
-    for index in np.flatnonzero(ends[:, 0]):
-        place, text = ends[index] * [1, 2.0**index], f"x = {shown[index]:.2g}, i = {index}"
-        ax.annotate(
-            text,
-            tuple(place),
-            (9 if theory is None else 20, 0),
-            textcoords="offset points",
-            va="center",
-            size=8,
-        )
     if theory is not None:
         ax.plot([], [], color=REFERENCE_COLOUR, lw=1, label=plain(theory.name))
     ax.set(
         xscale="log", yscale="log", xlabel="$Q^2$ [GeV²]", ylabel=value_label(named[0][1]) + r" $\times\ 2^i$"
     )
-    low, high = ax.get_xlim()
-    ax.set_xlim(low, high * (high / low) ** 0.17)  # room for the labels
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="upper right")
+    legend_above(ax)
+    labelled = np.flatnonzero(ends[:, 0])
+    label_beside(ax, {f"x = {shown[i]:.2g}, i = {i}": ends[i] * [1, 2.0**i] for i in labelled})
 
 
 def _along_q2(spectrum: Spectrum) -> Spectrum:

@@ -16,16 +16,16 @@ from .tables import MAX_ROWS, number
 
 def asymmetry_figures(shown: Shown) -> Iterator[ReportFigure]:
     """Each amplitude, with what was injected as lines."""
-    title = shown.label + ", projection" * (shown.result.analysis.projection is not None)
+    title, label = shown.title, shown.points_label
     for key, spectrum in shown.outcome.spin_spectra.items():
         name = f"{safe_name(shown.name)}-{file_name(key)}"
         caption = describe_amplitude(shown.result, shown.name, spectrum)
         if (fit := against_injected(shown.result, spectrum)) is not None:
             caption += f" Against the injected values: {agreement_text(fit)}."
         if spectrum.binning.ndim > 2 or (spectrum.binning.ndim == 2 and spectrum.binning.categories):
-            yield matrix_figure(name, title, f"{caption} {MARKS}", spectrum)
+            yield matrix_figure(name, title, f"{caption} {MARKS}", spectrum, label)
         else:
-            plot = partial(plot_spectrum, spectrum=spectrum, label="extracted")
+            plot = partial(plot_spectrum, spectrum=spectrum, label=label)
             yield ReportFigure(name, f"{caption} The inner bars are statistical.", [(title, plot)], 2, 4.8)
 
 

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,13 @@ class ReportFigure:
     panels: Sequence[Panel]
     columns: int = 3
     height: float = 3.5  # of a row, in inches
+    names: Sequence[str] = ()  # of the panels' files, where each gets its own
+
+    def apart(self) -> dict[str, "ReportFigure"]:
+        """Each panel as a figure of its own, by the name of its file."""
+        numbered = [f"{self.name}-{number + 1}" for number in range(len(self.panels))]
+        names = self.names or (numbered if len(numbered) > 1 else [self.name])
+        return {name: replace(self, panels=[panel]) for name, panel in zip(names, self.panels, strict=True)}
 
     def _layout(self) -> tuple[Floats, Floats, list[Floats]]:
         """In inches: the size of a panel's cell, that of the whole, and each cell's top left corner."""

@@ -1,6 +1,6 @@
 """The report's figures that belong to no one measurement: resolutions, training and control plots."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -42,33 +42,56 @@ def method_figures(result: Result, colours: Mapping[str, str]) -> Iterator[Repor
         yield ReportFigure("training", "Training, on events that fill no other figure.", panels)
 
 
-def control_figures(result: Result, method: str) -> Iterator[tuple[str, ReportFigure]]:
+def control_figures(result: Result, method: str, *, chi2: bool = True) -> Iterator[tuple[str, ReportFigure]]:
     """Each with a heading. Pseudo-data agree with their simulation, so they get only what was asked for."""
+    cuts = result.analysis.cut_names(method) if result.analysis.controls else []
+    for without in [None, *cuts]:
+        name = "control" if without is None else f"control-without-{safe_name(without)}"
+        yield from _control_figure(result, name, method, without, chi2=chi2)
+
+
+def every_control_figure(result: Result, leading: str) -> Iterator[tuple[str, ReportFigure]]:
+    """All of the leading method's. The others get what they reconstruct, and what was asked for."""
+    yield from control_figures(result, leading)
+    own = {*KINEMATIC, *result.analysis.controls}
+    for method in result.analysis.labels:
+        if method != leading:
+            yield from _control_figure(result, f"control-with-{safe_name(method)}", method, only=own)
+
+
+def _control_figure(
+    result: Result,
+    name: str,
+    method: str,
+    without: str | None = None,
+    only: Collection[str] | None = None,
+    chi2: bool = True,
+) -> Iterator[tuple[str, ReportFigure]]:
+    """One figure, or none if there is nothing to show."""
     analysis = result.analysis
-    simulated = all(record.has_truth for record in result.with_role("data"))
-    label = "expected" if analysis.projection else "pseudo-data" if simulated else "data"
-    for without in [None, *(analysis.cut_names(method) if analysis.controls else [])]:
-        limits = [
-            end for name, cut in analysis.cuts(method) if name == without for end in cut if np.isfinite(end)
-        ]
-        controls = {
-            name: control
-            for name, control in result.controls(method, without).items()
-            if name in analysis.controls or not (result.is_pseudo_data or control.is_empty)
-        }
-        plot = partial(reconstruction.plot_control, label=label, chi2=analysis.projection is None)
-        panels: list[Panel] = [
-            ("", partial(plot, **control._asdict(), cuts=limits if name == without else ()))
-            for name, control in controls.items()
-        ]
-        heading = "After all cuts" if without is None else f"Without the cut on {label_of(result, without)}"
-        caption = f"{heading}, with {method}. In the ratio, the grey band has the simulation's statistics"
-        caption += " too." if any(control.band is not None for control in controls.values()) else "."
-        caption += " Dashed lines mark the cut." * (without in controls)
-        caption += " The simulation is scaled to the data." * (not result.is_absolute)
-        caption += " The simulation is shown with its corrections." * bool(analysis.corrections)
-        caption += " Triangles lie off the scale."
-        caption += CHI2 * (analysis.projection is None)
-        if panels:
-            name = "control" if without is None else f"control-without-{safe_name(without)}"
-            yield heading, ReportFigure(name, caption, panels, height=4)
+    if result.is_pseudo_data and not analysis.controls:
+        return
+    controls = {
+        key: control
+        for key, control in result.controls(method, without).items()
+        if key in analysis.controls or not (result.is_pseudo_data or control.is_empty)
+        if only is None or key in only
+    }
+    limits = [end for key, cut in analysis.cuts(method) if key == without for end in cut if np.isfinite(end)]
+    chi2 = chi2 and analysis.projection is None
+    plot = partial(reconstruction.plot_control, label=result.data_label, chi2=chi2)
+    panels: list[Panel] = [
+        ("", partial(plot, **control._asdict(), cuts=limits if key == without else ()))
+        for key, control in controls.items()
+    ]
+    heading = "After all cuts" if without is None else f"Without the cut on {label_of(result, without)}"
+    heading += f", with {method}"
+    caption = f"{heading}. In the ratio, the grey band has the simulation's statistics"
+    caption += " too." if any(control.band is not None for control in controls.values()) else "."
+    caption += " Dashed lines mark the cut." * (without in controls)
+    caption += " The simulation is scaled to the data." * (not result.is_absolute)
+    caption += " The simulation is shown with its corrections." * bool(analysis.corrections)
+    caption += " Triangles lie off the scale." + CHI2 * chi2
+    if panels:
+        names = [f"{name}-{safe_name(key)}" for key in controls]
+        yield heading, ReportFigure(name, caption, panels, height=4, names=names)

@@ -1,13 +1,13 @@
 """The figures of a measurement in the report: which panels go together."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from ...fill.slices import generators
-from ...measure.spectra.comparison import Comparison
+from ...measure.spectra.comparison import Comparison, predicted
 from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
 from ...model.species import SPECIES
@@ -29,9 +29,9 @@ UNEQUAL = 0.5  # of the total error: two sides that differ by more in most bins 
 MARKS = "Bars show the total uncertainty, and triangles lie off the scale."
 
 
-def matrix_figure(name: str, title: str, caption: str, spectrum: Spectrum) -> ReportFigure:
+def matrix_figure(name: str, title: str, caption: str, spectrum: Spectrum, label: str) -> ReportFigure:
     """A spectrum as `plot_matrix` draws it, with each matrix as a panel of the page."""
-    matrices = matrices_of(spectrum)
+    matrices = matrices_of(spectrum, label=label)
     panels = [(", ".join(filter(None, [each.title, title])), each.plot) for each in matrices]
     return ReportFigure(name, caption + matrices[0].grid.caption, panels, *matrices[0].figure_size)
 
@@ -73,6 +73,16 @@ class Shown:
         """The method of each published bin."""
         outcome = self.outcome
         return outcome.methods if isinstance(outcome, Best) else (self.label,) * len(self.spectrum.values)
+
+    @property
+    def title(self) -> str:
+        """Above each panel."""
+        return self.label + ", projection" * (self.result.analysis.projection is not None)
+
+    @property
+    def points_label(self) -> str:
+        """What a legend calls the points, where their colour does not stand for a method."""
+        return self.result.data_label
 
     @cached_property
     def comparison(self) -> Comparison | None:
@@ -117,8 +127,7 @@ class Shown:
 
     def results(self) -> Iterator[ReportFigure]:
         """What is published, against the theory, and its uncertainty."""
-        spectrum, several = self.spectrum, len(set(self.served)) > 1
-        title = self.label + ", projection" * (self.result.analysis.projection is not None)
+        spectrum, title, several = self.spectrum, self.title, len(set(self.served)) > 1
         theory = None if self.predicted is None else {self.theory.name: self.predicted}
         plot = partial(
             spectra.plot_result, spectrum=spectrum, methods=self.served, theory=theory, colours=self.colours
@@ -126,45 +135,43 @@ class Shown:
         caption = MARKS + " The colour says which method serves each bin." * several
         if self.agreement:
             caption += f" Against {self.theory.name}, with the whole covariance: {self.agreement}."
-        errors: list[Panel] = [(title, partial(spectra.plot_breakdown, spectrum=spectrum))]
-        remark = "The uncertainty by source."
-        remark += " The dotted line is the simulation's statistics, which the total leaves out." * bool(
-            spectrum.apart
-        )
-        if self.unequal:
-            errors.append(
-                (
-                    "up (solid) and down (dashed)",
-                    partial(spectra.plot_sides, spectrum=spectrum, names=self.unequal),
-                )
-            )
-            remark += " Some systematics differ up and down; the total takes half a span, or a lone side."
+        errors = self._uncertainties()
         if spectrum.binning.ndim == 1:
-            yield self._figure(
-                "unfolded",
-                f"{caption} Then {remark[0].lower()}{remark[1:]}",
-                [(title, plot), *errors],
-                2,
-                4.8,
-            )
+            caption += f" Then {errors.caption[0].lower()}{errors.caption[1:]}"
+            both = self._figure("unfolded", caption, [(title, plot), *errors.panels], 2, 4.8)
+            yield replace(both, names=[both.name, *errors.names])
             return
         if spectrum.quantity == "reduced":
-            classic = partial(spectra.plot_reduced, spectrum=spectrum, theory=self.theory if theory else None)
+            model = self.theory if theory else None
+            classic = partial(spectra.plot_reduced, spectrum=spectrum, theory=model, label=self.points_label)
             height = min(3 + 0.5 * len(spectrum.binning.edges[spectrum.binning.names.index("x")]), 10)
             words = "The reduced cross section. The inner bars are statistical."
             yield self._figure("reduced", words, [(title, classic)], 1, height)
         elif spectrum.binning.ndim > 2 or SPECIES in spectrum.binning.categories:
-            yield matrix_figure(f"{safe_name(self.name)}-unfolded", title, MARKS, spectrum)
+            yield matrix_figure(f"{safe_name(self.name)}-unfolded", title, MARKS, spectrum, self.points_label)
         else:
             yield self._in_grid("unfolded", MARKS, (title, plot))
         yield self._in_grid("ratio", caption, (title, partial(plot, ratio=True)))
-        if several and spectrum.binning.ndim == 2:
-            served = partial(
-                spectra.plot_served, binning=spectrum.binning, methods=self.served, colours=self.colours
-            )
-            errors.insert(0, ("the method of each bin", served))
-            remark = f"Each bin comes from a method within 5% of the least expected error. {remark}"
-        yield self._figure("uncertainties", remark, errors, 2, 4.8)
+        yield errors
+
+    def _uncertainties(self) -> ReportFigure:
+        spectrum, binning = self.spectrum, self.spectrum.binning
+        panels: dict[str, Panel] = {}
+        caption = ""
+        if len(set(self.served)) > 1 and binning.ndim == 2:
+            served = partial(spectra.plot_served, binning=binning, methods=self.served, colours=self.colours)
+            panels["served"] = "the method of each bin", served
+            caption += "Each bin comes from a method within 5% of the least expected error. "
+        panels["uncertainties"] = self.title, partial(spectra.plot_breakdown, spectrum=spectrum)
+        caption += "The uncertainty by source."
+        if spectrum.apart:
+            caption += " The dotted line is the simulation's statistics, which the total leaves out."
+        if self.unequal:
+            sides = partial(spectra.plot_sides, spectrum=spectrum, names=self.unequal)
+            panels["sides"] = "up (solid) and down (dashed)", sides
+            caption += " Some systematics differ up and down; the total takes half a span, or a lone side."
+        figure = self._figure("uncertainties", caption, list(panels.values()), 2, 4.8)
+        return replace(figure, names=[f"{safe_name(self.name)}-{key}" for key in panels])
 
     def comparisons(self) -> Iterator[ReportFigure]:
         """Of the methods with each other."""
@@ -255,3 +262,37 @@ class Shown:
         if studies.failure:
             caption += f" One test could not be made: {studies.failure}."
         return tests, caption
+
+
+@dataclass(frozen=True, eq=False)
+class Published(Shown):
+    """A measurement as a paper shows it: with no word of the methods, and perhaps beside another theory."""
+
+    chosen: str  # a method, or "best"
+    other_theory: Prediction | None
+
+    @cached_property
+    def label(self) -> str:
+        return self.chosen
+
+    @property
+    def title(self) -> str:
+        return ""
+
+    @cached_property
+    def served(self) -> tuple[str, ...]:
+        return (self.points_label,) * len(self.spectrum.values)
+
+    @property
+    def agreement(self) -> None:
+        return None
+
+    @property
+    def theory(self) -> Prediction:
+        return self.other_theory or super().theory
+
+    @cached_property
+    def predicted(self) -> Floats | None:
+        if self.other_theory is None or super().predicted is None:
+            return super().predicted
+        return predicted(self.spectrum, self.other_theory)

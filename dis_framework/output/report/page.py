@@ -23,7 +23,7 @@ from . import tables
 from .asymmetries import asymmetry_figures, asymmetry_numbers
 from .calibration_figures import calibration_figures
 from .drawing import ReportFigure
-from .event_figures import control_figures, method_figures
+from .event_figures import every_control_figure, method_figures
 from .figures import Shown
 from .predictions import beside_figures, beside_numbers
 
@@ -132,7 +132,7 @@ def write_report(result: Result, folder: Path) -> None:
         _unbinned_section(result, name, colours, figures) for name in analysis.unbinned if not is_stopped
     ]
     leading = [*(each.method for each in measurements), *analysis.labels]
-    controls = control_figures(result, leading[0]) if leading else ()
+    controls = every_control_figure(result, leading[0]) if leading else ()
     calibration = result.calibration
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined

@@ -1,0 +1,227 @@
+"""Figures for a paper: the report's own panels at a journal's width, under the experiment's label."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubplotParams
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
+from matplotlib.transforms import ScaledTranslation, blended_transform_factory
+from pydantic import Field, model_validator
+
+from ..model.errors import InputError, require
+from ..results.result import Result
+from ..support.files import PathLike, atomic
+from ..support.settings import Settings
+from .report.drawing import ReportFigure
+from .report.published import published_figures
+from .style import PAPER_FONT_SIZE, mplhep_styles, paper_style, plain, scaled
+from .ticks import plain_ticks
+
+# The widths of one column and of two, in mm. JHEP's page has a single column, and takes two narrow figures.
+JOURNALS = {"prd": (86, 179), "prl": (86, 179), "plb": (88, 183), "epjc": (84, 174), "jhep": (75, 151)}
+INCH = 25.4  # mm
+MAX_HEIGHT = 210  # mm, which leaves a page room for the caption
+SMALLEST_TYPE = 6  # points
+LINE = 1.35 * PAPER_FONT_SIZE / 72  # inches
+LUMINOSITY_UNITS = ((1e6, "ab"), (1e3, "fb"), (1, "pb"), (1e-3, "nb"))  # each with its size in pb⁻¹
+FORMATS: dict[str, dict[str, Any]] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
+
+
+class Illegible(InputError):
+    """A figure's texts would be too small, overlap or leave the page."""
+
+
+class Paper(Settings):
+    """How a paper's figures look. The luminosity, √s and whether the data are real come from the result.
+
+    Attributes:
+        experiment: Its name, written in bold above each figure.
+        preliminary: Whether to say so.
+        style: One of mplhep's, such as "ROOT", "ATLAS", "CMS", "LHCb2" or "ALICE".
+        journal: "prd", "prl", "plb", "epjc" or "jhep", for the widths of its columns.
+        columns: 1 or 2. By default a figure takes one column, if it is legible there.
+        width: In mm, in place of the journal's columns.
+
+    Example:
+        >>> samples = {"mc": {"simulate": {"events": 2000, "q2_min": 200}}}
+        >>> bins = {"x": {"truth": {"x": [0.005, 0.03, 0.3]}}}
+        >>> analysis = disfw.Analysis(beams="27.6x920", methods=["da"], samples=samples, measurements=bins)
+        >>> result = disfw.run(analysis)
+        >>> with disfw.Paper(experiment="H1", journal="epjc").figure("x.pdf", result) as ax:
+        ...     _ = result["x", "da"].plot(ax)
+    """
+
+    experiment: Annotated[str, Field(max_length=100)] = ""
+    preliminary: bool = False
+    style: str = "ROOT"
+    journal: str = "prd"
+    columns: Literal[1, 2] | None = None
+    width: Annotated[float, Field(ge=50, le=500)] | None = None
+
+    @model_validator(mode="after")
+    def _checked(self) -> Self:
+        require("style", self.style, mplhep_styles())
+        require("journal", self.journal.lower(), JOURNALS)
+        if self.columns and self.width:
+            raise InputError("give columns or a width, not both")
+        return self
+
+    @property
+    def widths(self) -> Sequence[float]:
+        """Those that a figure may take, in mm and rising."""
+        both = JOURNALS[self.journal.lower()]
+        return [self.width] if self.width else [both[self.columns - 1]] if self.columns else both
+
+    def write(
+        self,
+        result: Result,
+        folder: PathLike,
+        measurements: Sequence[str] | str = (),
+        *,
+        method: str | None = None,
+        theory: Any = None,
+    ) -> dict[Path, float]:
+        """Write a PDF of each figure of a result, and return the files with their widths in mm.
+
+        Args:
+            result: What `run` or `load_result` gave.
+            folder: Where the files go. Others there stay.
+            measurements: By default all, and then the control plots too.
+            method: By default what the report publishes.
+            theory: Whatever `disfw.theory` takes, to draw in place of the model of `[cross_section]`.
+        """
+        names = [measurements] if isinstance(measurements, str) else measurements
+        written, illegible = {}, []
+        for figure in list(published_figures(result, names, method, theory)):
+            for name, panel in figure.apart().items():
+                try:
+                    path = Path(folder, f"{name}.pdf")
+                    written[path] = self._write_narrowest(panel, path, result)
+                except Illegible as error:
+                    illegible.append(str(error))
+        if illegible:
+            raise InputError("\n".join([*illegible, f"The other {len(written)} figures are in {folder}"]))
+        return written
+
+    def _write_narrowest(self, figure: ReportFigure, path: Path, result: Result) -> float:
+        """Write a figure of one panel, and return the width that it took."""
+        ((title, plot),) = figure.panels
+        with paper_style(self.style):
+            height = min(INCH * scaled(figure.height), MAX_HEIGHT)
+        width, *wider = self.widths
+        try:
+            with self.figure(path, result, height=height) as ax:
+                plot(ax)
+                ax.set_title(plain(title), loc="left")
+        except Illegible:
+            if not wider:
+                raise
+            return self.model_copy(update={"columns": 2})._write_narrowest(figure, path, result)
+        return width
+
+    @contextmanager
+    def figure(self, path: PathLike, *results: Result, height: float | None = None) -> Iterator[Axes]:
+        """An Axes to draw on in a `with` block, at whose end the figure is labelled and saved.
+
+        Args:
+            path: A .pdf, .svg or .png file.
+            *results: Those whose numbers are drawn, for the label.
+            height: In mm; by default that of a figure with a ratio panel.
+        """
+        suffix, width = Path(path).suffix.lower(), self.widths[0]
+        require("format", suffix, FORMATS)
+        if not results or not all(isinstance(result, Result) for result in results):
+            raise InputError("give the result that is drawn, as its label says whether the data are real")
+        if height is not None and not 30 <= height <= 500:
+            raise InputError(f"a figure's height is from 30 to 500 mm, not {height}")
+        with paper_style(self.style):
+            size = np.array([width, height or 90]) / INCH
+            # Plots size their legends and labels to this Axes, so it starts small and the layout widens it.
+            start = SubplotParams(0.75 / size[0], 0.55 / size[1], 1 - 0.1 / size[0], 1 - 0.45 / size[1])
+            figure = Figure(tuple(size), dpi=300, subplotpars=start)
+            yield (ax := figure.add_subplot())
+            plain_ticks(ax)
+            top = 1 - self._label(ax, results) / size[1]
+            ConstrainedLayoutEngine(rect=(0, 0, 1, top), w_pad=0.02, h_pad=0.02).execute(figure)
+            if fault := _fault_in(figure):
+                raise Illegible(f"{path} is not legible at {width:g} mm, as {fault}; give a greater width")
+            with atomic(path) as partial:
+                figure.savefig(partial, metadata=FORMATS[suffix] | _accepted(results))
+
+    def _label(self, ax: Axes, results: Sequence[Result]) -> float:
+        """Write the label above the Axes, and return its height in inches."""
+        figure, (width, height) = ax.figure, np.array(ax.figure.bbox.size) / ax.figure.dpi
+        status = [each.data_label for each in results if each.data_label != "data"]
+        status = list(dict.fromkeys(status + ["preliminary"] * self.preliminary))
+        above = blended_transform_factory(ax.transAxes, figure.transFigure)
+        place: dict[str, Any] = {"transform": above, "in_layout": False}
+        baseline = 1 - 0.8 * LINE / height
+        name = figure.text(0, baseline, plain(self.experiment), weight="bold", **place)
+        gap = 0.4 * PAPER_FONT_SIZE / 72 * bool(self.experiment)
+        after = ScaledTranslation(_inches(name) + gap, 0, figure.dpi_scale_trans)
+        words = figure.text(0, baseline, ", ".join(status).capitalize(), style="italic", **place)
+        words.set_transform(words.get_transform() + after)
+        facts = dict.fromkeys(map(_conditions, results))
+        right = figure.text(1, baseline, "; ".join(facts), ha="right", size="small", **place)
+        if _inches(name) + _inches(words) + _inches(right) + 0.2 < ax.get_position().width * width:
+            return LINE
+        right.set_y(baseline - LINE / height)
+        return 2 * LINE
+
+
+def _inches(text: Text) -> float:
+    return text.get_window_extent().width / text.figure.dpi
+
+
+def _conditions(result: Result) -> str:
+    """√s per nucleon, and the luminosity if there are data and it is known."""
+    text = rf"$\sqrt{{s}}$ = {_rounded(result.beams.centre_of_mass_energy)} GeV"
+    if (luminosity := result.luminosity) is None or not result.analysis.methods:
+        return text
+    size, unit = next((each for each in LUMINOSITY_UNITS if luminosity >= each[0]), LUMINOSITY_UNITS[-1])
+    return f"{text}, {_rounded(luminosity / size)} {unit}$^{{-1}}$"
+
+
+def _rounded(value: float) -> str:
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
+def _accepted(results: Sequence[Result]) -> dict[str, str]:
+    """What a file records of the checks that were overruled."""
+    names = sorted({finding.name for result in results for finding in result.accepted})
+    return {"Title": f"Accepted findings: {', '.join(names)}"} if names else {}
+
+
+def _texts(ax: Axes) -> Iterator[Text]:
+    """Those that an Axes and its insets show."""
+    yield from (child for child in ax.get_children() if isinstance(child, Text))
+    if (legend := ax.get_legend()) is not None:
+        yield from legend.get_texts()
+    for axis in (ax.xaxis, ax.yaxis) if ax.axison else ():
+        yield from (axis.label, *axis.get_majorticklabels())
+    for inset in ax.child_axes:
+        yield from _texts(inset)  # type: ignore[arg-type]
+
+
+def _fault_in(figure: Figure) -> str | None:
+    """Why a figure cannot be read, if it cannot."""
+    figure.draw_without_rendering()
+    texts = [*figure.texts, *(text for ax in figure.axes for text in _texts(ax))]
+    texts = [text for text in texts if text.get_visible() and text.get_text().strip()]
+    boxes = np.array([text.get_window_extent().get_points() for text in texts])
+    low, high = boxes[:, 0] + figure.dpi / 144, boxes[:, 1] - figure.dpi / 144  # they may share a point
+    for number, text in enumerate(texts):
+        if float(text.get_fontsize()) < SMALLEST_TYPE:
+            return f"{text.get_text()!r} is smaller than {SMALLEST_TYPE} points"
+        if (low[number] < 0).any() or (high[number] > figure.bbox.size).any():
+            return f"{text.get_text()!r} leaves the page"
+        for other in np.flatnonzero(
+            ((low[:number] < high[number]) & (low[number] < high[:number])).all(axis=1)
+        ):
+            return f"{text.get_text()!r} runs into {texts[other].get_text()!r}"
+    return None
