@@ -65,6 +65,7 @@ from .output.exports.csv_and_root import export_csv as export_csv
 from .output.exports.csv_and_root import export_root as export_root
 from .output.exports.events import export_events as export_events
 from .output.exports.hepdata import export_hepdata as export_hepdata
+from .output.exports.latex import export_latex as export_latex
 from .output.exports.xfitter import export_xfitter as export_xfitter
 from .output.exports.yoda import export_yoda as export_yoda
 from .output.folder import write_outputs as write_outputs

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,12 @@ from ..support.lock import locked
 from .options import SettingOption, loading, pairs
 
 Stored = Annotated[Path, Argument(metavar="RESULT", help="A run's output folder, or its result.npz.")]
+EXPORTS = {
+    ".tar.gz": "export_hepdata",
+    ".yoda": "export_yoda",
+    ".yoda.gz": "export_yoda",
+    ".tex": "export_latex",
+}
 
 
 @contextmanager
@@ -68,25 +75,26 @@ def report(
 
 def export(
     result: Stored,
-    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="A .tar.gz, .yoda or .yoda.gz.")],
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="FILE", help="A .tar.gz, .yoda, .yoda.gz or .tex.")
+    ],
     method: Annotated[
         str | None, Option(metavar="LABEL", help="The method or prediction; by default best.")
     ] = None,
 ) -> None:
-    """Write a HEPData submission or a YODA file from a stored result."""
-    is_yoda = output.name.endswith((".yoda", ".yoda.gz"))
-    if not is_yoda and not output.name.endswith(".tar.gz"):
+    """Write a HEPData submission, a YODA file or LaTeX tables from a stored result."""
+    name = next((name for ending, name in EXPORTS.items() if output.name.endswith(ending)), None)
+    if name is None:
         raise InputError(
-            f"{output}: a HEPData submission ends in .tar.gz, and YODA in .yoda or .yoda.gz; "
+            f"{output}: a HEPData submission ends in .tar.gz, YODA in .yoda or .yoda.gz, and LaTeX in .tex; "
             "disfw report writes ROOT and CSV"
         )
     with loading():
-        from ..output.exports.hepdata import export_hepdata
-        from ..output.exports.yoda import export_yoda
         from ..results.result import load_result, result_file
 
+        write = getattr(import_module("dis_framework"), name)  # only this format's libraries load
     refuse_overwriting([output], [result_file(result)])
-    (export_yoda if is_yoda else export_hepdata)(load_result(result), output, method)
+    write(load_result(result), output, method)
     print(f"Wrote {output}")
 
 

@@ -157,7 +157,8 @@ def test_the_report_explains_them(result, spectra, tmp_path):
     disfw.write_outputs(result, tmp_path, store=False)
     page = re.sub(r"base64,[^\"]*", "", (tmp_path / "report.html").read_text(encoding="utf-8"))
     for words in (
-        "side = -3",
+        "<th>side</th>",
+        "<td>-3</td>",
         "weighted by excess",
         "negative weight",
         "band = 0 or 2",

@@ -55,7 +55,9 @@ def test_a_stopped_run_points_to_a_report_that_opens_with_the_cause(stopped):
     assert not [name for name in ("tables", "events", "results.root") if (folder / name).exists()]
 
 
-@pytest.mark.parametrize("export", [disfw.export_csv, disfw.export_root, disfw.export_hepdata])
+@pytest.mark.parametrize(
+    "export", [disfw.export_csv, disfw.export_root, disfw.export_hepdata, disfw.export_latex]
+)
 def test_no_export_takes_a_stopped_result(stopped, tmp_path, export):
     with pytest.raises(disfw.InputError, match="copies"):
         export(disfw.load_result(stopped[0]), tmp_path / "out")
@@ -72,6 +74,12 @@ def test_every_output_names_an_accepted_finding(stopped, tmp_path):
         assert file["x/da/table/accepted_copies"].array(library="np").all()
     about = json.loads(pq.read_schema(tmp_path / "events/u.parquet").metadata[b"dis_framework"])
     assert about["accepted"] == ["copies"]
+    disfw.export_latex(result, tmp_path / "all.tex")
+    assert [
+        "accepted: copies" in line
+        for line in (tmp_path / "all.tex").read_text().splitlines()
+        if "label{" in line
+    ] == [True] * 4
     disfw.export_hepdata(result, tmp_path / "all.tar.gz")
     disfw.export_xfitter(result["x", "da"].born, tmp_path / "x.dat")
     tables = disfw.read_hepdata(tmp_path / "all.tar.gz", "u-y"), disfw.read_xfitter(tmp_path / "x.dat")

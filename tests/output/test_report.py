@@ -61,7 +61,8 @@ def test_the_page_leads_with_best_and_accounts_for_every_cut(result, tmp_path):
     shifts = spectrum.shift_matrix * theory / spectrum.values
     covariance, residuals = sum(spectrum.covariances.values()) + shifts.T @ shifts, spectrum.values - theory
     assert f"χ²/ndf = {residuals @ np.linalg.solve(covariance, residuals):.1f}/{len(theory)}" in text
-    assert "systematics up down" in text
+    assert "Q² [GeV²] x y σᵣ stat. syst. total" in text
+    assert "The errors by source, in per cent" in text
     assert "hopeless No method has a bin to report." in text
     left = " ".join(f"{result.cut_flow('mc', method, 'plane')[-1].events:,}" for method in ("el", "jb"))
     assert f"for plane: y ≥ 0.01 {left}" in text
@@ -74,7 +75,7 @@ def test_the_page_leads_with_best_and_accounts_for_every_cut(result, tmp_path):
 def test_a_projection_says_so_and_has_no_chi2(result, tmp_path):
     text = text_of(result.redo(projection={"luminosity": 2500}), tmp_path)
     assert "a projection to 2,500 pb⁻¹" in text
-    assert "simulation, apart" in text
+    assert "Listed apart, and not in the total: response" in text
     assert "χ²/ndf =" not in text
 
 

@@ -147,6 +147,15 @@ def inelasticity(spectrum: Spectrum, beams: Beams) -> Floats:
     return np.where(same_y(stated, nominal), nominal, stated)
 
 
+def quoted_y(spectrum: Spectrum) -> Floats | None:
+    """The y that goes with points in x and Q²: a table's own, or that of the beams."""
+    if "y" in spectrum.columns:
+        return spectrum.columns["y"]
+    if spectrum.beams and at_x_and_q2(spectrum) and "y" not in spectrum.binning.names:
+        return inelasticity(spectrum, spectrum.beams)
+    return None
+
+
 def stacked(spectra: Sequence[Spectrum]) -> Spectrum:
     """The rows of all, one spectrum after the other."""
     names, count = spectra[0].binning.names, sum(len(each.values) for each in spectra)

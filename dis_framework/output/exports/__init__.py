@@ -1,1 +1,1 @@
-"""Files for other programs: CSV, ROOT, HEPData, xFitter and Parquet."""
+"""Files for other programs: CSV, ROOT, HEPData, YODA, xFitter, LaTeX and Parquet."""

@@ -3,28 +3,23 @@
 import io
 import tarfile
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import yaml
 from isal import igzip
 
-from ...config.modulations import file_name
 from ...inputs.published.hepdata import HEADING, MEAN
 from ...measure.spectra.covariances import Covariances
 from ...measure.spectra.marginals import continuous_means
-from ...measure.spectra.spectrum import STATISTICAL, Spectrum, by_name
+from ...measure.spectra.spectrum import STATISTICAL, Spectrum
 from ...model.arrays import Floats
 from ...model.errors import InputError, about
 from ...model.species import value_text
-from ...plugin.registry import name_of
-from ...results import summary
-from ...results.beside import defined
-from ...results.outcome import Best
 from ...results.result import Result
-from ...results.spin_summary import describe_amplitude
 from ...support.files import PathLike, atomic, safe_name
 from . import hepdata_terms as terms
+from .entries import Entry, accepted_remark, entries_of, preface
 from .error_sources import correlating_sources, labelled_errors
 
 MAX_FILE_BYTES = 10 * 2**20  # HEPData's limit for a table
@@ -32,15 +27,6 @@ MAX_ARCHIVE_BYTES = 52_000_000  # and for an upload
 MAX_MATRIX_TABLE = 400  # rows, whose matrix then just fits
 MAX_MATRIX_FILE = 2800
 NUMBER = "%.9e"  # YAML 1.1 takes a number with an exponent and no point for text
-
-
-class Entry(NamedTuple):
-    """A spectrum to publish."""
-
-    name: str
-    spectrum: Spectrum
-    description: str
-    counted: str = "event"
 
 
 def export_hepdata(
@@ -60,11 +46,8 @@ def export_hepdata(
         >>> spectrum = disfw.Spectrum.at_points({"x": [0.1], "q2": 10}, [0.4], 0.01, quantity="f2")
         >>> disfw.export_hepdata({"f2": spectrum}, "submission.tar.gz")
     """
-    if isinstance(result, Result):
-        comment, entries = _of_result(result, method)
-    else:
-        entries = [Entry(name, each, f"{each.name or name}: {each.title}.") for name, each in by_name(result)]
-        comment = ", ".join(result)
+    entries = entries_of(result, method)
+    comment = preface(result, method)
     documents: list[dict[str, Any]] = [{"comment": terms.text(comment)}]
     files: dict[str, bytes] = {}
     for entry in entries:
@@ -91,38 +74,6 @@ def _pack(files: Mapping[str, bytes], path: PathLike) -> None:
             archive.addfile(member, io.BytesIO(content))
 
 
-def _of_result(result: Result, method: str | None) -> tuple[str, list[Entry]]:
-    """Only what is published is unfolded."""
-    result.require_passed()
-    analysis = result.analysis
-    shown, entries = result.chosen(method), []
-    for name, label in shown:
-        outcome = result[name, label]
-        how = f"Kinematic method: {label}." if label in analysis.labels else f"Generated events: {label}."
-        if isinstance(outcome, Best):
-            how = (
-                f"Each bin is by the most precise of the methods {', '.join(dict.fromkeys(outcome.methods))}."
-            )
-        per = analysis.measurements[name].per
-        counted = name_of(analysis.collections[per].kind) if per in analysis.collections else per
-        description = f"{summary.describe(result, name, outcome.spectrum)} {how}"
-        entries.append(Entry(name, defined(outcome.spectrum), description, counted))
-        for key, each in outcome.spin_spectra.items():
-            words = f"{describe_amplitude(result, name, each)} Its bins are those of: {description}"
-            entries.append(Entry(f"{name}-{file_name(key)}", each, words, counted))
-    unbinned = result.chosen_unbinned(method)
-    for name in unbinned:
-        together = summary.describe_unbinned(result, name)
-        for label, spectrum in result.unbinned[name].spectra.items():
-            entries.append(Entry(f"{name}-{label}", spectrum, f"{spectrum.title}. From {together}"))
-    if not entries:
-        raise InputError("the result has no measurement with a bin to report")
-    left_out = [name for name in analysis.all_measurements if name not in (*dict(shown), *unbinned)]
-    lines = [f"{analysis.title}.", *summary.statements(result), *summary.cautions(result, shown)]
-    lines += [f"The measurement {name} is not included." for name in left_out]
-    return " ".join(lines), entries
-
-
 def _tables(entry: Entry, files: dict[str, bytes]) -> Iterator[dict[str, Any]]:
     """Each table's part of submission.yaml. Its data go into `files`."""
     spectrum, name, count = entry.spectrum, safe_name(entry.name), len(entry.spectrum.values)
@@ -146,8 +97,7 @@ def _tables(entry: Entry, files: dict[str, bytes]) -> Iterator[dict[str, Any]]:
 
     unstated = [axis.label for axis in spectrum.binning.quantities if axis.unit is None]
     remark = f" The unit of {' and '.join(unstated)} is not stated." * bool(unstated)
-    if spectrum.accepted:
-        remark += f" Checks failed, and their findings were accepted: {', '.join(sorted(spectrum.accepted))}."
+    remark += accepted_remark(spectrum)
     main = table(name, entry.description + remark, _values(spectrum, entry.counted))
     if count > MAX_MATRIX_TABLE:
         if correlating_sources(spectrum):

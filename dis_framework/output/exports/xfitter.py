@@ -11,7 +11,7 @@ from ...inputs.published.remarks import beams_suffix, beams_text, remarks_on
 from ...inputs.published.tables import MAX_SOURCES
 from ...inputs.published.xfitter import MODE, PLOTS
 from ...measure.spectra.covariances import Covariances, deviations
-from ...measure.spectra.fitting import at_x_and_q2, inelasticity
+from ...measure.spectra.fitting import quoted_y
 from ...measure.spectra.rows import named_row
 from ...measure.spectra.spectrum import STATISTICAL, STATISTICAL_CONSTANT, Spectrum
 from ...measure.spectra.variations import shift_of
@@ -126,11 +126,8 @@ def _bins(edges: dict[str, Floats]) -> Iterator[Column]:
         )
 
 
-def _y(spectrum: Spectrum) -> Iterator[Column]:
-    if "y" in spectrum.columns:
-        yield "y", spectrum.columns["y"]
-    elif spectrum.beams and at_x_and_q2(spectrum) and "y" not in spectrum.binning.names:
-        yield "y", inelasticity(spectrum, spectrum.beams)
+def _y(spectrum: Spectrum) -> list[Column]:
+    return [] if (y := quoted_y(spectrum)) is None else [("y", y)]
 
 
 def _errors(spectrum: Spectrum) -> Iterator[Column]:

@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from ...config.modulations import file_name
-from ...measure.spectra.spectrum import Spectrum
 from ...results.spin_summary import against_injected, describe_amplitude
-from ...results.summary import Table, agreement_text
+from ...results.summary import agreement_text
 from ...support.files import safe_name
 from ..plots.spectrum import plot_spectrum
 from .drawing import ReportFigure
 from .figures import MARKS, Shown, matrix_figure
-from .tables import MAX_ROWS, number
 
 
 def asymmetry_figures(shown: Shown) -> Iterator[ReportFigure]:
@@ -27,22 +25,3 @@ def asymmetry_figures(shown: Shown) -> Iterator[ReportFigure]:
         else:
             plot = partial(plot_spectrum, spectrum=spectrum, label=label)
             yield ReportFigure(name, f"{caption} The inner bars are statistical.", [(title, plot)], 2, 4.8)
-
-
-def asymmetry_numbers(spectrum: Spectrum) -> Table:
-    columns = {
-        "value": (spectrum.values, ".4g"),
-        "statistical": (spectrum.statistical_errors, ".2g"),
-        "total": (spectrum.errors, ".2g"),
-    }
-    if spectrum.truth is not None:
-        columns["injected"] = spectrum.truth, ".4g"
-    rows = [
-        [
-            spectrum.binning.describe(row + 1, labelled=True),
-            *(number(v[row], style) for v, style in columns.values()),
-        ]
-        for row in range(min(len(spectrum.values), MAX_ROWS))
-    ]
-    first = f": the first {MAX_ROWS} bins" * (len(spectrum.values) > MAX_ROWS)
-    return Table(spectrum.name + first, ["bin", *columns], rows)

@@ -20,12 +20,12 @@ from ...results.unbinned_summary import unbinned_table
 from ...results.verdict_summary import HEADER, verdict_rows, verdict_statements
 from ..style import palette
 from . import tables
-from .asymmetries import asymmetry_figures, asymmetry_numbers
+from .asymmetries import asymmetry_figures
 from .calibration_figures import calibration_figures
 from .drawing import ReportFigure
 from .event_figures import every_control_figure, method_figures
 from .figures import Shown
-from .predictions import beside_figures, beside_numbers
+from .predictions import beside_figures
 
 
 class Drawn(NamedTuple):
@@ -71,14 +71,13 @@ def _section(shown: Shown, folder: Path) -> Section:
         folds.append(Fold("The systematics and their noise", [], [shifts]))
     checks = _drawn(shown.checks(), folder)
     folds.append(Fold("Checks of the unfolding", checks, [], list(tables.assumptions(shown))))
-    amplitudes = map(asymmetry_numbers, shown.outcome.spin_spectra.values())
-    folds.append(Fold("Numbers", [], [tables.numbers(shown), *amplitudes]))
+    folds.append(Fold("Numbers", [], list(tables.measured_numbers(shown)), [tables.where_numbers_are(shown)]))
     figures = _drawn([*asymmetry_figures(shown), *shown.results()], folder)
     return Section(name, description, figures, summary.notes(result, name), folds)
 
 
 def _with_predictions(section: Section, beside: Beside, folder: Path) -> Section:
-    numbers = Fold("Numbers of the predictions", [], [beside_numbers(beside)])
+    numbers = Fold("Numbers of the predictions", [], [tables.numbers_beside(beside)])
     return section._replace(
         figures=[*section.figures, *_drawn(beside_figures(section.name, beside), folder)],
         notes=[*section.notes, *beside.notes],
@@ -98,7 +97,9 @@ def _unbinned_section(result: Result, name: str, colours: Mapping[str, str], fol
     from .unbinned_section import unbinned_section  # it loads numba
 
     description, results, checks, notes = unbinned_section(result, name, colours)
-    folds = [Fold("Checks of the unfolding", _drawn(checks, folder), [])]
+    spectra = result.unbinned[name].spectra
+    numbers = [table for label, each in spectra.items() for table in tables.numbers(each, label)]
+    folds = [Fold("Checks of the unfolding", _drawn(checks, folder), []), Fold("Numbers", [], numbers)]
     return Section(name, description, _drawn(results, folder), notes, folds)
 
 

@@ -1,16 +1,14 @@
-"""The report's figure and tables of a measurement beside its predictions."""
+"""The report's figures of a measurement beside its predictions."""
 
 from functools import partial
 
-from ...measure.spectra.rows import row_text
 from ...results.beside import Beside
-from ...results.summary import Table, agreement_text
+from ...results.summary import agreement_text
 from ...support.files import safe_name
 from ..plots.grid import PanelGrid
-from ..plots.spectra import plot_beside, values_in
+from ..plots.spectra import plot_beside
 from .drawing import ReportFigure
 from .figures import MARKS
-from .tables import MAX_ROWS, number
 
 
 def beside_figures(name: str, beside: Beside) -> list[ReportFigure]:
@@ -29,21 +27,3 @@ def beside_figures(name: str, beside: Beside) -> list[ReportFigure]:
         panels = [("", partial(plot, ratio=True))]
         figures.append(ReportFigure(f"{stem}-ratio", "The ratios.", panels, *grid.figure_size))
     return figures
-
-
-def beside_numbers(beside: Beside) -> Table:
-    reference = beside.spectra[beside.reference]
-    header, columns = ["bin"], []
-    for label, spectrum in beside.spectra.items():
-        values, errors = values_in(reference, spectrum)
-        header += [label, "±"]
-        columns += [(values, ".5g"), (errors, ".2g")]
-    rows = [
-        [
-            row_text(reference.binning, row, labelled=True),
-            *(number(each[row], style) for each, style in columns),
-        ]
-        for row in range(min(len(reference.values), MAX_ROWS))
-    ]
-    first = f", in the first {MAX_ROWS} bins" * (len(reference.values) > MAX_ROWS)
-    return Table(reference.title + first, header, rows)

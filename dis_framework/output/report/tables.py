@@ -1,22 +1,33 @@
 """The tables that only the report has."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ...config.backgrounds import as_seen_by
 from ...measure.spectra.marginals import continuous_means
+from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
 from ...results import shift_summary
+from ...results.beside import Beside
 from ...results.result import Result
 from ...results.summary import Table, label_of, percent, prior_width
+from ..digits import significant
 from ..exports.csv_and_root import MAX_MATRIX_ROWS, NO_MATRIX
-from ..plots.spectra import errors_apart
+from ..number_tables import (
+    Column,
+    NumberTable,
+    axis_columns,
+    predictions_table,
+    rounded,
+    row_digits,
+    sources_table,
+    values_table,
+)
 from .figures import Shown
 
 MAX_ROWS = 500
-SYMBOLS = {"reduced": "σᵣ", "differential": "cross section", "born": "Born cross section"}
 
 
 def overview(measurements: Sequence[Shown]) -> Table:
@@ -69,42 +80,52 @@ def methods_by_measurement(result: Result, measurements: Sequence[Shown]) -> Tab
     )
 
 
-def _systematic_sides(shown: Shown) -> tuple[Floats, Floats]:
-    """All correlated systematics in quadrature: what raises each bin, and what lowers it."""
-    spectrum = shown.spectrum
-    sides = np.array([spectrum.sides.get(name, (shift, -shift)) for name, shift in spectrum.shifts.items()])
-    up, down = (np.linalg.norm(np.maximum(sign * sides, 0).max(axis=1), axis=0) for sign in (1, -1))
-    return up, -down
+def _first_rows(spectrum: Spectrum) -> Spectrum:
+    return spectrum.select(np.arange(MAX_ROWS)) if len(spectrum.values) > MAX_ROWS else spectrum
 
 
-def numbers(shown: Shown) -> Table:
-    spectrum = shown.spectrum
-    title = replace(spectrum, quantity=SYMBOLS.get(spectrum.quantity, spectrum.quantity)).title
-    columns = {
-        title.replace("^2", "²").replace("^3", "³"): (spectrum.values, ".5g"),
-        "statistical": (spectrum.statistical_errors, ".2g"),
-    }
-    if shown.unequal:
-        up, down = _systematic_sides(shown)
-        columns |= {"systematics up": (up, "+.2g"), "down": (down, "+.2g")}
-    columns["total"] = spectrum.errors, ".2g"
-    if spectrum.apart:
-        columns["simulation, apart"] = errors_apart(spectrum), ".2g"
-    if shown.predicted is not None:
-        columns[f"{shown.theory.name} predicts"] = shown.predicted, ".5g"
-    for name, means in continuous_means(spectrum).items():
-        columns[f"mean true {spectrum.binning.quantity(name).titled}"] = means, ".3g"
-    rows = [
-        [
-            spectrum.binning.describe(row + 1, labelled=True),
-            method,
-            *(number(values[row], style) for values, style in columns.values()),
-        ]
-        for row, method in enumerate(shown.served[:MAX_ROWS])
-    ]
-    first = f"The first {MAX_ROWS} bins. " * (len(shown.served) > MAX_ROWS)
-    no_matrix = f". {NO_MATRIX}" * (len(shown.served) > MAX_MATRIX_ROWS)
-    return Table(f"{first}Every method and bin is in tables/{no_matrix}", ["bin", "method", *columns], rows)
+def _as_text(table: NumberTable, count: int, name: str = "") -> Table:
+    """For the page, which escapes it. `count` is the number of bins, of which the table may be the first."""
+    columns = [*table.places, *table.columns]
+    cells = [[each if isinstance(each, str) else " ".join(each) for each in c.cells] for c in columns]
+    title = f"{name}. " * bool(name) + table.caption + f" The first {MAX_ROWS} bins." * (count > MAX_ROWS)
+    return Table(title, [column.heading for column in columns], list(map(list, zip(*cells, strict=True))))
+
+
+def numbers(
+    spectrum: Spectrum, name: str = "", beside: Mapping[str, Floats] = {}, methods: Sequence[str] = ()
+) -> list[Table]:
+    """A spectrum's values with some to compare them with, and its errors by source."""
+    count, first = len(spectrum.values), _first_rows(spectrum)
+    table, digits = values_table(first), row_digits(first)
+    further = [rounded(label, values[:MAX_ROWS], digits) for label, values in beside.items()]
+    further += [Column("method", methods[:MAX_ROWS])] if methods else []
+    if first.extent != first.binning:
+        further += [Column(f"bin in {each.heading}", each.cells) for each in axis_columns(first.binning)]
+    for axis, means in continuous_means(first).items():
+        heading = f"mean true {first.binning.quantity(axis).titled}"
+        further.append(Column(heading, [significant(mean, 3) for mean in means]))
+    tables = [_as_text(replace(table, columns=[*table.columns, *further]), count, name)]
+    return tables + ([] if (sources := sources_table(first)) is None else [_as_text(sources, count)])
+
+
+def numbers_beside(beside: Beside) -> Table:
+    reference = beside.spectra[beside.reference]
+    first = replace(beside, spectra={**beside.spectra, beside.reference: _first_rows(reference)})
+    return _as_text(predictions_table(first), len(reference.values))
+
+
+def measured_numbers(shown: Shown) -> Iterator[Table]:
+    """Those of a measurement's amplitudes, and then its own."""
+    for each in shown.outcome.spin_spectra.values():
+        yield from numbers(each, each.name, {} if each.truth is None else {"injected": each.truth})
+    theory = {} if shown.predicted is None else {f"{shown.theory.name} predicts": shown.predicted}
+    name = "Without the modulations" * bool(shown.outcome.spin_spectra)
+    yield from numbers(shown.spectrum, name, theory, shown.served)
+
+
+def where_numbers_are(shown: Shown) -> str:
+    return "Every method and bin is in tables/." + f" {NO_MATRIX}" * (len(shown.served) > MAX_MATRIX_ROWS)
 
 
 def shifts(shown: Shown) -> Table:
@@ -139,11 +160,6 @@ def assumptions(shown: Shown) -> Iterator[str]:
                 "scattered around a prior, the simulation after some Bayesian iterations on the data. "
                 f"That scatter is taken as {prior_width(outcome)} in the median bin."
             )
-
-
-def number(value: float, style: str) -> str:
-    """Rounded, but 1200 rather than 1.2e+03."""
-    return format(float(format(value, style)), style.partition(".")[0] + "g") if np.isfinite(value) else "–"
 
 
 def samples(result: Result) -> Iterator[Table]:

@@ -1,0 +1,87 @@
+"""Numbers as a table prints them, with digits that follow their errors.
+
+The rule is that of the Particle Data Group, Review of Particle Physics, introduction, section 5.3.
+"""
+
+import math
+from decimal import ROUND_HALF_UP, Decimal
+from typing import NamedTuple, Self
+
+ABSENT = "–"
+WITHOUT_ERROR = 4  # significant digits
+MOST_DIGITS = 15  # that a float has
+IN_FULL = range(-4, 6)  # the powers of ten that are written out
+RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def _decimal(number: float) -> Decimal:
+    return Decimal(repr(float(number)))
+
+
+class Digits(NamedTuple):
+    """How a value and its errors are written: their last digit and their common factor, as powers of ten."""
+
+    last: int
+    factor: int = 0
+
+    @classmethod
+    def of(cls, value: float, error: float) -> Self:
+        """An error keeps two digits if it starts with 100 to 354, and else one. The value ends with it.
+
+        Example:
+            >>> from dis_framework.output.digits import Digits
+            >>> [Digits.of(0.827, error).text(0.827) for error in (0.0119, 0.0367)]
+            ['0.827', '0.83']
+        """
+        value, error = (abs(each) if math.isfinite(each) else 0.0 for each in (value, error))
+        if not (value or error):
+            return cls(0)
+        first = _decimal(max(value, error)).adjusted()
+        last = first - WITHOUT_ERROR + 1
+        if error:
+            power = _decimal(error).adjusted()
+            last = power - (_decimal(error).scaleb(2 - power) < 355)
+        return cls(max(last, first - MOST_DIGITS + 1), 0 if first in IN_FULL else first)
+
+    def finer(self) -> Self:
+        """With one more digit."""
+        return self._replace(last=self.last - 1)
+
+    def showing(self, part: float) -> Self:
+        """With up to three more digits, if a part of the error would else read as zero."""
+        first = _decimal(part).adjusted()
+        is_lost = 0 < part < 0.5 * 10.0**self.last and first >= self.last - 3
+        return self._replace(last=first) if is_lost else self
+
+    def text(self, number: float, *, signed: bool = False) -> str:
+        if not math.isfinite(number):
+            return ABSENT
+        steps = _decimal(number).scaleb(-self.last).to_integral_value(ROUND_HALF_UP)
+        sign = "−" if steps < 0 else "+" * (signed and steps > 0)
+        digits = Decimal(abs(int(steps))).scaleb(self.last - self.factor)
+        return f"{sign}{digits:f}" + f"×10{str(self.factor).translate(RAISED)}" * bool(self.factor and steps)
+
+
+def _is_exact(number: float, count: int) -> bool:
+    return math.isclose(float(f"{number:.{count}g}"), number, rel_tol=1e-12)
+
+
+def significant(number: float, count: int) -> str:
+    """A number that has no error, to so many digits, or to fewer if those are all that it has."""
+    if not math.isfinite(number):
+        return ABSENT if math.isnan(number) else "−" * int(number < 0) + "∞"
+    rounded = Decimal(f"{number:.{count - 1}e}")
+    if _is_exact(number, count):
+        rounded = rounded.normalize()
+    factor = 0 if rounded.adjusted() in IN_FULL else rounded.adjusted()
+    return Digits(int(rounded.as_tuple().exponent), factor).text(float(rounded))
+
+
+def coordinates(numbers: list[float]) -> list[str]:
+    """Edges or points: as typed, up to six digits; else to four, or to enough to tell them apart."""
+    different = len({f"{number:.9g}" for number in numbers})
+    for count in range(WITHOUT_ERROR, 10):
+        texts = {number: significant(number, 6 if _is_exact(number, 6) else count) for number in set(numbers)}
+        if len(set(texts.values())) >= different:
+            break
+    return [texts[number] for number in numbers]
