@@ -56,7 +56,7 @@ def test_hepdata_gets_the_best_unless_a_method_is_named(result, tmp_path, method
     with tarfile.open(path) as archive:
         comment, table, *_ = yaml.safe_load_all(archive.extractfile("submission.yaml"))
     assert "A projection" in comment["comment"]
-    assert ("method: el" if method else "most precise") in table["description"]
+    assert f"Kinematic method: {method or 'da'}." in table["description"]  # which serves every bin of best
 
 
 def test_a_multiplicity_is_exported_with_what_it_counts(tmp_path):
