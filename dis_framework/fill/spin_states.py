@@ -50,6 +50,7 @@ def _degrees(polarisation: Polarisation, beam: str, events: Events) -> Floats:
 
     with about(f"polarisation.{beam}"):
         degrees = Formula(given)(column, len(events))
-        for beyond in degrees[~(abs(degrees) <= 1)][:1]:
+        degrees = np.where(np.isnan(degrees), 0.0, degrees)  # an unknown helicity is the state "0"
+        for beyond in degrees[abs(degrees) > 1][:1]:
             raise InputError(f"a polarisation lies between −1 and 1, and {given} is {beyond:g} in an event")
     return degrees

@@ -110,6 +110,16 @@ def test_states_in_columns_give_what_samples_give(samples, result):
     assert again.luminosity == pytest.approx(result.luminosity)
 
 
+def test_an_unknown_helicity_is_the_state_0(samples):
+    """HIPO's reader gives NaN for it."""
+    unknown = mixed(samples, luminosities=dict.fromkeys(["++", "+-", "-+", "--"], 1))
+    events = unknown["data"]["events"]
+    helicity = np.where(np.arange(len(events)) < 2, np.nan, events.measured["helicity"])
+    unknown["data"]["events"] = events.with_columns(helicity=helicity)
+    with pytest.raises(disfw.InputError, match=r'state "0[+-]" has events, and luminosities lacks it'):
+        disfw.run(analysis_of(unknown, LL))
+
+
 @pytest.mark.parametrize(
     ("polarisation", "message"),
     [
