@@ -2,6 +2,8 @@ site_name: dis-framework
 theme:
   name: mkdocs
   highlightjs: false
+validation:
+  anchors: warn
 plugins:
   - search
   - mkdocstrings:
@@ -19,15 +21,19 @@ nav:
   - Start:
       - Overview: index.md
       - tutorial.md
-  - Get events in:
+      - glossary.md
+  - Events:
       - file-formats.md
       - tables.md
       - simulation.md
       - conventions.md
-  - Reconstruct:
+  - Methods:
       - methods.md
       - kinematic-fit.md
       - network.md
+      - unfolding.md
+      - from-tunfold.md
+      - unbinned.md
   - Measure:
       - analysis-file.md
       - samples.md
@@ -39,20 +45,15 @@ nav:
       - identification.md
       - spin.md
       - fixed-target.md
-  - Plan:
       - projections.md
       - epic.md
-  - Unfold:
-      - unfolding.md
-      - from-tunfold.md
-      - unbinned.md
   - Publish:
       - results.md
       - paper.md
       - theory.md
       - comparing.md
       - predictions.md
-  - Scale and extend:
+  - Extend:
       - clusters.md
       - coffea.md
       - plugins.md

@@ -86,7 +86,7 @@ def test_the_examples_in_docstrings_run(module, tmp_path, monkeypatch):
     assert not outcome.failed
 
 
-@pytest.mark.parametrize("page", ["analysis-file.md", "corrections.md", "samples.md"])
+@pytest.mark.parametrize("page", ["analysis-file.md", "corrections.md", "fixed-target.md", "samples.md"])
 def test_the_analysis_files_in_the_manual_are_valid(page, tmp_path):
     for _, text in blocks(DOCS / page, "toml"):
         (tmp_path / "analysis.toml").write_text(text, encoding="utf-8")
