@@ -2,6 +2,8 @@ site_name: dis-framework
 theme:
   name: mkdocs
   highlightjs: false
+extra_css:
+  - style.css
 validation:
   anchors: warn
 plugins:
