@@ -153,7 +153,7 @@ def fortran_files(data, folder):
     branches = ["number"] + [f"particles.{n}" for n in ["KS", "id", "orig", "orig1", "px", "py", "pz", "m"]]
     with uproot.open(original) as file:
         columns = {name: file["EICTree"][name].array() for name in branches}
-        text = fortran_text(events_of(EICTree("").record(Window.whole(file["EICTree"]))))
+        text = fortran_text(events_of(EICTree((), "").record(Window.whole(file["EICTree"]))))
     small, large = (write_tree(folder / f"{n}.root", "EICTree", columns, n) for n in (3, 30))
     for what, path in ((original.name, original), ("EICTree", large)):
         compare(f"{what}: rate over uproot's", path, lambda p=path: bare_uproot(p, "EICTree", branches), 0.5)

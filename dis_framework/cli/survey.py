@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..inputs.plausibility import check_truth
-from ..inputs.sources import Paths, as_beams, expand, installed_readers, open_file, with_detector
+from ..inputs.sources import Paths, expand, installed_readers, open_file, with_detector
+from ..model.beams import as_beams
 from ..model.errors import InputError, about
 from ..model.event_file import ReadOptions
 from ..model.events import Events

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ..model.beams import Beams
+from ..model.beams import Beams, as_beams
 from ..model.errors import InputError
 from ..model.events import Events
 from ..plugin.protocols import Source
 from ..plugin.registry import create
-from .sources import GeneratedSource, as_beams, with_detector
+from .sources import GeneratedSource, with_detector
 
 
 def simulated_source(

@@ -13,7 +13,7 @@ from typing import Any
 import fsspec
 import numpy as np
 
-from ..model.beams import Beams
+from ..model.beams import Beams, as_beams
 from ..model.columns import STANDARD
 from ..model.entries import Entries
 from ..model.errors import InputError, about
@@ -276,10 +276,6 @@ def with_detector(source: Source, detector: Any, seed: int, lepton_finder: Any =
     if detector is None:
         return source
     return DetectedSource(source, create_detector(detector, lepton_finder), detector_label(detector), seed)
-
-
-def as_beams(beams: Beams | str | None) -> Beams | None:
-    return Beams.parse(beams) if isinstance(beams, str) else beams
 
 
 def iterate(

@@ -5,12 +5,14 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from numbers import Real
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from .arrays import Floats
 from .errors import InputError, unknown
+
+T = TypeVar("T")
 
 
 class Species(NamedTuple):
@@ -242,3 +244,8 @@ class Beams:
             return f"{self.lepton_species} {self.lepton:.5g} GeV on {self.hadron_species} at rest"
         angle = f", {1000 * self.crossing_angle:.3g} mrad" if self.crossing_angle else ""
         return f"{self.lepton_species} {self.lepton:.5g} × {self.hadron_species} {self.hadron:.5g} GeV{angle}"
+
+
+def as_beams(beams: str | T) -> Beams | T:
+    """Beams from their text. Anything else, such as `Beams` or None, stays as it is."""
+    return Beams.parse(beams) if isinstance(beams, str) else beams

@@ -113,11 +113,10 @@ def resolve(mapped: Mapping[str, str], offered: Sequence[str]) -> dict[str, Pick
         automatic |= momentum_under(None, "lepton", picks, offered)
     # The hadrons come as sums or as a four-vector. The form that the user maps is the one that counts.
     sums, momentum = set(HADRON_SUMS), set(HADRON_VECTOR[:3])
+    given = picks.keys() | automatic.keys()
     if picks.keys() & momentum or ("hfs_energy" in picks and momentum <= automatic.keys()):
         overruled = sums
-    elif not set(HADRON_VECTOR) <= (picks | automatic).keys() and (picks | automatic).keys() >= sums - {
-        "hfs_phi"
-    }:
+    elif given >= {"hfs_sigma", "hfs_pt"} and not given >= set(HADRON_VECTOR):
         overruled = momentum
     else:
         overruled = set()

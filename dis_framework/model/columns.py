@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import Floats
 from .entries import COMPONENTS, COORDINATES, Entries, as_vectors, numbers
 from .errors import InputError, about
 from .readonly import Deferred, blanked, read_only, settled
@@ -100,6 +101,12 @@ def four_momentum(coordinates: Mapping[str, Any]) -> list[Any]:
         ) from error
 
 
+def hadron_columns(px: Floats, py: Floats, pz: Floats, energy: Floats) -> dict[str, Floats]:
+    """The standard columns of the hadrons' summed four-momentum."""
+    pt, phi = np.sqrt(px * px + py * py), np.arctan2(py, px)
+    return {"hfs_sigma": energy - pz, "hfs_pt": pt, "hfs_phi": phi, "hfs_energy": energy}
+
+
 def standard_measured(columns: dict[str, Any], kept: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """The measured columns with the hadronic four-vector as sums, and NaN for an absent lepton or hadrons.
 
@@ -110,8 +117,7 @@ def standard_measured(columns: dict[str, Any], kept: Mapping[str, Any] | None = 
         if missing := [name for name in HADRON_VECTOR if name not in columns]:
             raise InputError(f"the hadronic four-vector lacks {', '.join(missing)}")
         px, py, pz = (columns.pop(name) for name in HADRON_VECTOR[:3])
-        sums = (columns["hfs_energy"] - pz, np.sqrt(px * px + py * py), np.arctan2(py, px))
-        columns = dict(zip(HADRON_SUMS, sums, strict=True)) | columns
+        columns = hadron_columns(px, py, pz, columns["hfs_energy"]) | columns
     columns = _with_companions(columns, kept, hadrons := (*HADRON_SUMS, "hfs_energy"))
     if "hfs_sigma" in columns and "hfs_pt" in columns:
         sigma, pt = columns["hfs_sigma"], columns["hfs_pt"]

@@ -48,7 +48,7 @@ class Entries(Columns):
     @classmethod
     def from_counts(cls, counts: ArrayLike, columns: Mapping[str, Any]) -> Self:
         """From the number of entries in each event."""
-        return cls(np.concatenate([[0], np.cumsum(counts, dtype=np.int64)]), columns)
+        return cls(offsets_of(counts), columns)
 
     @classmethod
     def from_awkward(cls, lists: Any) -> Self:
@@ -84,7 +84,7 @@ class Entries(Columns):
     @cached_property
     def owner(self) -> Integers:
         """For each entry, the row of its event."""
-        return read_only(self.spread(np.arange(len(self.counts))))
+        return read_only(events_of(self.offsets))
 
     @property
     def momentum(self) -> Floats:
@@ -113,7 +113,7 @@ class Entries(Columns):
     def of_events(self, which: slice | Integers) -> Self:
         """The entries of some events."""
         counts = self.counts[which]
-        offsets = np.concatenate([[0], np.cumsum(counts)])
+        offsets = offsets_of(counts)
         shifts = self.offsets[:-1][which] - offsets[:-1]
         if isinstance(which, slice) and which.step in (None, 1) and len(counts):
             return type(self)(offsets, self._rows(slice(shifts[0], shifts[0] + offsets[-1])))
@@ -149,6 +149,18 @@ class Entries(Columns):
 
     def __repr__(self) -> str:
         return f"<{self.offsets[-1]:,} Entries in {len(self.counts):,} events: {', '.join(self)}>"
+
+
+def offsets_of(counts: ArrayLike) -> Integers:
+    """Where each event's rows start, and where the last one's end, from their numbers."""
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def events_of(offsets: Integers, rows: Integers | None = None) -> Integers:
+    """The event that owns each of these rows, or each row there is."""
+    if rows is None:
+        return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    return np.searchsorted(offsets, rows, side="right") - 1
 
 
 def as_vectors(records: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import Floats, Integers, Keys, Mask
 from .awkward_columns import columns_of
-from .beams import Beams
+from .beams import Beams, as_beams
 from .columns import HADRON_SUMS, HADRON_VECTOR, LISTS, checked, require_few
 from .coordinates import in_standard_coordinates
 from .entries import Entries, numbers
@@ -74,7 +74,7 @@ class Events:
                 event lacks. `particles` and `true_particles` are awkward lists of four-momenta, and
                 at a collider `particles` give the hadronic sums if no column does.
         """
-        beams = _as_beams(beams)
+        beams = _required_beams(beams)
         arrays, count = checked(in_standard_coordinates(columns, beams))
         lacks_sums = arrays.keys().isdisjoint((*HADRON_SUMS, *HADRON_VECTOR[:3]))
         if "particles" in arrays and lacks_sums and not beams.is_fixed_target:
@@ -112,7 +112,7 @@ class Events:
             >>> disfw.Events.from_awkward(array, "27.6x920", {"lepton_energy": "e"}).measured["lepton_energy"]
             array([25., nan])
         """
-        beams, found = _as_beams(beams), columns_of(array, columns or {})
+        beams, found = _required_beams(beams), columns_of(array, columns or {})
         found["event"] = settled(found["event"])  # one column that is at hand tells the length
         if in_laboratory(beams, frame):
             found = head_on_columns(beams, in_standard_coordinates(found, beams))
@@ -261,16 +261,16 @@ def as_events(
     if columns or frame == "lab":
         raise InputError("Events have the standard names and the head-on frame; leave out columns and frame")
     if beams is not None:
-        stated, own = _as_beams(beams), thing.beams
+        stated, own = _required_beams(beams), thing.beams
         if not (stated.agrees_with(own) or stated.agrees_with(Beams(own.lepton, own.hadron))):
             raise InputError(f"the stated beams ({stated}) differ from the events' ({own})")
     return thing
 
 
-def _as_beams(beams: Any) -> Beams:
+def _required_beams(beams: Any) -> Beams:
     if not isinstance(beams, Beams | str):
         raise InputError(f'events need their beams, as beams="27.6x920" or as Beams, not {beams!r:.80}')
-    return Beams.parse(beams) if isinstance(beams, str) else beams
+    return as_beams(beams)
 
 
 def _rows(which: Any, count: int) -> Integers:

@@ -95,9 +95,7 @@ def _check(counts: Counts | SparseCounts, *binnings: Binning) -> None:
     if counts.values.shape != shape or counts.variances.shape != shape:
         raise InputError(f"expected the shape {shape}, flow bins included, not {counts.values.shape}")
     values, variances = counts
-    if (
-        math.isfinite(np.vdot(values, variances)) and variances.min() >= 0
-    ):  # one pass finds any NaN or infinity
+    if math.isfinite(np.vdot(values, variances)) and variances.min() >= 0:  # one pass finds NaN or infinity
         return
     bad = np.nonzero(~(np.isfinite(values) & np.isfinite(variances) & (variances >= 0)))
     if not len(bad[0]):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..model.arrays import Floats
-from ..model.beams import Beams
+from ..model.beams import Beams, as_beams
 from ..model.errors import InputError, unknown
 from .structure import Current, StructureFunction, StructureFunctions, mass_terms, propagator, reduction
 
@@ -127,7 +127,7 @@ def _arguments(x: ArrayLike, q2: ArrayLike, beams: Beams | str) -> tuple[Floats,
         xs, q2s = np.broadcast_arrays(np.asarray(x, dtype=np.float64), np.asarray(q2, dtype=np.float64))
     except (TypeError, ValueError) as error:
         raise InputError(f"x and Q² must be numbers, or arrays of one shape ({error})") from error
-    return xs, q2s, Beams.parse(beams) if isinstance(beams, str) else beams
+    return xs, q2s, as_beams(beams)
 
 
 def _inelasticity(x: Floats, q2: Floats, beams: Beams, given: ArrayLike | None) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..model.arrays import Floats
-from ..model.beams import Beams
+from ..model.beams import Beams, as_beams
 from ..model.errors import InputError
 from ..model.kinematics import Kinematics
 from ..model.quantity import Quantity
@@ -43,7 +43,7 @@ class PolarisedPrediction:
     def g1_over_f1(self, x: ArrayLike, q2: ArrayLike, beams: Beams | str) -> Floats:
         """At x and Q² in GeV², which are numbers or arrays that broadcast."""
         xs, q2s = np.broadcast_arrays(np.asarray(x, dtype=np.float64), np.asarray(q2, dtype=np.float64))
-        return self.model.g1_over_f1(xs, q2s, Beams.parse(beams) if isinstance(beams, str) else beams)
+        return self.model.g1_over_f1(xs, q2s, as_beams(beams))
 
     def __call__(self, kinematics: Kinematics, side: Side) -> Floats:
         """A₁ = (1 + γ²) g₁/F₁, which holds where A₂ is zero."""

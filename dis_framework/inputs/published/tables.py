@@ -13,7 +13,7 @@ from ...measure.spectra.fitting import at_x_and_q2
 from ...measure.spectra.rows import named_row, same_y
 from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
-from ...model.beams import Beams
+from ...model.beams import Beams, as_beams
 from ...model.binning import Binning
 from ...model.cut import Cut
 from ...model.errors import InputError, unknown
@@ -141,7 +141,7 @@ def _check_y(spectrum: Spectrum, beams: Beams) -> list[str]:
 
 def stated_beams(beams: Beams | str | None, charge: float | None, energy: float | None) -> Beams | None:
     """The user's, if they agree with the lepton's charge and the √s that the table states."""
-    beams = Beams.parse(beams) if isinstance(beams, str) else beams
+    beams = as_beams(beams)
     if beams and charge and beams.lepton_type.charge * charge < 0:
         raise InputError(
             f"its lepton is {'positive' if charge > 0 else 'negative'}, unlike that of the beams {beams}; "

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...model.arrays import Floats
-from ...model.beams import Beams
+from ...model.beams import Beams, as_beams
 from ...model.errors import InputError, unknown
 from ...model.quantity import Quantity, unit_per
 from ...physics.integration import integrals
@@ -180,7 +180,7 @@ def move(
     """
     there, names = replace(spectrum, columns={}), spectrum.binning.names
     if beams is not None:
-        there = replace(there, beams=Beams.parse(beams) if isinstance(beams, str) else beams)
+        there = replace(there, beams=as_beams(beams))
     if points:
         for name in points.keys() - set(names):
             raise unknown("axis", name, names)

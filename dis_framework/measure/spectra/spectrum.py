@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...model.arrays import Floats, Integers, Mask, quotient
-from ...model.beams import Beams
+from ...model.beams import Beams, as_beams
 from ...model.binning import Binning
 from ...model.errors import InputError, unknown
 from ...model.quantity import unit_per
@@ -164,7 +164,7 @@ class Spectrum:
             shifts={name: checked_column(name, each, count) for name, each in (shifts or {}).items()},
             simulation=np.full(count, np.nan),
             truth=None,
-            beams=Beams.parse(beams) if isinstance(beams, str) else beams,
+            beams=as_beams(beams),
             **attributes,
         )
 

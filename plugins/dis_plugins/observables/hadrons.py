@@ -16,13 +16,11 @@ from dis_framework.model.species import SPECIES, species_of
 from dis_framework.physics import laboratory
 from dis_framework.physics.matching import HADRON_DISTANCE, nearest_hadrons
 
-from ..particles.lists import is_short_lived
+from ..particles.lists import SOME_HADRON, is_short_lived
 from .boson import Boson, hadrons_of
 from .momenta import QUANTITIES, with_quantities
 
 SIGNS = {"charged": (-1, 1), "positive": (1,), "negative": (-1,), "neutral": (0,), "any": (-1, 0, 1)}
-LAST_NON_HADRON = 99  # leptons and the photon have smaller codes; 0 is a track of unknown kind
-MATCHED_BY = ("lab_phi", "lab_eta", "lab_p", "charge")
 
 
 @dataclass(frozen=True)
@@ -69,8 +67,8 @@ class Choice:
             which = np.isin(np.sign(particles["charge"]), SIGNS[self.charge])
             if "decayed" in particles:
                 which &= ~particles["decayed"]
-            if self.only_hadrons and "pdg" in particles:
-                which &= (particles["pdg"] == 0) | (np.abs(particles["pdg"]) > LAST_NON_HADRON)
+            if self.only_hadrons and "pdg" in particles:  # 0 is a track of unknown kind
+                which &= (particles["pdg"] == 0) | (np.abs(particles["pdg"]) > SOME_HADRON)
         if self.pt_min or any(map(math.isfinite, self.eta)):
             lab = particles.derived(laboratory.in_laboratory, beams)
             which &= (lab["lab_pt"] >= self.pt_min) & laboratory.within(lab, self.eta)

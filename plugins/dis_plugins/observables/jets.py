@@ -17,13 +17,13 @@ from dis_framework.model.readonly import Deferred
 from dis_framework.physics import laboratory
 from dis_framework.physics.matching import nearest
 
+from ..particles.lists import NEUTRINOS
 from .boson import Boson, hadrons_of
 from .momenta import invariant_mass, joined, of_members, trento_azimuth
 
 ALGORITHMS = {"antikt": "antikt_algorithm", "kt": "kt_algorithm", "cambridge": "cambridge_algorithm"}
 BLOCK = 1000  # events in one call, since fastjet keeps each one's whole history
 MAX_RADIUS = 10
-NEUTRINOS = (12, 14, 16)
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,9 @@ class Clustering:
 
     def jets(self, kinematics: Kinematics, side: Side) -> Entries:
         """In the order of their rank. Their px, py, pz and energy are those of the head-on frame."""
-        hadrons = hadrons_of(side).derived(_without_neutrinos)
+        hadrons = hadrons_of(side)
+        if "pdg" in hadrons:
+            hadrons = hadrons.derived(_without_neutrinos)
         boson = Boson.of(kinematics, side)
         settings = (self._algorithm, self.radius, self.scheme, self.pt_min)
         if self.frame == "breit":
@@ -106,8 +108,7 @@ class Clustering:
 
 
 def _without_neutrinos(hadrons: Entries) -> Entries:
-    kept = ~np.isin(np.abs(hadrons["pdg"]), NEUTRINOS) if "pdg" in hadrons else hadrons.owner >= 0
-    return hadrons.select(kept)
+    return hadrons.select(~np.isin(np.abs(hadrons["pdg"]), NEUTRINOS))
 
 
 def _balance(jets: Entries, boson: Boson) -> dict[str, Floats]:

@@ -7,15 +7,17 @@ import numba
 import numpy as np
 
 from dis_framework import Floats, InputError, Integers, Kinematics, Mask, Quantity, Side
-from dis_framework.model.entries import Entries
+from dis_framework.model.entries import Entries, offsets_of
 from dis_framework.model.readonly import Deferred
 from dis_framework.physics import laboratory
+from dis_framework.physics.matching import HADRON_DISTANCE, nearest_hadrons
 
 from .boson import Boson
-from .hadrons import MATCHED_BY, Choice, Hadrons, candidates
+from .hadrons import Choice, Hadrons, candidates
 from .momenta import QUANTITIES, invariant_mass, joined, of_members, trento_azimuth, with_quantities
 
 POSITIVE, NEGATIVE = Choice("positive"), Choice("negative")
+MATCHED_BY = ("lab_phi", "lab_eta", "lab_p", "charge")
 MAX_PAIRS = 10**6  # in one event
 
 
@@ -33,7 +35,7 @@ class Pairs:
 
     first: Choice = POSITIVE
     second: Choice = NEGATIVE
-    match_distance: float = 0.2
+    match_distance: float = HADRON_DISTANCE
 
     quantities = MappingProxyType(
         {
@@ -83,7 +85,7 @@ class Pairs:
     def match(self, measured: Entries, true: Entries) -> Integers:
         """Through the hadrons, so that the work grows with the number of pairs and not with its square."""
         (seen, seen_rows), (made, made_rows) = _hadrons_in(measured), _hadrons_in(true)
-        partners = Hadrons(match_distance=self.match_distance).match(seen, made)[seen_rows]
+        partners = nearest_hadrons(seen, made, self.match_distance)[seen_rows]
         # A number for each pair of true hadrons, in either order. With a −1 it is negative.
         wanted, known = (r.min(axis=0) * made.offsets[-1] + r.max(axis=0) for r in (partners, made_rows))
         if not len(known):
@@ -104,7 +106,7 @@ def _paired(hadrons: Entries, first: Mask, second: Mask) -> tuple[Integers, Inte
         )
     rows = np.empty((2, counts.sum()), dtype=np.int64)
     _list_pairs(hadrons.offsets, first, second, hadrons["lab_p"], rows)
-    return np.concatenate([[0], np.cumsum(counts)]), rows
+    return offsets_of(counts), rows
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]

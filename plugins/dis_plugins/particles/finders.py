@@ -97,10 +97,8 @@ def _drop_unlikely(
                     else:
                         hadrons += p[3, j]
             energy = p[3, i] + photons
-            pt, minus = (
-                math.sqrt(p[0, i] ** 2 + p[1, i] ** 2) * energy / p[3, i],
-                energy * (1 - p[2, i] / p[3, i]),
-            )
+            pt = math.sqrt(p[0, i] ** 2 + p[1, i] ** 2) * energy / p[3, i]
+            minus = energy * (1 - p[2, i] / p[3, i])  # E − p_z
             alone = evidence[i] == IDENTIFIED or hadrons < ISOLATION * energy
             if alone and minus > e0:
                 # At low Q² a hadron can have more p_T, but none has most of the event's E − p_z.

@@ -3,13 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from dis_framework import Beams, Events, Origin
 from dis_framework.model.readonly import Deferred
 
 from . import history as h
-from .lists import COMPONENTS, Particles, Record
+from .lists import Particles, Record
 from .measured import measured_columns
 from .truth import decayed_hadrons, down_the_beam_pipe, final_state, truth_of
 
@@ -37,8 +35,7 @@ def generated_events(
     history = h.trace(record)
     truth: dict[str, Any] = truth_of(history, beams, origin.truth_definition, origin.generator_cut)
     truth |= final_state(history, beams) | {"decayed_particles": Deferred(decayed_hadrons, record)}
-    final = truth["particles"]
-    stable = Particles(final.offsets, np.stack([final[c] for c in COMPONENTS]), final["charge"], final["pdg"])
+    stable = Particles.from_entries(truth["particles"])
     is_final = history.role != h.INTERNAL
     scattered_neutrino = (history.role[is_final] == h.LEPTON) & (stable.charge == 0)
     seen = stable.select(~down_the_beam_pipe(history, beams)[is_final] & ~scattered_neutrino)

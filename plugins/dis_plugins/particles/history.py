@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dis_framework import Floats, Integers, Mask
+from dis_framework.model.entries import events_of
 
 from .direction import angle, decay_partner, is_near_a_hadron
 from .lists import BEAM, FINAL, NUCLEI, PHOTON, Record, at_rows
@@ -25,6 +26,8 @@ LEPTON_BEAM, HADRON_BEAM, SCATTERED, HARD_IN, HARD_OUT = range(5)
 
 @dataclass(frozen=True)
 class History:
+    """A record with the role of each particle, and the places of the beams and of the lepton's line."""
+
     record: Record
     role: Marks  # per particle
     rows: Integers  # (5, events): where each landmark is in the record; negative if it is not
@@ -44,7 +47,7 @@ class History:
     def total(self, role: int) -> Floats:
         """The summed four-momentum per event."""
         rows = np.flatnonzero(self.role == role)  # radiation is rare
-        events = np.searchsorted(self.record.offsets, rows, side="right") - 1
+        events = events_of(self.record.offsets, rows)
         parts = self.record.momentum.take(rows, 1)
         return np.array([np.bincount(events, part, len(self.record)) for part in parts], dtype=np.float64)
 

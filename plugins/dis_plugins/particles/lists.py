@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
 
-import awkward as ak
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from dis_framework import Floats, Integers, Mask
+from dis_framework.model.entries import COMPONENTS, Entries, offsets_of
 
-COMPONENTS = ("px", "py", "pz", "energy")
 ELECTRON, MUON, PHOTON = 11, 13, 22
+NEUTRINOS = (12, 14, 16)
 SOME_HADRON = 99  # of unknown kind; the standard leaves 81 to 100 free for such uses
 PION_MASS = 0.13957039  # for tracks of unknown kind
 NUCLEI = 10**9  # their codes are 10LZZZAAAI
@@ -110,9 +110,12 @@ class Particles:
         _convert(self, momentum=np.float64, charge=np.float64, e_over_p=np.float64)
 
     @classmethod
-    def from_awkward(cls, particles: ak.Array) -> Self:
-        offsets, fields = unpacked(particles, (*COMPONENTS, "charge", "pdg"))
-        return cls(offsets, np.stack(fields[:4]), *fields[4:])
+    def from_entries(cls, particles: Entries) -> Self:
+        return cls(particles.offsets, particles.momentum, particles["charge"], particles["pdg"])
+
+    @classmethod
+    def from_awkward(cls, particles: Any) -> Self:
+        return cls.from_entries(Entries.from_awkward(particles))
 
     @classmethod
     def joined(cls, kinds: Sequence[Self]) -> Self:
@@ -130,8 +133,12 @@ class Particles:
                     target[rows] = values
         return cls(offsets, **arrays)
 
-    def to_awkward(self) -> ak.Array:
-        return jagged(self.offsets, self.momentum, pdg=self.pdg, charge=self.charge)
+    def to_entries(self) -> Entries:
+        momentum = dict(zip(COMPONENTS, self.momentum, strict=True))
+        return Entries(self.offsets, momentum | {"pdg": self.pdg, "charge": self.charge})
+
+    def to_awkward(self) -> Any:
+        return self.to_entries().to_awkward()
 
     def select(self, which: Mask) -> Self:
         offsets, rows = marked(self.offsets, which)
@@ -179,22 +186,6 @@ def at_rows(values: NDArray[Any], rows: Integers, absent: float) -> NDArray[Any]
     if not values.shape[-1]:
         return np.full((*values.shape[:-1], len(rows)), absent)
     return np.where(rows >= 0, values.take(rows, -1, mode="clip"), absent)
-
-
-def offsets_of(counts: Any) -> Integers:
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
-
-
-def jagged(offsets: Integers, momentum: Floats, **further: Any) -> ak.Array:
-    fields = dict(zip(COMPONENTS, momentum, strict=True)) | further
-    records = ak.contents.RecordArray([ak.contents.NumpyArray(v) for v in fields.values()], list(fields))
-    return ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(offsets), records))
-
-
-def unpacked(particles: ak.Array, fields: tuple[str, ...]) -> tuple[Integers, list[Any]]:
-    """The offsets of a list of records per event, and the named fields as flat arrays."""
-    lists = ak.to_packed(particles).layout.to_ListOffsetArray64(True)
-    return np.array(lists.offsets), [lists.content[name].to_backend_array() for name in fields]
 
 
 def pseudorapidity(momentum: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 from dis_framework import Beams, Floats, Integers, Mask
+from dis_framework.model.columns import hadron_columns
 from dis_framework.model.frame import to_head_on
 
 from .finders import lepton_candidates
@@ -61,10 +62,7 @@ def split_off_lepton(particles: Particles, beams: Beams, candidates: Mask) -> di
         return columns
     photon_theta, photon_phi = angles(photon)
     return columns | {
-        "hfs_sigma": hadrons[3] - hadrons[2],
-        "hfs_pt": np.hypot(hadrons[0], hadrons[1]),
-        "hfs_phi": np.arctan2(hadrons[1], hadrons[0]),
-        "hfs_energy": hadrons[3],
+        **hadron_columns(*hadrons),
         "hfs_count": np.diff(rest.offsets),
         "cone_energy": cone[0],
         "cone_count": cone[1],

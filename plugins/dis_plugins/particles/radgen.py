@@ -7,6 +7,7 @@ generated, and cut on, is not in it, but follows from the photon.
 import numpy as np
 
 from dis_framework import Beams, Floats, Integers
+from dis_framework.model.entries import events_of
 from dis_framework.model.frame import to_head_on
 
 from . import history as h
@@ -19,7 +20,7 @@ def photons(history: h.History) -> tuple[Integers, Integers]:
     """Their rows, and their events."""
     record = history.record
     rows = np.flatnonzero(record.status == STATUS)
-    events = np.searchsorted(record.offsets, rows, side="right") - 1
+    events = events_of(record.offsets, rows)
     of_beam = record.offsets[events] + record.mother1[rows] == history.rows[h.LEPTON_BEAM, events]
     real = of_beam & (record.pdg[rows] == PHOTON)
     return rows[real], events[real]

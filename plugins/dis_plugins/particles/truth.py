@@ -7,15 +7,16 @@ import numba
 import numpy as np
 
 from dis_framework import Beams, Floats, Integers, Mask
+from dis_framework.model.columns import hadron_columns
 from dis_framework.model.entries import Entries
 from dis_framework.model.errors import about, unknown
-from dis_framework.model.frame import to_head_on
+from dis_framework.model.frame import lepton_momentum, to_head_on
 
 from . import history as h
 from . import radgen
 from .frame import angles
 from .history import History, trace
-from .lists import COMPONENTS, DECAYED, NUCLEI, SOME_HADRON, Record, charges, magnitude, marked, unpacked
+from .lists import DECAYED, NUCLEI, SOME_HADRON, Particles, Record, magnitude, marked
 from .measured import split_off_lepton
 
 DEFINITIONS = ("hadronic", "lepton", "isigma")
@@ -66,22 +67,14 @@ def truth_columns(
 
 def final_state(history: History, beams: Beams) -> dict[str, Any]:
     """Every stable particle in the laboratory, and the sums of the hadronic ones in the head-on frame."""
-    record = history.record
-    offsets, rows = marked(record.offsets, history.role != h.INTERNAL)
-    momentum, pdg = record.momentum.take(rows, 1), record.pdg[rows]
-    hadronic = history.role[rows] == h.HADRON
-    fields = dict(zip(COMPONENTS, momentum, strict=True), pdg=pdg, charge=charges(pdg), hadronic=hadronic)
+    is_final = history.role != h.INTERNAL
+    stable, hadronic = history.record.particles(is_final), history.role[is_final] == h.HADRON
+    particles = stable.to_entries().with_columns(hadronic=hadronic)
     if beams.is_fixed_target:  # as on the measured side, there are no sums
-        return {"particles": Entries(offsets, fields)}
-    px, py, pz, energy = to_head_on(h.sums(offsets, momentum, hadronic), beams)
-    return {
-        "hfs_sigma": energy - pz,
-        "hfs_pt": np.hypot(px, py),
-        "hfs_phi": np.arctan2(py, px),
-        "hfs_energy": energy,
-        "hfs_count": np.diff(marked(offsets, hadronic)[0]),
-        "particles": Entries(offsets, fields),
-    }
+        return {"particles": particles}
+    total = to_head_on(h.sums(stable.offsets, stable.momentum, hadronic), beams)
+    count = np.diff(marked(stable.offsets, hadronic)[0])
+    return {**hadron_columns(*total), "hfs_count": count, "particles": particles}
 
 
 def decayed_hadrons(record: Record) -> Entries:
@@ -92,9 +85,7 @@ def decayed_hadrons(record: Record) -> Entries:
     has_mother = (record.mother1 >= 0) & (record.mother1 < np.repeat(counts, counts))
     mothers = (record.mother1 + np.repeat(record.offsets[:-1], counts))[has_mother]
     decayed[mothers[size[mothers] == size[has_mother]]] = False  # it recoiled or mixed, and lives on
-    found = record.particles(decayed)
-    momentum = dict(zip(COMPONENTS, found.momentum, strict=True))
-    return Entries(found.offsets, momentum | {"pdg": found.pdg, "charge": found.charge})
+    return record.particles(decayed).to_entries()
 
 
 def dot(a: Floats, b: Floats) -> Floats:
@@ -190,14 +181,11 @@ def _isigma(history: History, beams: Beams, target: Floats) -> tuple[dict[str, F
     stable = record.particles(seen)
     stable = replace(stable, momentum=to_head_on(stable.momentum, beams))
     sums = split_off_lepton(stable, beams, history.role[seen] == h.LEPTON)
-    energy, theta, phi = sums["lepton_energy"], sums["lepton_theta"], sums["lepton_phi"]
-    lepton = energy * np.array(
-        [np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta), theta**0]
-    )
+    lepton = lepton_momentum(sums["lepton_energy"], sums["lepton_theta"], sums["lepton_phi"], mass=0)
     k = np.outer([0, 0, -1, 1], (sums["hfs_sigma"] + lepton[3] - lepton[2]) / 2)
-    offsets, hadrons = unpacked(sums["particles"], ("px", "py", "pz", "energy"))
-    q = k - lepton
-    return _invariants(k, q, target, offsets, np.stack(hadrons), np.ones(offsets[-1], dtype=bool)), q
+    q, hadrons = k - lepton, Particles.from_awkward(sums["particles"])
+    every = np.ones(len(hadrons.pdg), dtype=bool)
+    return _invariants(k, q, target, hadrons.offsets, hadrons.momentum, every), q
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]

@@ -9,11 +9,10 @@ from dis_framework import Beams, EventFile, Floats, Integers, Origin
 
 from ..particles import Particles, Record
 from ..particles.lists import ELECTRON, MUON, PHOTON, PION_MASS, SOME_HADRON, with_mass
+from .assembly import Detection
 from .claims import noted, stated_origin
-from .collider import Detection
 from .trees import TreeFormat, Window
 
-WEIGHTS = "Weight.Weight"
 LIGHT_HADRONS = (211, 2112, 2212)
 IN_MEV = 100  # their masses are above this in MeV, and far below it in GeV
 OBJECTS = {"Electron": ELECTRON, "Muon": MUON, "Photon": PHOTON, "Jet": SOME_HADRON}
@@ -27,24 +26,22 @@ NO_FLOW = (
 
 @dataclass(frozen=True)
 class Delphes(TreeFormat):
-    weights: int  # Delphes keeps all of HepMC's, without their names
     has_flow: bool
     objects: tuple[str, ...]  # those that are read in its place
     tree, number = "Delphes", "Event.Number"
+    only_weight, all_weights = "Event.Weight", "Weight.Weight"  # all of HepMC's, without their names
     bulk = ("Particle.Px", *(f"{name}.PT" for name in OBJECTS), "EFlowTrack.PT")
     prefixes = ("Event", "Particle", "EFlow", "Weight", *OBJECTS)
 
     @classmethod
     def of(cls, whole: Window, file: EventFile) -> Self:
-        weights = len(whole.between(0, 1).array(WEIGHTS)[0]) if WEIGHTS in whole else 0
         has_flow = any(name.startswith("EFlow") for name in whole.paths)
         record_only = file.options.detector_follows and "Particle.PID" in whole
-        objects = [name for name in OBJECTS if f"{name}.PT" in whole]
-        return cls(weights, has_flow, () if has_flow or record_only else tuple(objects))
+        objects = tuple(name for name in OBJECTS if f"{name}.PT" in whole)
+        return cls(whole.numbered(cls.all_weights), has_flow, () if has_flow or record_only else objects)
 
     def origin(self, whole: Window) -> Origin:
-        last = whole.between(len(whole) - 1, len(whole))
-        stated = [last.firsts(f"Event.CrossSection{part}", -1.0)[0] for part in ("", "Error")]
+        stated = [whole.last.firsts(f"Event.CrossSection{part}", -1.0)[0] for part in ("", "Error")]
         if not self.has_flow and not self.objects:
             return stated_origin("The generator's record in a Delphes file", stated, generator_level=True)
         origin = stated_origin("Delphes fast simulation", stated)
@@ -71,12 +68,6 @@ class Delphes(TreeFormat):
         unmeasured = OF_HADRONS if "Jet" in self.objects else OF_HADRONS + OF_JETS
         particles = Particles.joined([_objects(window, name) for name in self.objects])
         return Detection(particles, dict.fromkeys(unmeasured))
-
-    def weight(self, window: Window) -> Any:
-        return window.rows(WEIGHTS, self.weights) if self.weights > 1 else window.firsts("Event.Weight", 1.0)
-
-    def weight_names(self) -> tuple[str, ...]:
-        return tuple(map(str, range(self.weights))) if self.weights > 1 else ()
 
 
 def _energy_flow(window: Window) -> Particles:

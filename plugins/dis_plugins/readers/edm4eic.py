@@ -9,22 +9,21 @@ from dis_framework import Beams, EventFile, Origin
 
 from ..particles import Record
 from ..particles.lists import with_mass
+from .assembly import Detection
 from .claims import stated_origin
-from .collider import Detection
 from .edm4eic_names import EDM4EIC_BRANCHES, HADRONIC
 from .eicrecon import MOMENTUM, detection, has_showers, stored
-from .podio import spans
+from .podio import link_rows
 from .trees import TreeFormat, Window
 
 GENERATED, RECONSTRUCTED, PARENTS = "MCParticles.", "ReconstructedParticles.", "_MCParticles_parents."
-WEIGHT, WEIGHTS = "EventHeader.weight", "_EventHeader_weights"
 STRING_PARAMETERS = (("GPStringKeys", "GPStringValues"), ("_stringMap.first", "_stringMap.second"))
 
 
 @dataclass(frozen=True)
 class EDM4eic(TreeFormat):
     weighted: bool
-    weights: int  # in the header's list, which has no names
+    only_weight, all_weights = "EventHeader.weight", "_EventHeader_weights"
     tree, number = "events", "EventHeader.eventNumber"
     prefixes = EDM4EIC_BRANCHES
     bulk = (GENERATED + MOMENTUM[0], RECONSTRUCTED + MOMENTUM[0])
@@ -32,8 +31,8 @@ class EDM4eic(TreeFormat):
     @classmethod
     def of(cls, whole: Window, file: EventFile) -> Self:
         """If the generator gave no weights, the header's weight stays 0 and its list of weights empty."""
-        weighted = whole.firsts(WEIGHT, 0.0).any() or whole.firsts("EventHeader.weights_end", 0).any()
-        return cls(weighted, len(whole.between(0, 1).array(WEIGHTS)[0]) if WEIGHTS in whole else 0)
+        weighted = any(whole.firsts(name, 0.0).any() for name in (cls.only_weight, "EventHeader.weights_end"))
+        return cls(whole.numbered(cls.all_weights), weighted)
 
     def origin(self, whole: Window) -> Origin:
         found = (whole.parameter(*branches, "GenCrossSection") for branches in STRING_PARAMETERS)
@@ -51,7 +50,7 @@ class EDM4eic(TreeFormat):
         first = second = np.full(len(pdg), -1)
         if PARENTS + "index" in window:
             list_offsets, (parents,) = window.lists(PARENTS, "index")
-            begin, end = spans(window, GENERATED[:-1], "parents", list_offsets)
+            begin, end = link_rows(window, GENERATED[:-1], "parents", list_offsets)
             parents = np.append(parents, -1)
             first = np.where(end > begin, parents[begin], -1)
             second = np.where(end > begin + 1, parents[end - 1], -1)
@@ -61,12 +60,7 @@ class EDM4eic(TreeFormat):
         return detection(window, beams) if RECONSTRUCTED + MOMENTUM[0] in window else None
 
     def weight(self, window: Window) -> Any:
-        if self.weights > 1:
-            return window.rows(WEIGHTS, self.weights)
-        return window.firsts(WEIGHT, 1.0) if self.weighted else np.ones(len(window))
-
-    def weight_names(self) -> tuple[str, ...]:
-        return tuple(map(str, range(self.weights))) if self.weights > 1 else ()
+        return super().weight(window) if self.weighted or self.weight_names else np.ones(len(window))
 
 
 def _lacking(whole: Window) -> tuple[str, ...]:

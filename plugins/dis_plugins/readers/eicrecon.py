@@ -8,14 +8,15 @@ import numba
 import numpy as np
 
 from dis_framework import Beams, Floats, InputError, Integers, Mask
+from dis_framework.model.entries import events_of, offsets_of
 
 from ..particles import Particles
 from ..particles.flow import Variance, energy_flow, with_own_clusters
-from ..particles.lists import PHOTON, PION_MASS, SOME_HADRON, magnitude, offsets_of, with_mass
-from .collider import Detection
+from ..particles.lists import PHOTON, PION_MASS, SOME_HADRON, magnitude, with_mass
+from .assembly import Detection
 from .edm4eic_names import ELECTROMAGNETIC, HADRONIC, TRACK_PARAMETERS
 from .far_detectors import from_far_detectors, tagger_columns
-from .podio import Links, events_of
+from .podio import Links
 from .trees import Window
 
 PARTICLES, TRACKS = "ReconstructedParticles", "CentralCKFTracks"
@@ -143,9 +144,8 @@ def _by_event(count: int, *parts: tuple[Integers, Floats]) -> tuple[Integers, Fl
     """Several arrays of clusters as one."""
     events = np.concatenate([np.zeros(0, dtype=np.int64), *(events_of(offsets) for offsets, _ in parts)])
     clusters = np.concatenate([np.zeros((len(CLUSTER), 0)), *(clusters for _, clusters in parts)], axis=1)
-    return offsets_of(np.bincount(events, minlength=count)), clusters.take(
-        np.argsort(events, kind="stable"), 1
-    )
+    order = np.argsort(events, kind="stable")
+    return offsets_of(np.bincount(events, minlength=count)), clusters.take(order, 1)
 
 
 def _aimed(clusters: Floats, vertex: Floats | float) -> Floats:

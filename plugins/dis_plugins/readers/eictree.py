@@ -1,11 +1,11 @@
 """eic-smear's EICTree."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from dis_framework import Beams, EventFile, Mask, Origin
+from dis_framework import EventFile, Mask, Origin
 
 from ..particles import Record
 from ..particles.lists import FINAL, with_mass
@@ -22,22 +22,18 @@ REMNANT = 90  # DJANGOH's code for what is left of the nucleon before it hadroni
 class EICTree(TreeFormat):
     generator: str
     tree, number, bulk = "EICTree", "number", ("particles.px",)
-    prefixes = ("",)
+    prefixes, only_weight = ("",), "weight"
 
     @classmethod
     def of(cls, whole: Window, file: EventFile) -> Self:
         kind = whole.branch("event").member("fClassName") if "event" in whole else ""
-        return cls(kind.removeprefix("erhic::Event"))
+        return cls((), kind.removeprefix("erhic::Event"))
 
     def origin(self, whole: Window) -> Origin:
         description = f"EICTree generator events{f' from {self.generator}' if self.generator else ''}"
-        directory, last, stated = (
-            whole.tree.file.root_directory,
-            whole.between(len(whole) - 1, len(whole)),
-            [],
-        )
+        directory, stated = whole.tree.file.root_directory, []
         if names := [name for name in EVENT_CROSS_SECTIONS if name in whole]:
-            stated = [NANOBARN * last.firsts(names[0], 0.0)[0]]
+            stated = [NANOBARN * whole.last.firsts(names[0], 0.0)[0]]
         elif "crossSection" in directory and self.generator != "HepMC":
             # It comes from the generator's log. hadd leaves one for each file, of one setting.
             unit = NANOBARN if self.generator == "Milou" else MICROBARN
@@ -46,8 +42,7 @@ class EICTree(TreeFormat):
         return stated_origin(description, stated, generator_level=True)
 
     def nucleus(self, whole: Window) -> int | None:
-        first = whole.between(0, 1)
-        return nucleus_code(first.firsts("Atarg", 0)[0], first.firsts("Ztarg", 0)[0])
+        return nucleus_code(*(whole.first.firsts(name, 0)[0] for name in ("Atarg", "Ztarg")))
 
     def record(self, window: Window) -> Record:
         # The energy is stored in single precision, and the momentum in double.
@@ -66,9 +61,3 @@ class EICTree(TreeFormat):
         remnants = np.flatnonzero((status == FINAL) & (pdg == REMNANT))
         failed = np.diff(np.searchsorted(remnants, offsets)) > 0
         return np.asarray(failed | (window.firsts("IChannel", 0) == OFF_THE_QUARK))
-
-    def detected(self, window: Window, beams: Beams) -> None:
-        return None
-
-    def weight(self, window: Window) -> Any:
-        return window.firsts("weight", 1.0)

@@ -10,12 +10,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from dis_framework import Beams, Floats, Mask
+from dis_framework.model.entries import events_of
 from dis_framework.model.frame import to_head_on
 
 from ..particles import Particles
 from ..particles.frame import angles
 from ..particles.lists import magnitude
-from .podio import Links, collection_id, events_of
+from .podio import Links, collection_id
 
 FAR = 0.022  # rad from a beam, or |η| > 4.5: B0 ends at 20 mrad, and the central detector near |η| = 4
 FAR_COLLECTIONS = (

@@ -48,11 +48,9 @@ def _parquet(file: EventFile) -> Source:
 
 def _csv(file: EventFile) -> Source:
     text, options = CsvTable.of(TextFile.of(file)), file.options
+    names = {name.lower() for name in (*text.header, *options.columns)}
     # A row of bare commas can be an event with nothing measured, but not one that lacks its number.
-    labelled = options.weight or {name.lower() for name in (*text.header, *options.columns)} & {
-        "event",
-        "weight",
-    }
+    labelled = options.weight or names & {"event", "weight"}
 
     def table(columns: tuple[str, ...]) -> CsvTable:
         return replace(text, columns=columns, empty_rows_are_events=not labelled)

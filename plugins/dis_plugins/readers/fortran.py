@@ -10,8 +10,8 @@ import fsspec
 
 from dis_framework import EventFile, Events, InputError
 
+from .assembly import AssembledSource, Assembler
 from .claims import set_aside, stated_origin
-from .collider import Collider, FromCollider
 from .fortran_record import NANOBARN, nucleus_code, with_undecayed_meson, without_hadronless
 from .fortran_text import CHANNEL, END, Columns, count_hadronless, parse
 from .packing import TextFile
@@ -25,12 +25,12 @@ CROSS_SECTIONS = ("sigtot", "c.s.")  # of DJANGOH and RAPGAP, in nb
 
 
 @dataclass(frozen=True, eq=False)
-class FortranSource(FromCollider):
+class FortranSource(AssembledSource):
     """Its ranges count bytes. Each holds the events after the first that ends in it, up to the next such."""
 
     file: TextFile
     generator: str
-    collider: Collider
+    assembler: Assembler
     columns: Columns
     size: int
     event_size: float
@@ -47,7 +47,7 @@ class FortranSource(FromCollider):
                 if self.generator.lower() == "sartre":
                     record = with_undecayed_meson(record)
                 if len(record):
-                    yield self.collider.events(record, None, weight, numbers)
+                    yield self.assembler.events(record, None, weight, numbers)
 
 
 def open_text(file: EventFile, generator: str) -> FortranSource:
@@ -70,11 +70,11 @@ def open_text(file: EventFile, generator: str) -> FortranSource:
             counts = [count_hadronless(block, columns) for block in _blocks(stream, 0, None)]
         origin = without_hadronless(origin, *map(sum, zip(*counts, strict=True)))
     nucleus = nucleus_code(values.get("atarg", 0), values.get("ztarg", 0))
-    collider = Collider.survey(file, lambda count: parse(text, columns, count)[0], origin, (), nucleus)
+    assembler = Assembler.survey(file, lambda count: parse(text, columns, count)[0], origin, (), nucleus)
     filesystem, name = fsspec.url_to_fs(file.path)
     sample = text[: 2**20]
     event_size = len(sample) / max(sample.count(END), 1)
-    return FortranSource(stored, generator, collider, columns, filesystem.size(name), event_size)
+    return FortranSource(stored, generator, assembler, columns, filesystem.size(name), event_size)
 
 
 def _blocks(stream: IO[bytes], start: int, stop: int | None) -> Iterator[memoryview]:

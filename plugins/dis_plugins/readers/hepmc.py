@@ -9,11 +9,11 @@ from typing import IO
 import numpy as np
 
 from dis_framework import EventFile, Events, InputError, Integers
+from dis_framework.model.entries import offsets_of
 
 from ..particles import Record
-from ..particles.lists import offsets_of
+from .assembly import AssembledSource, Assembler, are_labels
 from .claims import stated_origin
-from .collider import Collider, FromCollider, are_labels
 from .hepmc_text import parse
 from .packing import TextFile
 from .text import BLOCK, require_small
@@ -28,12 +28,12 @@ TOOL = re.compile(rb"\nT ([^\\\r\n]{1,40})\\\|([^\\\r\n]{0,20})")
 
 
 @dataclass(frozen=True, eq=False)
-class TextSource(FromCollider):
+class TextSource(AssembledSource):
     """Its ranges count blocks."""
 
     file: TextFile
     version: int
-    collider: Collider
+    assembler: Assembler
     positions: Integers  # where each block starts, in bytes after unpacking
     entries: Integers  # and how many events come before it
     own_numbers: bool
@@ -49,11 +49,11 @@ class TextSource(FromCollider):
             stream.seek(int(self.positions[start]))
             for block in range(start, stop):
                 text = stream.read(int(self.positions[block + 1] - self.positions[block]))
-                record, weight, numbers = parse(text, self.version, len(self.collider.weights.names))
+                record, weight, numbers = parse(text, self.version, len(self.assembler.weights.names))
                 entries = np.arange(self.entries[block], self.entries[block + 1])
                 if len(record) != len(entries):
                     raise InputError("the file has changed since it was opened, or an E line is damaged")
-                yield self.collider.events(record, None, weight, numbers if self.own_numbers else entries)
+                yield self.assembler.events(record, None, weight, numbers if self.own_numbers else entries)
 
 
 def open_text(file: EventFile) -> TextSource:
@@ -87,10 +87,10 @@ def open_text(file: EventFile) -> TextSource:
         beyond = next(islice(EVENT_NUMBER.finditer(first), count, None), None)
         return parse(first[: beyond.start()] if beyond else first, version)[0]
 
-    collider = Collider.survey(file, first_events, origin, min(names, default=()))
+    assembler = Assembler.survey(file, first_events, origin, min(names, default=()))
     positions, entries = offsets_of(sizes), offsets_of([len(block) for block in numbers])
     own_numbers = are_labels(np.concatenate(numbers))
-    return TextSource(stored, version, collider, positions, entries, own_numbers)
+    return TextSource(stored, version, assembler, positions, entries, own_numbers)
 
 
 def _weight_names(text: bytes, version: int) -> Iterator[tuple[str, ...]]:

@@ -10,12 +10,12 @@ import numba
 import numpy as np
 
 from dis_framework import Floats, InputError, Integers, Mask
+from dis_framework.model.entries import offsets_of
 
 from ..particles import Record
-from ..particles.lists import offsets_of
 from .text import NEWLINE, NO_ALLOCATION, POWERS, SPACE, Bytes, number
 from .vertices import mothers, vertex_key
-from .weights import table as weight_table
+from .weights import weight_table
 
 COMMA, AT, OPEN, CLOSE, E, P, V, W = b",@[]EPVW"
 

@@ -1,11 +1,12 @@
 """The ROOT tree of HepMC3's WriterRootTree."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from dis_framework import Beams, EventFile, InputError, Origin
+from dis_framework import EventFile, InputError, Origin
+from dis_framework.model.entries import events_of
 
 from ..particles import Record
 from .claims import stated_origin
@@ -17,7 +18,7 @@ MEV, GEV = 0, 1  # HepMC3::Units::MomentumUnit
 
 @dataclass(frozen=True)
 class HepMCTree(TreeFormat):
-    names: tuple[str, ...]
+    only_weight = all_weights = "weights"
     tree, number, bulk = "hepmc3_tree", "event_number", ("particles.momentum.m_v1",)
     prefixes = (
         "hepmc3_event",
@@ -32,8 +33,7 @@ class HepMCTree(TreeFormat):
 
     @classmethod
     def of(cls, whole: Window, file: EventFile) -> Self:
-        first = whole.between(0, 1)
-        return cls(tuple(first.array("weight_names")[0].tolist()) if "weight_names" in whole else ())
+        return cls(tuple(whole.first.array("weight_names")[0].tolist()) if "weight_names" in whole else ())
 
     def origin(self, whole: Window) -> Origin:
         stated = whole.parameter("attribute_name", "attribute_string", "GenCrossSection")
@@ -47,25 +47,13 @@ class HepMCTree(TreeFormat):
 
         # A link leads from a particle (counted from 1) to a vertex (from −1), or from a vertex to a particle.
         link_offsets, (source, target) = window.lists("links", "1", "2")
-        event = np.repeat(np.arange(len(window)), np.diff(link_offsets))
+        event = events_of(link_offsets)
         particle = np.maximum(source, target).astype(np.int64) - 1
         if ((particle < 0) | (particle >= np.diff(offsets)[event])).any():
             raise InputError("the branches links1 and links2 name particles that do not exist")
-        rows, vertex, ends = (
-            offsets[event] + particle,
-            vertex_key(event, np.minimum(source, target)),
-            source > 0,
-        )
+        rows, ends = offsets[event] + particle, source > 0
+        vertex = vertex_key(event, np.minimum(source, target))
         made_at = np.zeros(len(pdg), dtype=np.int64)
         made_at[rows[~ends]] = vertex[~ends]
         ancestry = mothers(made_at, vertex[ends], particle[ends], pdg[rows[ends]])
         return Record(offsets, momentum, pdg, status, *ancestry)
-
-    def detected(self, window: Window, beams: Beams) -> None:
-        return None
-
-    def weight(self, window: Window) -> Any:
-        return window.rows("weights", len(self.names)) if self.names else window.firsts("weights", 1.0)
-
-    def weight_names(self) -> tuple[str, ...]:
-        return self.names

@@ -12,6 +12,7 @@ import numba
 import numpy as np
 
 from dis_framework import Floats, InputError, Integers
+from dis_framework.model.entries import offsets_of
 
 from .packing import TextFile
 from .tables import BATCH_ROWS, Batch, as_lists
@@ -43,9 +44,8 @@ class LundTable:
         """The first header and the first particle tell how long the lines are."""
         file.require_single()
         with file.open() as stream:
-            lines = filter(
-                None, map(bytes.split, stream.read(2**16).removeprefix(codecs.BOM_UTF8).splitlines())
-            )
+            start = stream.read(2**16).removeprefix(codecs.BOM_UTF8)
+        lines = filter(None, map(bytes.split, start.splitlines()))
         header = next((words for words in lines if words[0].strip(b"0.")), [])
         width, least = len(next(lines, [])), len(PARTICLE + VERTEX)
         if not least <= width <= MOST_WORDS or not 10 <= len(header) <= MOST_WORDS:
@@ -98,7 +98,7 @@ class LundTable:
         if fault:
             line = b" ".join(bytes(text[at : at + 400]).splitlines()[0].split()).decode(errors="replace")
             raise InputError(f"event {done + count} {FAULTS[fault]}: {line[:100]!r}")
-        offsets = np.append(0, np.cumsum(headers[:count, 0])).astype(np.int64)
+        offsets = offsets_of(headers[:count, 0].astype(np.int64))
         batch = dict(zip(header_names, headers[:count].T, strict=True))
         for name, values in zip(particle_names, particles[: offsets[-1]].T, strict=True):
             batch[name] = as_lists(offsets, values)

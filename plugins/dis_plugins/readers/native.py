@@ -23,9 +23,8 @@ class NativeSource:
         return self.table.split(size)
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
-        for columns in self.table.read(
-            start, stop, BASKET_EVENTS_WITH_PARTICLES if self.lists else BATCH_ROWS
-        ):
+        size = BASKET_EVENTS_WITH_PARTICLES if self.lists else BATCH_ROWS
+        for columns in self.table.read(start, stop, size):
             for name, fields in self.lists.items():
                 columns[name] = ak.zip({field: columns.pop(f"{name}_{field}") for field in fields})
             yield Events.from_columns(self.beams, self.origin, **columns)
@@ -52,9 +51,8 @@ class NativeReader:
         if file.options.weight is not None:
             raise InputError("its weight was chosen when it was written; leave out the weight")
         lists = header["lists"]
-        if file.options.lepton_finder is not None and not (
-            origin.generator_level and "true_particles" in lists
-        ):
+        can_be_detected = origin.generator_level and "true_particles" in lists
+        if file.options.lepton_finder is not None and not can_be_detected:
             raise InputError("its leptons were found when it was written; leave out the lepton finder")
         branches = header["columns"] + [f"{name}_{field}" for name in lists for field in lists[name]]
         table = RootTable.of(file.path, TREE, file.root[TREE], {name: (name, None) for name in branches})

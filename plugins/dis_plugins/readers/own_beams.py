@@ -97,9 +97,8 @@ def _on_target(lepton: Floats) -> tuple[tuple[float, float], float, Floats | Non
 
 def _geometry(lepton: Floats, hadron: Floats) -> tuple[tuple[float, float], float, Floats | None]:
     """The energies, the angle, and the rotation that puts the lepton along −z and the hadron in x–z."""
-    if not np.isfinite([lepton, hadron]).all() or not lepton[:3] @ hadron[:3] < -0.5 * abs(
-        lepton[3] * hadron[3]
-    ):
+    are_opposite = lepton[:3] @ hadron[:3] < -0.5 * abs(lepton[3] * hadron[3])
+    if not (are_opposite and np.isfinite([lepton, hadron]).all()):
         raise InputError("its beams do not run against each other, nor is the hadron at rest")
     z = -lepton[:3] / np.linalg.norm(lepton[:3])
     x = np.array([1.0, 0, 0]) - z[0] * z
@@ -116,7 +115,6 @@ def _geometry(lepton: Floats, hadron: Floats) -> tuple[tuple[float, float], floa
 
 def _hadron_name(codes: set[int], steady: bool) -> str:
     """Protons and neutrons in turn, or one that moves, are the struck nucleons of some nucleus."""
-
     nucleons = {species.pdg: name for name, species in NUCLEONS.items()}
     if codes <= nucleons.keys() and (len(codes) > 1 or not steady):
         return NUCLEUS

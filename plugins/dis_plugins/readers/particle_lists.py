@@ -16,7 +16,7 @@ from dis_framework.model.coordinates import (
     is_absent,
     system_of,
 )
-from dis_framework.model.entries import COMPONENTS, Entries
+from dis_framework.model.entries import COMPONENTS, Entries, events_of
 from dis_framework.model.errors import about
 
 from ..particles import Particles, Record
@@ -131,7 +131,7 @@ def read_hadrons(picks: Picks, batch: Batch, lepton: Floats) -> Entries:
     return Entries(offsets, columns).select(~again)
 
 
-def lepton_momentum(owner: str, columns: Mapping[str, Any], beams: Beams) -> Floats:
+def lepton_of_columns(owner: str, columns: Mapping[str, Any], beams: Beams) -> Floats:
     """Of the "lepton" or the "true_lepton" among a table's columns, and NaN where there is none."""
     lepton, mass = fields_of(owner, in_standard_coordinates(columns, beams)), beams.lepton_type.mass
     given = {"energy": lepton["energy"], "theta": lepton["theta"]}
@@ -159,7 +159,7 @@ def read_particles(picks: Picks, batch: Batch) -> tuple[Particles, Mask | None]:
 def _highest(rank: Any, offsets: Integers) -> Mask:
     """Those of each event's highest positive rank."""
     rows = np.flatnonzero(rank > 0)
-    events = np.searchsorted(offsets, rows, side="right") - 1
+    events = events_of(offsets, rows)
     best, marks = np.zeros(len(offsets) - 1), np.zeros(len(rank), dtype=bool)
     np.maximum.at(best, events, rank[rows].astype(np.float64))
     marks[rows] = rank[rows] == best[events]

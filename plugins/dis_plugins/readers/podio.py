@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from dis_framework import InputError, Integers
+from dis_framework.model.entries import events_of
 
 from .trees import Window
 
@@ -29,12 +30,7 @@ def collection_id(name: str) -> int:
     return state
 
 
-def events_of(offsets: Integers) -> Integers:
-    """The event of each row."""
-    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-
-
-def spans(window: Window, collection: str, relation: str, offsets: Integers) -> tuple[Integers, Integers]:
+def link_rows(window: Window, collection: str, relation: str, offsets: Integers) -> tuple[Integers, Integers]:
     """For each member of a collection, where its links begin and end in the relation's flat list."""
     owners, (begin, end) = window.lists(f"{collection}.", f"{relation}_begin", f"{relation}_end")
     base, length = (np.repeat(each, np.diff(owners)) for each in (offsets[:-1], np.diff(offsets)))
@@ -57,7 +53,7 @@ class Links:
     def read(cls, window: Window, collection: str, relation: str) -> Self:
         name = f"_{collection}_{relation}"
         offsets, (index, identifier) = window.lists(f"{name}.", "index", "collectionID")
-        begin, end = spans(window, collection, relation, offsets)
+        begin, end = link_rows(window, collection, relation, offsets)
         owner = np.repeat(np.arange(len(begin)), end - begin)
         rows = np.arange(len(owner)) + (end - np.cumsum(end - begin))[owner]
         return cls(name, owner, events_of(offsets)[rows], index[rows], identifier[rows].astype(np.uint32))

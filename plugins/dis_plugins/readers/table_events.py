@@ -10,7 +10,7 @@ from dis_framework.model.column_map import Picks
 from dis_framework.model.frame import in_laboratory
 from dis_framework.plugin.protocols import Source
 
-from .table_map import Narrowed, TableMap, as_stated, require_whole_lepton, standard, with_columns
+from .table_map import Narrowed, TableMap, as_stated, columns_by_batch, in_our_frame, require_whole_lepton
 from .tables import Table
 
 LISTED_COLUMNS = 60
@@ -31,8 +31,8 @@ class FlatSource:
         return self.table.split(size)
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
-        for _, columns in with_columns(self.table.read(start, stop), self.picks, start):
-            columns = standard(columns, self.beams, self.laboratory)
+        for _, columns in columns_by_batch(self.table.read(start, stop), self.picks, start):
+            columns = in_our_frame(columns, self.beams, self.laboratory)
             yield Events.from_columns(self.beams, self.origin, **columns)
 
 
@@ -40,26 +40,26 @@ def open_table(
     file: EventFile, offered: Sequence[str], narrowed: Narrowed, origin: Origin, known: TableMap = UNKNOWN
 ) -> Source:
     """A table's events. A format whose columns have a meaning gives the map that is `known`."""
-    found = TableMap.of(file, offered, known)
-    if found.particles or found.has_record:
+    table_map = TableMap.of(file, offered, known)
+    if table_map.particles or table_map.has_record:
         from .table_particles import ParticleSource  # imports numba
 
-        return ParticleSource.open(file, narrowed, found, origin)
+        return ParticleSource.open(file, narrowed, table_map, origin)
     beams = file.beams()
     laboratory = in_laboratory(beams, file.options.frame)
-    _try_out(found, beams, laboratory, offered)
-    origin = as_stated(origin, file, found)
-    return FlatSource(beams, narrowed(found.needed), found.columns, laboratory, origin)
+    _try_out(table_map, beams, laboratory, offered)
+    origin = as_stated(origin, file, table_map)
+    return FlatSource(beams, narrowed(table_map.needed), table_map.columns, laboratory, origin)
 
 
-def _try_out(found: TableMap, beams: Beams, laboratory: bool, offered: Sequence[str]) -> None:
+def _try_out(table_map: TableMap, beams: Beams, laboratory: bool, offered: Sequence[str]) -> None:
     """On no events, so that a mistake in the map shows when the file is opened."""
     try:
-        columns = standard(dict.fromkeys(["event", *found.columns], np.empty(0)), beams, laboratory)
+        columns = in_our_frame(dict.fromkeys(["event", *table_map.columns], np.empty(0)), beams, laboratory)
         events = Events.from_columns(beams, **columns)
         if not (events.measured or events.truth):
             raise InputError("no column has the name of a measured quantity")
-        require_whole_lepton(found)
+        require_whole_lepton(table_map)
     except InputError as error:
         listing = ", ".join(offered[:LISTED_COLUMNS]) + (", ..." if len(offered) > LISTED_COLUMNS else "")
         raise InputError(

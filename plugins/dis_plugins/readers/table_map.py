@@ -67,6 +67,10 @@ class TableMap:
         from_lepton = self.has_momentum("true_lepton") and "true_x" not in self.columns
         return from_lepton or bool(self.true_particles)
 
+    @property
+    def has_measurement(self) -> bool:
+        return bool(self.particles) or any(name.startswith(("lepton_", "hfs_")) for name in self.columns)
+
     def without_record(self) -> Self:
         columns = {name: pick for name, pick in self.columns.items() if not name.startswith("true_lepton_")}
         return replace(self, columns=columns, true_particles={})
@@ -78,7 +82,7 @@ def _over(known: Picks, mapped: Picks) -> Picks:
     return {**{name: pick for name, pick in known.items() if name not in replaced}, **mapped}
 
 
-def with_columns(
+def columns_by_batch(
     batches: Iterator[Batch], picks: Picks, start: int
 ) -> Iterator[tuple[Batch, dict[str, Any]]]:
     """Each batch, and the events' columns in it. Events without a number are numbered from `start`."""
@@ -88,25 +92,25 @@ def with_columns(
         yield batch, {"event": numbers} | {name: pick.read(batch) for name, pick in picks.items()}
 
 
-def standard(columns: Mapping[str, Any], beams: Beams, laboratory: bool) -> dict[str, Any]:
+def in_our_frame(columns: Mapping[str, Any], beams: Beams, laboratory: bool) -> dict[str, Any]:
     """In our coordinates and in the head-on frame."""
     converted = in_standard_coordinates(columns, beams)
     return head_on_columns(beams, converted) if laboratory else converted
 
 
-def require_whole_lepton(found: TableMap) -> None:
-    given = fields_of("lepton", found.columns)
-    if given.keys() & {"px", "py", "pz"} and not found.has_momentum("lepton"):
+def require_whole_lepton(table_map: TableMap) -> None:
+    given = fields_of("lepton", table_map.columns)
+    if given.keys() & {"px", "py", "pz"} and not table_map.has_momentum("lepton"):
         raise InputError(f"the lepton has only {' and '.join(given)}, and needs {FORMS}")
 
 
-def as_stated(origin: Origin, file: EventFile, found: TableMap) -> Origin:
+def as_stated(origin: Origin, file: EventFile, table_map: TableMap) -> Origin:
     """A table says nothing of its truth columns, so the user's word stands."""
     definition, cut = file.options.truth_definition or "hadronic", file.options.generator_cut or "hadronic"
     if file.options.truth_definition is not None:
         from ..particles import checked_definition  # imports numba
 
         checked_definition(definition)
-    if cut == "lepton" and definition != "lepton" and "true_q2_generated" not in found.columns:
+    if cut == "lepton" and definition != "lepton" and "true_q2_generated" not in table_map.columns:
         raise InputError("the generator cut on the lepton's Q², so map that column as true_q2_generated")
     return replace(origin, truth_definition=definition, generator_cut=cut)

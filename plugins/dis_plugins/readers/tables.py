@@ -277,14 +277,9 @@ class CsvTable:
                 reason = re.sub(
                     r"column #(\d+)", lambda at: f"column {self.header[int(at[1])]!r}", str(error)
                 )
-                raise InputError(
-                    f"{reason}. "
-                    + (
-                        "Numbers need a decimal point and no grouping"
-                        if "conversion" in reason
-                        else "The file is cut off or damaged there"
-                    )
-                ) from error
+                if "conversion" in reason:
+                    raise InputError(f"{reason}. Numbers need a decimal point and no grouping") from error
+                raise InputError(f"{reason}. The file is cut off or damaged there") from error
 
 
 def _skip_if_blank(row: Any) -> str:

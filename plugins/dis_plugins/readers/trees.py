@@ -12,16 +12,16 @@ import awkward as ak
 import numpy as np
 import uproot
 
-from dis_framework import Beams, EventFile, Events, Floats, InputError, Integers, Mask, Origin
+from dis_framework import Beams, EventFile, Events, InputError, Integers, Mask, Origin
 
 from ..particles import Record
+from .assembly import AssembledSource, Assembler, Detection, are_labels
 from .blocks import chunks
-from .collider import Collider, Detection, FromCollider, are_labels
 from .fortran_record import without_hadronless
 from .inflating import quickly
 from .pruning import open_tree
 from .totals import generated_in_root
-from .weights import table
+from .weights import weight_table
 
 BATCH = (2_000, 20_000)  # events; between these, batches follow the file's baskets or clusters
 
@@ -44,6 +44,14 @@ class Window:
 
     def between(self, start: int, stop: int) -> "Window":
         return replace(self, start=max(start, 0), stop=min(stop, self.tree.num_entries))
+
+    @property
+    def first(self) -> "Window":
+        return self.between(self.start, self.start + 1)
+
+    @property
+    def last(self) -> "Window":
+        return self.between(self.stop - 1, self.stop)
 
     def __contains__(self, name: str) -> bool:
         return name in self.paths
@@ -80,10 +88,8 @@ class Window:
             return [self.array(prefix + name).layout for name in names]
         # An RNTuple stores the offsets once for a whole collection, so one call is much faster.
         paths = [self.branch(prefix + name).path for name in names]
-        whole = (
-            self.tree[prefix[:-1]].arrays(list(names), entry_start=self.start, entry_stop=self.stop).layout
-        )
-        return [reduce(getitem, path.split("."), whole) for path in paths]
+        whole = self.tree[prefix[:-1]].arrays(list(names), entry_start=self.start, entry_stop=self.stop)
+        return [reduce(getitem, path.split("."), whole.layout) for path in paths]
 
     def firsts(self, name: str, default: Any) -> Any:
         """Each event's first or only value in a branch, and the default where there is none."""
@@ -96,19 +102,17 @@ class Window:
             found[filled] = lists.content.to_backend_array()[lists.offsets.data[:-1][filled]]
         return found
 
-    def rows(self, name: str, width: int) -> Floats:
-        """So many of each event's weights, from a branch of lists."""
-        offsets, (values,) = self.lists("", name)
-        return table(values, offsets[:-1], np.diff(offsets), width)
+    def numbered(self, name: str) -> tuple[str, ...]:
+        """Names for the weights in a branch of lists that has none for them, if there are several."""
+        count = len(self.first.array(name)[0]) if name in self else 0
+        return tuple(map(str, range(count))) if count > 1 else ()
 
     def parameter(self, keys: str, values: str, name: str) -> Any:
         """The last entry's value for a name, from a branch of names and a branch of values."""
         if keys not in self or values not in self:
             return None
-        last = self.between(self.stop - 1, self.stop)
-        return dict(zip(*(last.array(branch)[0].tolist() for branch in (keys, values)), strict=True)).get(
-            name
-        )
+        names, stated = (self.last.array(branch)[0].tolist() for branch in (keys, values))
+        return dict(zip(names, stated, strict=True)).get(name)
 
     def edges(self, name: str) -> list[int]:
         """Where to cut batches so that the named branch is unpacked once."""
@@ -124,6 +128,7 @@ class Window:
         return edges
 
 
+@dataclass(frozen=True)
 class TreeFormat(ABC):
     """Where a format keeps its particles."""
 
@@ -131,6 +136,14 @@ class TreeFormat(ABC):
     prefixes: ClassVar[tuple[str, ...]]  # of the branches that it reads
     number: ClassVar[str]  # the branch of event numbers
     bulk: ClassVar[tuple[str, ...]]  # large branches, of which the file has at least one
+    only_weight: ClassVar[str]  # the branch of an event's one weight
+    all_weights: ClassVar[str]  # and that of its list of them, which counts if there are `weight_names`
+
+    weight_names: tuple[str, ...]
+
+    @classmethod
+    @abstractmethod
+    def of(cls, whole: Window, file: EventFile) -> Self: ...
 
     @abstractmethod
     def origin(self, whole: Window) -> Origin: ...
@@ -138,15 +151,16 @@ class TreeFormat(ABC):
     @abstractmethod
     def record(self, window: Window) -> Record | None: ...
 
-    @abstractmethod
-    def detected(self, window: Window, beams: Beams) -> Detection | None: ...
+    def detected(self, window: Window, beams: Beams) -> Detection | None:
+        """None for a generator's events."""
+        return None
 
-    @abstractmethod
     def weight(self, window: Window) -> Any:
         """A value per event, or a row with one for each of `weight_names`."""
-
-    def weight_names(self) -> tuple[str, ...]:
-        return ()
+        if not self.weight_names:
+            return window.firsts(self.only_weight, 1.0)
+        offsets, (values,) = window.lists("", self.all_weights)
+        return weight_table(values, offsets[:-1], np.diff(offsets), len(self.weight_names))
 
     def nucleus(self, whole: Window) -> int | None:
         """The code of the ion, where the record has only its struck nucleon."""
@@ -155,10 +169,6 @@ class TreeFormat(ABC):
     def hadronless(self, window: Window) -> Mask | None:
         """The events to leave out, if the generator writes some without hadrons of their own."""
         return None
-
-    @classmethod
-    def of(cls, whole: Window, file: EventFile) -> Self:
-        return cls()
 
     @classmethod
     def open(cls, file: EventFile) -> "TreeSource":
@@ -183,18 +193,18 @@ class TreeFormat(ABC):
             record, hadronless = layout.record(window), layout.hadronless(window)
             return record if record is None or hadronless is None else record.of_events(~hadronless)
 
-        collider = Collider.survey(file, first_events, origin, layout.weight_names(), layout.nucleus(whole))
+        assembler = Assembler.survey(file, first_events, origin, layout.weight_names, layout.nucleus(whole))
         own_numbers = cls.number in whole and are_labels(whole.firsts(cls.number, 0))
-        return TreeSource(file.path, layout, collider, edges, own_numbers, whole.types)
+        return TreeSource(file.path, layout, assembler, edges, own_numbers, whole.types)
 
 
 @dataclass(frozen=True, eq=False)
-class TreeSource(FromCollider):
+class TreeSource(AssembledSource):
     """Its ranges count entries."""
 
     path: str
     layout: TreeFormat
-    collider: Collider
+    assembler: Assembler
     edges: list[int]
     own_numbers: bool
     types: Mapping[str, Any]
@@ -213,4 +223,4 @@ class TreeSource(FromCollider):
                 if record is not None and (hadronless := layout.hadronless(window)) is not None:
                     kept = ~hadronless
                     record, weight, event = record.of_events(kept), weight[kept], event[kept]
-                yield self.collider.events(record, layout.detected(window, self.beams), weight, event)
+                yield self.assembler.events(record, layout.detected(window, self.beams), weight, event)

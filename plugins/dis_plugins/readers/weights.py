@@ -68,7 +68,7 @@ class Weights:
         return weights[:, self.index], others
 
 
-def table(values: Any, first: Integers, counts: Integers, width: int) -> Floats:
+def weight_table(values: Any, first: Integers, counts: Integers, width: int) -> Floats:
     """A row of `width` weights per event, NaN past an event's last. An event with none has the weight 1."""
     place = np.arange(max(width, 1))
     found = np.full((len(first), len(place)), np.nan)

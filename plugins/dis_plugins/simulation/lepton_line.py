@@ -71,10 +71,8 @@ class LeptonLine(NamedTuple):
         for photon, of_beam in zip(self.photons, (True, False), strict=False):
             own = np.abs(photon.slope)
             visible = (own > BEAM_PIPE) | (not of_beam)
-            near = (
-                np.log(own / steepness) ** 2 + np.angle(photon.slope * self.lepton.slope.conj()) ** 2
-                < cone**2
-            )
+            delta_eta, delta_phi = np.log(own / steepness), np.angle(photon.slope * self.lepton.slope.conj())
+            near = delta_eta**2 + delta_phi**2 < cone**2
             near, hadronic = near & visible, ~near & visible
             energy, sigma = energy + near * photon.energy(), sigma + hadronic * photon.sigma
             pt -= ~hadronic * photon.sigma * photon.slope

@@ -87,7 +87,7 @@ def test_the_eictree_has_its_stored_truth_and_the_edge_that_radgen_hides(referen
 
 def test_pythia_6_as_text_agrees_with_its_tree(reference_data, tmp_path):
     with uproot.open(reference_data / PYTHIA6) as file:
-        record = EICTree("").record(Window.whole(file["EICTree"]).between(0, 100))
+        record = EICTree((), "").record(Window.whole(file["EICTree"]).between(0, 100))
     (tmp_path / "pythia.txt").write_bytes(fortran_text(events_of(record)))
     found = disfw.read(tmp_path / "pythia.txt")
     assert_same_events(found, disfw.read(reference_data / PYTHIA6)[:100], rtol=1e-4, atol=1e-4)

@@ -12,6 +12,7 @@ import numpy as np
 
 from dis_framework import Beams, Domain, Floats, InputError, Kinematics, Quantity, Side
 from dis_framework.model.arrays import Keys
+from dis_framework.model.beams import as_beams
 from dis_framework.model.errors import about
 
 from ..extras import KINEMATICS, estimated, width_name
@@ -38,7 +39,7 @@ class OnnxModel:
     beams: Beams | str | None = None
 
     def __post_init__(self) -> None:
-        self._beams = Beams.parse(self.beams) if isinstance(self.beams, str) else self.beams
+        self._beams = as_beams(self.beams)
         with about(self.path):
             path = Path(self.path).expanduser()
             if not path.is_file():

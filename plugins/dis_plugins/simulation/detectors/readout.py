@@ -10,12 +10,14 @@ import numpy as np
 
 from dis_framework import Floats, Mask
 from dis_framework.model.arrays import Keys
+from dis_framework.model.beams import LEPTONS
 from dis_framework.model.randomness import mix, normal, uniform
 
 from ...particles import Particles
 from ...particles.lists import (
     ELECTRON,
     MUON,
+    NEUTRINOS,
     PHOTON,
     PION_MASS,
     SOME_HADRON,
@@ -25,8 +27,7 @@ from ...particles.lists import (
 from .description import PARTS, Calorimeter, Description, Tracker
 from .identification import Identifier, identified
 
-NEUTRINOS = (12, 14, 16)
-MUON_MASS = 0.1056583755
+MUON_MASS = LEPTONS["mu-"].mass
 EFFICIENCY, SIZE, ETA, PHI, SHOWERING, SHARE, FIRST_CLUSTER, SECOND_CLUSTER = range(8)  # random streams
 
 
@@ -87,10 +88,8 @@ def whole_particles(arrivals: Arrivals, parts: Description, identifiers: Sequenc
     true, kind, energy = arrivals.true, np.abs(arrivals.true.pdg), arrivals.true.momentum[3]
     showers, lepton = (kind == ELECTRON) | (kind == PHOTON), (kind == ELECTRON) | (kind == MUON)
     deposits = (parts.electromagnetic, energy * showers), (parts.hadronic, energy * ~(showers | lepton))
-    track, cluster = (
-        Accuracy.of_tracks(parts.tracker, arrivals),
-        Accuracy.of_clusters(arrivals.eta, *deposits),
-    )
+    track = Accuracy.of_tracks(parts.tracker, arrivals)
+    cluster = Accuracy.of_clusters(arrivals.eta, *deposits)
     tracked, variance = track.seen, cluster.variance.copy()
     # The track and its cluster are averaged with the best weights.
     own = track.variance[tracked]

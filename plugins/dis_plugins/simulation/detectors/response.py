@@ -8,6 +8,7 @@ import numpy as np
 from dis_framework import Beams, Events, Floats, InputError
 from dis_framework.model.arrays import Keys
 from dis_framework.model.columns import LEPTON
+from dis_framework.model.entries import events_of
 from dis_framework.model.frame import lepton_momentum
 from dis_framework.model.randomness import mix, uniform
 
@@ -40,10 +41,7 @@ class ParticleDetector:
         elif not beams.is_fixed_target:
             raise InputError(f"it is for a fixed target, and the beams are {beams}")
         true = None if events.truth is None else events.truth.stored
-        if true is None:
-            stable = _lepton_alone(events)
-        else:
-            stable = Particles(true.offsets, true.momentum, true["charge"], true["pdg"])
+        stable = _lepton_alone(events) if true is None else Particles.from_entries(true)
         detected = self.detect(stable, mix(events.key, seed))
         detected = _with_calorimeter_electron(detected, self.description.span("tracker")[0], beams)
         columns = measured_columns(detected, beams, self.lepton_finder, events.truth)
@@ -97,11 +95,11 @@ def _with_calorimeter_electron(detected: Particles, edge: float, beams: Beams) -
     px, py, pz, _ = detected.momentum
     pt = np.sqrt(px * px + py * py)
     rows = np.flatnonzero((detected.pdg == PHOTON) & (pz < np.sinh(edge) * pt))
-    event = np.searchsorted(detected.offsets, rows, side="right") - 1
+    event = events_of(detected.offsets, rows)
     # Beside a harder electron track it stays a photon.
     rivals = np.flatnonzero(highest_pt(detected, beams))
     hardest = np.zeros(len(detected.offsets) - 1)
-    np.maximum.at(hardest, np.searchsorted(detected.offsets, rivals, side="right") - 1, pt[rivals])
+    np.maximum.at(hardest, events_of(detected.offsets, rivals), pt[rivals])
     np.maximum.at(hardest, event, pt[rows])
     chosen = rows[pt[rows] == hardest[event]]
     charge, pdg = detected.charge.copy(), detected.pdg.copy()

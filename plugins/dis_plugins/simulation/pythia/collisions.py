@@ -7,9 +7,10 @@ import awkward as ak
 import numpy as np
 
 from dis_framework import Beams, Events, Floats, InputError, Integers
+from dis_framework.model.entries import offsets_of
 
 from ...particles import Record
-from ...particles.lists import BEAM, DECAYED, FINAL, PHOTON, offsets_of
+from ...particles.lists import BEAM, DECAYED, FINAL, PHOTON
 from .engine import Engine, nominal_momenta
 
 AT_A_TIME = 2_500  # Pythia's full records are large

@@ -64,9 +64,8 @@ class Engine:
 
             def pick(self) -> None:
                 shift = next(self.shifts)
-                self.deltaPxA, self.deltaPyA, self.deltaPzA, self.deltaPxB, self.deltaPyB, self.deltaPzB = (
-                    shift
-                )
+                self.deltaPxA, self.deltaPyA, self.deltaPzA = shift[:3]
+                self.deltaPxB, self.deltaPyB, self.deltaPzB = shift[3:]
 
         self._shape, self._pythia = Shape(), module.Pythia("", False)
         lines = [*COMMON, *settings, f"Random:seed = {seed % MAX_SEED + 1}"]

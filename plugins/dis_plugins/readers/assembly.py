@@ -8,6 +8,7 @@ import numpy as np
 
 from dis_framework import Beams, EventFile, Events, InputError, Integers, Mask, Origin
 from dis_framework.model.beams import NUCLEUS
+from dis_framework.model.entries import events_of
 from dis_framework.model.readonly import Deferred
 
 from ..particles import (
@@ -53,7 +54,9 @@ class Detection:
 
 
 @dataclass(frozen=True, eq=False)
-class Collider:
+class Assembler:
+    """Makes Events of one file's particles, by what `survey` found in its first events."""
+
     own: OwnBeams
     origin: Origin
     weights: Weights
@@ -119,18 +122,18 @@ class Collider:
         return Events.from_columns(beams, origin, weight=weight, event=event, **columns)
 
 
-class FromCollider:
-    """A source's beams and origin."""
+class AssembledSource:
+    """A source whose beams and origin are those of its assembler."""
 
-    collider: Collider
+    assembler: Assembler
 
     @property
     def beams(self) -> Beams:
-        return self.collider.own.beams
+        return self.assembler.own.beams
 
     @property
     def origin(self) -> Origin:
-        return self.collider.origin
+        return self.assembler.origin
 
 
 def _current(history: h.History) -> Literal["neutral", "charged"] | None:
@@ -158,8 +161,8 @@ def _evident_cut(history: h.History, beams: Beams) -> str:
 
 def _require_finite(record: Record, event: Integers) -> None:
     if not -LARGEST < record.momentum.min(initial=0) <= record.momentum.max(initial=0) < LARGEST:
-        row = np.argmin((np.abs(record.momentum) < LARGEST).all(axis=0))
-        first = event[np.searchsorted(record.offsets, row, side="right") - 1]
+        rows = np.flatnonzero(~(np.abs(record.momentum) < LARGEST).all(axis=0))
+        first = event[events_of(record.offsets, rows)[0]]
         raise InputError(f"event {first} has a particle whose momentum is not a number, or absurdly large")
 
 
