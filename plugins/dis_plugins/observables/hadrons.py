@@ -21,6 +21,7 @@ from .boson import Boson, hadrons_of
 from .momenta import QUANTITIES, with_quantities
 
 SIGNS = {"charged": (-1, 1), "positive": (1,), "negative": (-1,), "neutral": (0,), "any": (-1, 0, 1)}
+FEW_EVENTS = 100
 
 
 @dataclass(frozen=True)
@@ -85,14 +86,19 @@ def candidates(side: Side, *choices: Choice) -> Entries:
     """The particles to choose from."""
     codes = [code for choice in choices for code in choice.pdg]
     particles = hadrons_of(side, "charge", *(["pdg"] if codes else []))
-    if side.is_truth and codes and side.decayed is not None:
+    if side.is_truth and codes and _records_decays(side):
         particles = particles.derived(_with_decayed, side.decayed, side.beams)
     elif side.is_truth and (gone := [c for c in codes if is_short_lived(c) and c not in particles["pdg"]]):
         raise InputError(
             f"particles with the code {gone[0]} decay, and these events have no record of those that did; "
-            "read the generator's own file, or simulate the events again"
+            "read a generator's file with its whole record, or simulate the events again"
         )
     return particles.derived(_with_species)
+
+
+def _records_decays(side: Side) -> bool:
+    """A file of final particles alone has an empty list, as a few events may have by chance."""
+    return side.decayed is not None and bool(side.decayed.offsets[-1] or side.count < FEW_EVENTS)
 
 
 def _with_decayed(final: Entries, decayed: Entries, beams: Beams) -> Entries:

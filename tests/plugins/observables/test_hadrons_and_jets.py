@@ -303,3 +303,10 @@ def test_particles_of_unknown_charge_give_no_charged_hadrons():
     events = events.with_columns(particles=events.measured.hadrons.with_columns(charge=None))
     with pytest.raises(disfw.InputError, match="measured particles have no charge"):
         create("collection", "hadron")(disfw.reconstruct(events, "el"), events.measured)
+
+
+def test_a_file_of_final_particles_alone_gives_no_zero_for_neutral_pions(reference_data):
+    full, short = (disfw.read(reference_data / f"generators/sherpa_{n}.hepmc.gz") for n in ("full", "short"))
+    assert ak.mean(ak.num(entries("hadron", full, pdg=[111]))) > 5
+    with pytest.raises(disfw.InputError, match="111 decay, and these events have no record"):
+        entries("hadron", short, pdg=[111])
