@@ -41,6 +41,7 @@ ACCEPTABLE = (
     "balances",
     "inputs",
     "methods",
+    "refolding",
 )
 # Recording the correlations between all measurements costs the square of their number.
 MAX_CORRELATED_SPECTRA = 32

@@ -8,11 +8,12 @@ import numpy as np
 
 from ..measure.spectra.rows import labelled
 from ..measure.spectra.spectrum import Spectrum
-from ..model.arrays import Floats
+from ..model.arrays import Floats, quotient
 from ..model.binning import Binning
 from ..model.errors import InputError, require
 from ..support.plotting import draw
 from ..support.printing import aligned, html_rows, tagged
+from .outcome import Spectra
 from .result import Result
 
 if TYPE_CHECKING:
@@ -27,6 +28,15 @@ class DesignErrors(NamedTuple):
     binning: Binning
     statistical: dict[str, Floats]
     total: dict[str, Floats]
+
+
+def _compared_errors(outcome: Spectra) -> Floats:
+    """The statistical errors and the total ones, as two rows."""
+    if amplitudes := outcome.asymmetries.values():
+        variances = [[each.statistical_errors**2, each.errors**2] for each in amplitudes]
+        return np.asarray(np.mean(variances, axis=0) ** 0.5)
+    spectrum = outcome.spectrum
+    return quotient([spectrum.statistical_errors, spectrum.errors], abs(spectrum.values), np.nan)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,27 +60,31 @@ class DesignScan:
         require("design", design, self.results)
         return self.results[design]
 
-    def spectra(self, measurement: str, method: str | None = None) -> dict[str, Spectrum]:
-        """By each design that has a bin to report. Without a method, "best" if there are several."""
-        spectra = {}
+    def _outcomes(self, measurement: str, method: str | None) -> dict[str, Spectra]:
+        outcomes = {}
         for design, result in self.results.items():
             reporting = result.outcomes(measurement)
             is_empty = method in result.analysis.methods_of(measurement) and method not in reporting
             if reporting and not is_empty:
-                spectra[design] = result[measurement, method or result.leading(measurement)].spectrum
-        return spectra
+                outcomes[design] = result[measurement, method or result.leading(measurement)]
+        return outcomes
+
+    def spectra(self, measurement: str, method: str | None = None) -> dict[str, Spectrum]:
+        """By each design that has a bin to report. Without a method, "best" if there are several."""
+        return {design: outcome.spectrum for design, outcome in self._outcomes(measurement, method).items()}
 
     def errors(self, measurement: str, method: str | None = None) -> DesignErrors:
-        """The relative errors of the `spectra`: `statistical` and `total` by design, in one `binning`."""
-        if not (spectra := self.spectra(measurement, method)):
+        """The relative errors of the `spectra`: `statistical` and `total` by design, in one `binning`.
+
+        For a measurement of asymmetries they are the absolute errors of its amplitudes, as their r.m.s.
+        """
+        if not (outcomes := self._outcomes(measurement, method)):
             raise InputError(f"measurement {measurement}: no design has a bin to report")
-        binnings = [spectrum.binning for spectrum in spectra.values()]
+        binnings = [outcome.spectrum.binning for outcome in outcomes.values()]
         errors, count = DesignErrors(binnings[0], {}, {}), len(binnings[0])
-        for (design, spectrum), places in zip(spectra.items(), labelled(binnings), strict=True):
-            rows = np.flatnonzero((places < count) & (spectrum.values != 0))
-            absolute = np.array([spectrum.statistical_errors, spectrum.errors])
-            placed = np.full((2, count), np.nan)
-            placed[:, places[rows]] = absolute[:, rows] / abs(spectrum.values[rows])
+        for (design, outcome), places in zip(outcomes.items(), labelled(binnings), strict=True):
+            placed, is_shared = np.full((2, count), np.nan), places < count
+            placed[:, places[is_shared]] = _compared_errors(outcome)[:, is_shared]
             errors.statistical[design], errors.total[design] = placed
         return errors
 
@@ -98,7 +112,9 @@ class DesignScan:
                 else:
                     row += ["", ""]
             rows.append(row)
-        caption = f"{measurement}: median errors, and median ratios to {first}, in {shared.sum()} shared bins"
+        has_amplitudes = self.results[first].analysis.measurements[measurement].asymmetries
+        what = "median errors of the amplitudes" if has_amplitudes else "median errors"
+        caption = f"{measurement}: {what}, and median ratios to {first}, in {shared.sum()} shared bins"
         return caption, rows
 
     def __repr__(self) -> str:

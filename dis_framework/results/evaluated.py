@@ -7,7 +7,6 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any, Self
 
 import hist
-import numpy as np
 
 from ..config.analysis import ACCEPTABLE
 from ..config.measurement import Bins
@@ -19,6 +18,7 @@ from ..model.errors import InputError, require
 from ..model.response import Response
 from .evaluation import Outcomes, Task, evaluate
 from .outcome import BEST, Best, Outcome, Spectra
+from .steps.best import leading_of
 from .steps.inputs import set_up
 from .sums import distributions
 from .sums.agreement import without_tables_of_verdict
@@ -229,13 +229,9 @@ class EvaluatedRun(RunRecord):
 
     def leading_method(self, name: str) -> str:
         """The method with the least median expected error, of those that pass and have about most bins."""
-        errors = {method: outcome.expected_errors for method, outcome in self.outcomes(name).items()}
-        if not errors:
+        if not (outcomes := self.outcomes(name)):
             raise InputError(f"measurement {name}: no method has a bin to report")
-        errors = {m: own for m, own in errors.items() if m not in self.task(name).failing} or errors
-        most_bins = max(map(len, errors.values()))
-        rivals = [method for method, expected in errors.items() if len(expected) >= 0.9 * most_bins]
-        return min(rivals, key=lambda method: float(np.median(errors[method])))
+        return leading_of(outcomes, self.task(name).failing)
 
     def leading(self, name: str) -> str:
         """What to publish of a measurement: "best" if it has several methods, and "truth" if it has none."""

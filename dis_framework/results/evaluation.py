@@ -24,6 +24,7 @@ from .steps.choice import Choice, choose_bins, unreported_bins
 from .steps.cross_sections import Conversion, CrossSections, cross_sections
 from .steps.inputs import Data, Setup, expected_data, inputs_of, observed_data, set_up
 from .steps.ratios import has_all_events, multiplicity
+from .steps.shifts import with_noisy_shifts_kept
 from .steps.signs import signed_sum
 from .steps.uncertainties import counts_with_errors, error_sources, with_errors_of
 from .steps.unfolding import Estimate, Options, estimate_of
@@ -150,7 +151,9 @@ def _asymmetries(task: Task, setup: Setup, counted: Counted) -> Asymmetries:
         return Asymmetries(counted.counts, {}, {})
     asymmetries = asymmetries_of(setup, counted.estimate, counted.counts, task.conditions)
     if task.spin_theory is not None:
-        asymmetries = with_a1_and_g1(asymmetries, task.settings, task.spin_theory)
+        asymmetries = with_a1_and_g1(
+            asymmetries, task.settings, task.spin_theory, task.conditions.is_recorded
+        )
     listed = {name: asymmetries.amplitudes[name] for name in task.settings.asymmetries}
     return asymmetries._replace(amplitudes=listed)
 
@@ -186,7 +189,7 @@ def _in_own_bins(
         means={quantity: values[bins] for quantity, values in task.means.items()},
     )
     sizes = abs(matrix) @ (setup.scale * setup.simulated.normalisation[1:-1])
-    return conditions.attached_to(counts, task.settings.entry_cuts), sizes
+    return conditions.attached_to(with_noisy_shifts_kept(counts), task.settings.entry_cuts), sizes
 
 
 def _relative_errors(task: Task, entries: Counted, events: Sequence[Counted]) -> Floats:

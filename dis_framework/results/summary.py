@@ -77,7 +77,7 @@ def statements(result: EvaluatedRun) -> list[str]:
     elif result.is_pseudo_data:
         share = analysis.split.pseudo_data
         lines.append(f"No data sample: an independent {share:.0%} of the simulation serves as pseudo-data.")
-    elif all(record.has_truth for record in result.with_role("data")):
+    elif not result.has_real_data:
         lines.append("The data sample has a truth, so it is simulated: these are pseudo-data.")
     if result.luminosity is None:
         unknown = "luminosity" if analysis.methods else "simulation's cross_section"

@@ -297,7 +297,7 @@ def test_a_jet_of_one_hadron_has_its_asymmetries(perfect, frame):
     }
     samples = {name: sample | {"events": sample["events"][:5000]} for name, sample in perfect[0].items()}
     samples["mc"]["generated"] = 5000
-    result = disfw.run(analysis_of(samples, measurements, collections=jets))
+    result = disfw.run(analysis_of(samples, measurements, collections=jets, accept=["luminosity"]))
     for name, of_hadrons in result["hadron", "el"].asymmetries.items():
         np.testing.assert_allclose(
             result["jet", "el"].asymmetries[name].values, of_hadrons.values, atol=0.005

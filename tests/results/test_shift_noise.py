@@ -166,3 +166,16 @@ def test_a_note_names_the_method_that_shows_a_shift_which_is_hidden_here():
     (note,) = shift_notes(hidden, {"el": hidden, "kf": quiet, "jb": far_off})
     assert note.endswith("It shows 1% by kf, which may be hidden here.")
     assert not list(shift_notes(hidden, {"el": hidden, "jb": far_off}))
+
+
+def test_a_shift_whose_noise_could_hide_a_whole_error_is_kept():
+    """Real data, and another generator with too few events to show that it loses 4% more."""
+    other = part(150_000, 151_500)
+    is_found = np.arange(len(other)) % 25 > 0
+    other = other.with_columns(lepton_energy=np.where(is_found, other.measured["lepton_energy"], np.nan))
+    samples = {"mc": {"events": part(0, 150_000)}, "other": {"role": "alternative", "events": other}}
+    samples["data"] = recorded(simulated(60_000, 2))
+    bins = {"m": {"truth": {"q2": [280, 400, 1500]}}}
+    result = disfw.run(analysis(None, samples=samples, systematics=GENERATOR, measurements=bins))
+    spectrum, raw = (each["m", "isigma"].events for each in (result, result.redo(smooth_shifts=False)))
+    np.testing.assert_allclose(spectrum.shifts["g"], raw.shifts["g"])

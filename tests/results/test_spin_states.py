@@ -120,6 +120,22 @@ def test_an_unknown_helicity_is_the_state_0(samples):
         disfw.run(analysis_of(unknown, LL))
 
 
+def test_a_polarisation_of_varying_size_is_averaged_over_the_luminosity(samples):
+    """Sizes of 0.2 and 0.9 share the luminosity. With A = 0.5, the events' means are 0.60 and −0.47."""
+    events, parts, start = inclusive(120_000, 1), [], 0
+    for degree in (0.2, 0.9, -0.2, -0.9):
+        count = round(30_000 * (1 + 0.5 * degree))
+        parts.append(events[start : start + count].with_columns(degree=np.full(count, degree)))
+        start += count
+    luminosities = dict.fromkeys("+-", 60_000 / events.origin.cross_section)
+    polarisation = {"lepton": "degree", "luminosities": luminosities}
+    varying = {"events": disfw.Events.concatenate(parts), "role": "data", "polarisation": polarisation}
+    measurement = {"truth": {"x": [0.003, 0.6]}, "asymmetries": ["LU"]}
+    result = disfw.run(analysis_of({"mc": samples["mc"], "data": varying}, {"a": measurement}))
+    assert [state.lepton for state in result.weighting.spin.states] == pytest.approx([0.55, -0.55], abs=0.005)
+    assert result["a", "el"].asymmetries["LU"].values == pytest.approx(0.5, abs=0.015)
+
+
 @pytest.mark.parametrize(
     ("polarisation", "message"),
     [
@@ -247,7 +263,7 @@ def test_a1_of_the_polarised_djangoh_sample(reference_data):
     measurement = {"truth": {"x": [*table["x_low"], 0.8]}, "asymmetries": ["LL"], "depolarisation": True}
     cuts = {"y": [0.1, 0.9], "x": [0.03, 0.8]}
     # The sample's hadrons end at |η| = 4, and ours do not. The electron method reads none.
-    settings = {"beams": "10x100", "selection": cuts, "phase_space": cuts, "accept": ["inputs"]}
+    settings = {"beams": "10x100", "selection": cuts, "phase_space": cuts}
     a1 = disfw.run(analysis_of(samples, {"a": measurement}, **settings))["a", "el"].asymmetries["LL"]
     assert np.mean(((a1.values - table["A1_with_Z"]) / a1.errors) ** 2) < 2.5
     np.testing.assert_allclose(a1.errors, table["error"], rtol=0.1)
@@ -290,6 +306,23 @@ def test_a1_allows_for_the_theorys_r():
     result = disfw.run(analysis_of(samples, {"a": LL["a"] | {"depolarisation": True}}))
     assert p_value(result["a", "el"].asymmetries["LL"], 0.9) < 1e-10
     assert p_value(result.redo(cross_section={"model": WithR()})["a", "el"].asymmetries["LL"], 0.9) > 0.001
+
+
+def test_real_data_need_a_theory_with_r(samples):
+    recorded = dict(samples)
+    for name in ("++", "+-", "-+", "--"):
+        measured = samples[name]["events"].measured
+        events = disfw.Events.from_columns(toy.BEAMS, **{column: measured[column] for column in measured})
+        recorded[name] = samples[name] | {"events": events, "q2_range": {"min": 10}}
+    result = disfw.run(analysis_of(recorded, {"a": LL["a"] | {"depolarisation": True}}))
+    with pytest.raises(disfw.InputError, match="has R = 0"):
+        result["a", "el"]
+    assert result.redo(cross_section={"model": WithR()})["a", "el"].g1 is not None
+
+
+def test_a_scan_compares_the_errors_of_the_amplitudes(result):
+    errors = disfw.DesignScan({"one": result}).errors("a")
+    np.testing.assert_allclose(errors.total["one"], result["a", "el"].asymmetries["LL"].errors)
 
 
 def test_a_projection_of_g1_lies_on_the_model(samples):

@@ -16,9 +16,10 @@ from ...config.polarisation import BEAMS
 from ...config.sample import RESPONDING
 from ...measure.binned.reweighting import position
 from ...model.arrays import Floats, Integers
-from ..axes import flat_axis
+from ..axes import counting_axis, flat_axis
 from ..batch import Batch
 from ..binned_entries import entries_at, migrations
+from ..comparing import selected_rows
 from ..entries import true_entries
 from ..modulated import injection, modulated_entries, modulation_values
 from ..output import Key
@@ -31,6 +32,8 @@ from ..sums import Declared, Sums
 from .migrations import migration_axes
 
 POLARISATION = ("polarisation",)  # the key of the mean polarisations in each spin state
+BY_SIZE = ("polarisation by size",)  # and in narrow bins of their sizes, for the selected events
+SIZES = 50  # for each beam
 
 
 def _in_rows(settings: Measurement) -> list[Product]:
@@ -76,9 +79,13 @@ class AsymmetriesFiller:
     def declare(self, plan: Plan) -> Declared:
         declared: dict[Key, list[Any]] = {}
         polarisation, role = plan.polarisation, plan.slice.role
+        means: list[Product] = [(), *((beam,) for beam in BEAMS), BEAMS]
         if polarisation is not None and polarisation.per_event:
             signs = [(f"sign {beam}",) * power for beam in BEAMS for power in (1, 2)]
-            declared[POLARISATION] = [product_axis([(), *((beam,) for beam in BEAMS), BEAMS, *signs])]
+            declared[POLARISATION] = [product_axis([*means, *signs])]
+        stated = [each.polarisation for each in plan.analysis.samples.values() if each.polarisation]
+        if polarisation is not None and any(each.per_event for each in stated):
+            declared[BY_SIZE] = [product_axis(means), counting_axis(SIZES**2, "size")]
         for name, settings in plan.analysis.measurements.items() if role != "born" else ():
             if not settings.asymmetries:
                 continue
@@ -104,6 +111,8 @@ class AsymmetriesFiller:
         for key in sums.declared:
             if key == POLARISATION:
                 _fill_polarisation(batch, add)
+            elif key == BY_SIZE:
+                _fill_by_size(batch, add)
             elif key[2] == "rows":
                 _fill_measured(batch, key[0], key[1], add)
             elif key[2] == "bins" and (batch.variation == NOMINAL or _follows_weights(batch, key[0])):
@@ -124,6 +133,14 @@ def _fill_polarisation(batch: Batch, add: Add) -> None:
     count, columns = len(batch.events), dict(zip(BEAMS, polarisations(batch.plan, batch.events), strict=True))
     columns |= {f"sign {beam}": np.sign(columns[beam]) for beam in BEAMS}
     add(POLARISATION, np.arange(count), np.zeros(count, np.int64), np.ones(count), columns)
+
+
+def _fill_by_size(batch: Batch, add: Add) -> None:
+    rows = selected_rows(batch)
+    degrees = polarisations(batch.plan, batch.events)[:, rows]
+    lepton, hadron = np.minimum(abs(degrees) * SIZES, SIZES - 1).astype(np.int64)
+    columns = dict(zip(BEAMS, degrees, strict=True))
+    add(BY_SIZE, rows, lepton * SIZES + hadron, batch.events.weight[rows], columns)
 
 
 def _fill_measured(batch: Batch, name: str, method: str, add: Add) -> None:

@@ -25,6 +25,7 @@ from ..slices import TRUTH
 from ..sums import Declared, Sums
 
 STREAM = 9023
+OF_THE_LEPTON = frozenset({"lepton_energy", "lepton_theta", "lepton_phi"})
 
 
 class InputsFiller:
@@ -61,6 +62,17 @@ def _true_node(batch: Batch, rows: Integers) -> Integers:
     return u * PLANE[1] + v
 
 
+def _unread_inputs(batch: Batch, level: tuple[str, str]) -> tuple[str, ...]:
+    """The hadrons' inputs in which an excess of data says nothing on a measurement of the lepton alone.
+
+    Further events would show in the lepton's inputs or in the balances, unless no detector smears those.
+    """
+    name, method = level
+    if not batch.plan.analysis.measurements[name].is_of_events or batch.inputs(method) - OF_THE_LEPTON:
+        return ()
+    return ("hfs_sigma", "hfs_pt", *(("pt_balance", "delta") if batch.events.origin.generator_level else ()))
+
+
 def _fill_against(batch: Batch, sums: Sums, level: tuple[str, str], side: str, inputs: list[str]) -> None:
     """The entries of a method's selected events, as it measures them or at the level TRUTH."""
     if not inputs:
@@ -73,9 +85,10 @@ def _fill_against(batch: Batch, sums: Sums, level: tuple[str, str], side: str, i
     table = Table.of(batch, sums, event, 1.0 if entries.weight is None else abs(entries.weight[own]))
     rows = place_among_selected(batch)[event]
     size = batch.plan.analysis.measurements[name].signs * (count + 3)
+    unread = _unread_inputs(batch, level)
     for each, values in input_places(batch).items():
         if each in inputs:
-            key = each, "true" if side == TRUTH else "measured", name, method
+            key = each, "true" if side == TRUTH else "unread" if each in unread else "measured", name, method
             table.add(key, values[rows], input_axis(each).size, place, size)
 
 

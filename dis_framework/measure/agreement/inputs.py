@@ -19,7 +19,7 @@ class Difference(NamedTuple):
     chi2: float
     excess: Floats  # data/simulation − 1 at each place, and zero where that is not notable
     worst: Integers  # the places of the stretch that differs most
-    worst_excess: float
+    worst_excess: float  # infinite if the simulation has nothing there
 
 
 def difference(data: Floats, background: Floats, expected: Floats, tolerance: Floats | float) -> Difference:
@@ -50,9 +50,12 @@ def difference(data: Floats, background: Floats, expected: Floats, tolerance: Fl
     free = pulls - slopes * (slopes @ pulls) / (slopes @ slopes)  # the scale is not under test
     of_all = chdtrc(max(len(free) - 1, 1), free @ free)
     of_worst = 2 * ndtr(-abs(free).max()) * len(free)
-    excess = np.where((abs(pulls) > NOTABLE) & is_simulated, ratios / scale - 1, 0)
+    is_notable = abs(pulls) > NOTABLE
+    excess = np.where(is_notable & is_simulated, ratios / scale - 1, 0)
+    # Where the simulation has no events, it cannot say in which bins the data's lie. So all get their share.
+    excess += residuals[is_notable & ~is_simulated].sum() / (scale * signal[0].sum())
     worst = _worst_stretch(pulls)
-    worst_excess = residuals[worst].sum() / max(scale * signal[0, worst].sum(), event_weight)
+    worst_excess = quotient(residuals[worst].sum(), scale * signal[0, worst].sum().clip(0), np.inf)
     p_value = float(min(2 * of_all, 2 * of_worst, 1))
     return Difference(
         p_value, float(free @ free), excess[groups], np.flatnonzero(worst[groups]), float(worst_excess)

@@ -50,7 +50,9 @@ def smoothed_names(spectrum: S) -> list[str]:
     return [name for name in spectrum.shifts if name in noises and noises[name].removed.any()]
 
 
-def unsmoothed(spectrum: S) -> S:
-    """With the shifts as they came. Noise may cancel between two spectra, and show what it hid in each."""
+def unsmoothed(spectrum: S, names: Sequence[str] | None = None) -> S:
+    """With all shifts as they came, or some. Noise may cancel between spectra, and show what it hid."""
     nothing = np.zeros((len(spectrum.values), 3))
-    return with_removed(spectrum, dict.fromkeys(smoothed_names(spectrum), nothing))
+    return with_removed(
+        spectrum, dict.fromkeys(smoothed_names(spectrum) if names is None else names, nothing)
+    )

@@ -13,6 +13,7 @@ from .covariances import Covariances, MatrixSource, diagonal
 S = TypeVar("S", bound=Any)  # a Spectrum, or the Means of unfolded events
 
 ROUNDING = 1e-5  # a relative change that an iterative fit may give for no reason
+ALIKE = 0.5  # the correlation of two sides over the bins, from which they pull the same way
 
 
 def normalised_as(variation: Variation, counts: Floats) -> Floats:
@@ -23,16 +24,19 @@ def normalised_as(variation: Variation, counts: Floats) -> Floats:
 def side_weights(changes: Sequence[Floats], nominal: Floats) -> Floats:
     """What makes a shift of the sides: half of up minus down, where these lie on either side of zero.
 
-    If they do so in no bin, as when one changes nothing, the systematic is one-sided and the larger counts.
+    If they do so in no bin, as when one changes nothing, or if they mostly pull the same way, the systematic
+    is one-sided and the larger counts.
     """
     if len(changes) == 1:
         return np.ones(1)
     up, down = changes
     up_acts, down_acts = (abs(change) > ROUNDING * abs(nominal) for change in changes)
     are_opposite = up_acts & down_acts & (up * down < 0)
-    if are_opposite.any() or not (up_acts | down_acts).any():
+    up_size, down_size = np.sqrt([np.nansum(up**2), np.nansum(down**2)])
+    are_alike = np.nansum(up * down) > ALIKE * up_size * down_size
+    if (are_opposite.any() and not are_alike) or not (up_acts | down_acts).any():
         return np.array([0.5, -0.5])
-    return np.array([1.0, 0.0] if np.nansum(up**2) >= np.nansum(down**2) else [0.0, -1.0])
+    return np.array([1.0, 0.0] if up_size >= down_size else [0.0, -1.0])
 
 
 def shift_of(changes: Sequence[Floats], nominal: Floats) -> Floats:

@@ -20,8 +20,7 @@ def _check_sample(run: RunRecord, sample: str) -> None:
         round(sum(record.totals[name] for record in records))
         for name in ("read", "generated", "generated known")
     )
-    has_real_data = not all(record.has_truth for record in run.with_role("data"))
-    is_relied_on = has_real_data or run.analysis.projection is not None
+    is_relied_on = run.has_real_data or run.analysis.projection is not None
     if settings.generated is not None and settings.generated < read:
         raise InputError(
             f"sample {sample}: it has {read:,} events, more than generated = {settings.generated}"

@@ -8,7 +8,7 @@ from ...model.errors import InputError
 from ..sums.distributions import data_over_simulation
 from ..sums.weighting import Weighting
 
-WRONG_UNITS = 100  # a factor between data and simulation that no model is off by
+MAX_RATIO = 5  # between data and simulation. No generator is that far off, but a slip of one digit is.
 
 
 def check(weighting: Weighting) -> None:
@@ -27,7 +27,7 @@ def check(weighting: Weighting) -> None:
                 )
     for period in periods(weighting.analysis):
         ratio = data_over_simulation(weighting, period)
-        if ratio is not None and not 1 / WRONG_UNITS < ratio < WRONG_UNITS:
+        if ratio is not None and not 1 / MAX_RATIO < ratio < MAX_RATIO:
             whose = "" if period is None else f" of period {period}"
             raise InputError(
                 f"the data{whose} are {ratio:.3g} times the simulation; "

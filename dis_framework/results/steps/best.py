@@ -12,7 +12,8 @@ import numpy as np
 from ...measure.binned.purity import BinQuality
 from ...measure.spectra.fitting import stacked
 from ...measure.spectra.spectrum import Spectrum
-from ...model.arrays import Integers, Mask
+from ...measure.spectra.variations import ROUNDING
+from ...model.arrays import Floats, Integers, Mask, quotient
 from ...model.cut import Cut
 from ..outcome import Best, Outcome
 from ..sums.conditions import Conditions
@@ -41,6 +42,39 @@ def served_rows(bins: Sequence[Integers], expected_errors: Sequence[Any], count:
     return [np.flatnonzero(winners[own] == number) for number, own in enumerate(bins)]
 
 
+def leading_of(outcomes: Mapping[str, Outcome], failing: Collection[str]) -> str:
+    """The method with the least median expected error, of those that pass and have about most bins."""
+    passing = [method for method in outcomes if method not in failing] or list(outcomes)
+    errors = {method: outcomes[method].expected_errors for method in passing}
+    most_bins = max(map(len, errors.values()))
+    rivals = [method for method in passing if len(errors[method]) >= 0.9 * most_bins]
+    return min(rivals, key=lambda method: float(np.median(errors[method])))
+
+
+def _compared_errors(
+    outcomes: Sequence[Outcome], bins: Sequence[Integers], count: int, conditions: Conditions
+) -> list[Floats]:
+    """The errors by which the methods compete: those of the amplitudes if there are any.
+
+    Another generator moves all methods about alike. So where one shows its shift, a method whose noise has
+    hidden that shift is charged with it too.
+    """
+    if outcomes[0].asymmetries:
+        return [np.linalg.norm([a.errors for a in each.asymmetries.values()], axis=0) for each in outcomes]
+    variances = [each.expected_errors**2 for each in outcomes]
+    for name in (name for name, sides in conditions.systematics.items() if sides[0].response):
+        shifts, noises = np.zeros((2, len(outcomes), count))
+        for n, (outcome, own) in enumerate(zip(outcomes, bins, strict=True)):
+            spectrum = outcome.multiplicity or outcome.events
+            shifts[n, own] = abs(quotient(spectrum.shifts.get(name, 0), spectrum.values))
+            noises[n, own] = abs(quotient(spectrum.shift_errors.get(name, 0), spectrum.values))
+        is_shown = shifts > ROUNDING
+        least_shown = np.min(shifts, axis=0, where=is_shown, initial=np.inf)
+        hidden = np.where(~is_shown & (least_shown < noises), least_shown, 0)
+        variances = [each + hidden[n, bins[n]] ** 2 for n, each in enumerate(variances)]
+    return [np.sqrt(each) for each in variances]
+
+
 def best_of(
     outcomes: Mapping[str, Outcome],
     conversion: Conversion,
@@ -61,8 +95,8 @@ def best_of(
             notes += (f"Left out for failing the verdict on the data: {', '.join(left_out)}.",)
             outcomes = {method: outcome for method, outcome in outcomes.items() if method not in failing}
     bins = [conversion.rows(outcome.events.binning) for outcome in outcomes.values()]
-    expected_errors = [outcome.expected_errors for outcome in outcomes.values()]
-    rows = dict(zip(outcomes, served_rows(bins, expected_errors, len(truth)), strict=True))
+    errors = _compared_errors(list(outcomes.values()), bins, len(truth), conditions)
+    rows = dict(zip(outcomes, served_rows(bins, errors, len(truth)), strict=True))
     served_bins = np.concatenate([own[served] for own, served in zip(bins, rows.values(), strict=True)])
     rows, order = {method: served for method, served in rows.items() if len(served)}, np.argsort(served_bins)
     unreported = unreported_bins(truth, has_events, truth.select(served_bins), report)

@@ -12,6 +12,7 @@ from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats, Mask
 from ...model.binning import Binning
 from ...model.quantity import unit_per
+from .shifts import with_noisy_shifts_kept
 
 
 def has_all_events(entries: Binning, unfolded_events: Binning, lacking_events: Binning | None) -> Mask:
@@ -44,7 +45,8 @@ def multiplicity(entries: Spectrum, events: Spectrum) -> Spectrum:
         means=entries.means,
         densities={binning.names[axis]: True for axis in own},
     )
-    return with_removed(quotient, {name: _noise_in(quotient, name) for name in smoothed_names(quotient)})
+    removed = {name: _noise_in(quotient, name) for name in smoothed_names(quotient)}
+    return with_noisy_shifts_kept(with_removed(quotient, removed))
 
 
 def _noise_in(ratio: Spectrum, name: str) -> Floats:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...fill.slices import NOISE_GROUPS
-from ...measure.binned.smoothing import smoothed
+from ...measure.binned.smoothing import smallest_common_shift, smoothed
 from ...measure.spectra.covariances import dense
 from ...measure.spectra.entry_covariance import EntrySource
-from ...measure.spectra.shift_noise import ShiftNoise
+from ...measure.spectra.shift_noise import ShiftNoise, smoothed_names, unsmoothed
+from ...measure.spectra.spectrum import Spectrum
 from ...measure.spectra.variations import ROUNDING, normalised_as, side_weights
 from ...model.arrays import Floats, effective_events, quotient
 from ...model.matrices import Matrix
@@ -101,3 +102,16 @@ def _smoothed(setup: Setup, estimate: Estimate, changes: Floats, noise: Floats) 
     # Two sides have mostly one shape, in the ratio of their steps. What is left of them is mostly noise.
     combinations = np.linalg.eigh((changes / precisions) @ (changes / precisions).T).eigenvectors
     return np.asarray(combinations @ [smooth(weights) for weights in combinations.T])
+
+
+def with_noisy_shifts_kept(spectrum: Spectrum) -> Spectrum:
+    """A copy in which a shift stays as it came, noise and all, if that noise could hide a whole error.
+
+    A projection sets the simulation's statistics apart, and so keeps none.
+    """
+    rows, hidden = np.flatnonzero(spectrum.values), []
+    for name in smoothed_names(spectrum) if len(rows) and not spectrum.apart else ():
+        samples = spectrum.shift_noise[name].samples[rows] / abs(spectrum.values[rows, None])
+        if smallest_common_shift(samples) > spectrum.median_relative_error:
+            hidden.append(name)
+    return unsmoothed(spectrum, hidden)

@@ -46,7 +46,7 @@ def of_backgrounds(
     """The sum of all, nominal or under a variation."""
     names = weighting.analysis.named("background")
     parts = [tally_of(weighting.summed([name], *key, variation=label)) for name in names]
-    scales = [weighting.background_scale(name, side or Variation()) for name in names]
+    scales = [weighting.background_scale(name, label, side or Variation()) for name in names]
     return Tally.joined([NOTHING, *parts], [1.0, *scales])
 
 

@@ -28,6 +28,7 @@ class Conditions:
         current: None if it is not known.
         systematics: Each one's variations, without their functions of events.
         is_projection: Whether the data are those that the simulation expects.
+        is_recorded: Whether they are real, as they have no truth.
         data_set: The same for every spectrum that is measured from these data.
         accepted: The names of the findings that the user has overruled.
     """
@@ -38,6 +39,7 @@ class Conditions:
     current: Current | None = "neutral"
     systematics: Mapping[str, Sequence[Variation]] = field(default_factory=dict)
     is_projection: bool = False
+    is_recorded: bool = False
     data_set: str = ""
     accepted: frozenset[str] = frozenset()
 
@@ -75,6 +77,7 @@ def conditions_of(weighting: Weighting, name: str) -> Conditions:
         current=_current(run, name),
         systematics=systematics,
         is_projection=run.analysis.projection is not None,
+        is_recorded=run.has_real_data,
         data_set=data_set(run),
         accepted=frozenset(finding.name for finding in run.accepted),
     )

@@ -119,7 +119,7 @@ def _control(weighting: Weighting, name: str, key: tuple[str, ...], without: str
         if len(layers := [part for part in parts if part is not None]) < len(parts):
             return None
         scales = np.array(
-            [variation.luminosity, *(weighting.background_scale(b, variation) for b in backgrounds)]
+            [variation.luminosity, *(weighting.background_scale(b, label, variation) for b in backgrounds)]
         )
         absolute = weighting.is_absolute and weighting.run.records_of(signal)[0].cross_section is not None
         if not absolute and (total := layers[0][0].sum()):

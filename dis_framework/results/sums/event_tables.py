@@ -81,7 +81,7 @@ class EventTables:
         events = {}
         for name, table in self._backgrounds.items():
             reco, selected, weights = _measured(table, label)
-            scale = self.weighting.background_scale(name, variation)
+            scale = self.weighting.background_scale(name, label, variation)
             events[name] = BackgroundEvents(reco[selected], scale * weights[selected])
         return events
 
@@ -123,13 +123,8 @@ class EventTables:
     def alternative(self, samples: Sequence[str]) -> EventProblem:
         """The same data with another generator's simulation."""
         variation = Variation(response=samples)
-        backgrounds = {
-            name: events._replace(weights=events.weights * self.weighting.background_scale(name, variation))
-            for name, events in self.problem.backgrounds.items()
-        }
-        return other_simulation(
-            replace(self.problem, backgrounds=backgrounds), *self._arrays(self.table(samples))
-        )
+        problem = replace(self.problem, backgrounds=self.backgrounds(NOMINAL, variation))
+        return other_simulation(problem, *self._arrays(self.table(samples)))
 
 
 def _measured(table: Table, label: str) -> tuple[Any, ...]:

@@ -33,5 +33,5 @@ def grouped_sums(weighting: Weighting, level: Level, bins: Bins, label: str, var
     signal = variation.response or analysis.named("simulation")
     backgrounds = np.zeros((len(bins.reco) + 3, NOISE_GROUPS))
     for name in analysis.named("background"):
-        backgrounds += weighting.background_scale(name, variation) * by_group([name], level[1])
+        backgrounds += weighting.background_scale(name, label, variation) * by_group([name], level[1])
     return Grouped(by_group(signal, level[1]), by_group(signal, TRUTH), backgrounds)

@@ -118,7 +118,7 @@ def simulation_of(
     backgrounds = {}
     for name in analysis.named("background"):
         cells = cells_of(summed([name], "counts"), bins)
-        scale = weighting.background_scale(name, variation)
+        scale = weighting.background_scale(name, label, variation)
         backgrounds[name] = cells._replace(sums=cells.sums * [[scale], [scale**2]])
     return Simulation(cells_of(signal, bins), positions, backgrounds)
 

@@ -70,7 +70,7 @@ class ModulationSums:
             self._table(samples, TRUTH, "bins", label=label),
             [
                 self._table([name], method, "rows", label=label).times(
-                    self.weighting.background_scale(name, variation)
+                    self.weighting.background_scale(name, label, variation)
                 )
                 for name in analysis.named("background")
             ],

@@ -45,7 +45,7 @@ def fit(sums: Stitching, label: str, variation: Variation) -> Normalisation:
     free += [_predicted(sums, [name], label) for name in names]
     others = [name for name in analysis.named("background") if name not in names]
     fixed = [_predicted(sums, [name], label) for name in others]
-    scales = [sums.background_scale(name, variation) for name in others]
+    scales = [sums.background_scale(name, label, variation) for name in others]
 
     matrix = np.column_stack([process.values for process in free])
     _require_solvable(names, matrix, data.values)

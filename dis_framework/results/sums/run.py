@@ -35,7 +35,7 @@ class Finding(NamedTuple):
 class Test(NamedTuple):
     """One test of the data against the simulation. Its effect is worked out only if it is significant."""
 
-    check: str  # "balances", "inputs" or "methods"
+    check: str  # "balances", "inputs", "methods" or "refolding"
     subject: str
     p_value: float  # with the trials of its check
     effect: float = 0.0  # the largest move of a reported bin, in errors
@@ -229,6 +229,11 @@ class RunRecord:
     def observed_records(self) -> list[SliceRecord]:
         """The slices of the data, or of the simulation that stands in for them."""
         return self.with_role("data") or self.with_role("simulation")
+
+    @property
+    def has_real_data(self) -> bool:
+        """Whether any data lack a truth, and so are not known to be simulated."""
+        return not all(record.has_truth for record in self.with_role("data"))
 
     @property
     def q2_ranges(self) -> dict[str, tuple[float, float]]:

@@ -18,8 +18,9 @@ from ...fill.sparse import SparseHist
 from ...model.arrays import Floats, Integers
 from ...model.errors import InputError
 from ...plugin.systematic import Variation
+from .polarisations import spin_states_of
 from .run import RunRecord, SliceRecord
-from .spin_states import SpinStates, spin_states_of
+from .spin_states import SpinStates
 
 
 def _coverage(records: Sequence[SliceRecord], luminosities: Sequence[float]) -> list[Floats]:
@@ -167,7 +168,7 @@ class Stitching:
             return False
         return self.luminosity is None or first.cross_section is None
 
-    def background_scale(self, name: str, variation: Variation) -> float:
+    def background_scale(self, name: str, label: str, variation: Variation) -> float:
         """The factor on a background under a variation. An error of the luminosity cancels for data."""
         luminosity = 1.0 if self.analysis.samples[name].is_recorded else variation.luminosity
         return luminosity * variation.scales.get(name, 1.0)

@@ -6,7 +6,7 @@ from functools import cached_property
 from ...config.backgrounds import normalised
 from ...fill.slices import MAIN, NOMINAL
 from ...model.arrays import Floats
-from ...plugin.systematic import Variation, side_labels
+from ...plugin.systematic import Variation
 from .normalisation import Normalisation, fit
 from .run import SliceRecord
 from .stitching import Stitching
@@ -32,15 +32,10 @@ class Weighting(Stitching):
             return slices
         return [(record, factors * self.normalisation.factors[samples[0]]) for record, factors in slices]
 
-    def background_scale(self, name: str, variation: Variation) -> float:
+    def background_scale(self, name: str, label: str, variation: Variation) -> float:
         """The factor on a background's `summed` under a variation. In a control region it is fitted again."""
         if name not in normalised(self.analysis):
-            return super().background_scale(name, variation)
-        refitted = fit(self.unfitted, self._label_of(variation), variation)
+            return super().background_scale(name, label, variation)
+        refitted = fit(self.unfitted, label, variation)
         # `scales` come on top, as the error of the step from the control region to the selection.
         return variation.scales.get(name, 1.0) * refitted.factors[name] / self.normalisation.factors[name]
-
-    def _label_of(self, variation: Variation) -> str:
-        """Under which its sums are kept. One that is not the run's has only the nominal sums."""
-        sides = (side for entry in self.run.variations.items() for side in side_labels(*entry).items())
-        return next((label for label, side in sides if side is variation), NOMINAL)

@@ -23,6 +23,7 @@ NOMINAL = np.array([100.0, -200.0])
         ([[3, -1]], [3, -1]),
         ([[3, -1], [-1, 5]], [2, -3]),
         ([[3, 1], [-1, 5]], [2, -2]),  # opposite in one bin is enough
+        ([[5, 0.1], [4, -0.1]], [5, 0.1]),  # but not if the two would cancel wherever they matter
         ([[3, -1], [0, 0]], [3, -1]),
         ([[0, 0], [3, -1]], [-3, 1]),
         ([[3, 1], [-1e-9, -1e-9]], [3, 1]),  # the fit's rounding is no other side

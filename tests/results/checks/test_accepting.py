@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bead_cases import U, beads, with_beads
 from species_cases import P, hadron_events
 from typer.testing import CliRunner
 
@@ -41,11 +42,20 @@ def cases():
     def with_data(events):
         return {"samples": samples | {"data": {"role": "data", "events": events}}}
 
+    holed = with_beads(2000, 2)
+    seen = holed.measured.particles
+    sums = {name: holed.measured[name] for name in ("hfs_sigma", "hfs_pt")}
+    holed = holed.with_columns(particles=seen[abs(seen.u - 0.4) > 0.05], **sums)
     brighter = data.with_columns(lepton_energy=1.08 * data.measured["lepton_energy"])
     return {
         "balances": with_data(data.with_columns(hfs_sigma=0.85 * data.measured["hfs_sigma"])),
         "inputs": with_data(data[data.measured["lepton_phi"] > -2]),
         "methods": with_data(brighter) | {"methods": ["el", "da"]},
+        "refolding": {  # only the data's beads are lost in a range of u, which no event's input shows
+            "samples": {"mc": {"events": with_beads(4000, 1)}, "data": {"role": "data", "events": holed}},
+            "collections": {"bead": beads},
+            "measurements": {"x": {"per": "bead", "truth": {"u": U}}},
+        },
         "copies": {"samples": samples | {"data": {"role": "data", "events": mc}}},
         "generator_cut": {"samples": {"mc": unstated["mc"]}, "phase_space": {"q2": {"min": 300}}},
         "luminosity": {"samples": samples | {"data": samples["data"] | {"luminosity": 2.5}}},

@@ -127,7 +127,7 @@ def test_a_wrong_luminosity_is_refused_or_named(describe, events):
         measure(describe, events, data, luminosity=25)
     real = replace(as_data(data), origin=disfw.Origin(q2_range=data.origin.q2_range))
     with pytest.raises(disfw.InputError, match="times the simulation; give the luminosity in pb⁻¹"):
-        measure(describe, events, real, luminosity=own / 1000)
+        measure(describe, events, real, luminosity=own / 10)
     assert "times the simulation" in repr(measure(describe, events, real, luminosity=own / 3))
     assert "Caution" not in repr(measure(describe, events, real, luminosity=own))
 

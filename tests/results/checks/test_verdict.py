@@ -127,3 +127,24 @@ def test_the_verdict_is_stored_without_its_tables(events, tmp_path):
     loaded = disfw.load_result(tmp_path / "result.npz")
     assert loaded.verdict == result.verdict
     assert not {"balances", "inputs", "slopes"} & loaded.sums["mc"].keys()
+
+
+def test_a_dead_region_that_only_the_simulation_has(events):
+    mc = simulated(150_000, 1)
+    is_dead = abs(mc.measured["lepton_phi"] - 1.4) < 0.36
+    mc = mc.with_columns(lepton_energy=np.where(is_dead, np.nan, mc.measured["lepton_energy"]))
+    findings, _ = stopped(analysis(None, samples={"mc": {"events": mc}, "data": recorded(events)}))
+    assert "azimuth, with no simulated events from 1.05 to 1.75" in findings["inputs"]
+
+
+def test_a_loss_in_hadrons_that_the_method_does_not_read_still_stops(events):
+    data = recorded(events, abs(events.measured["hfs_pt"] - 19) > 1.5)
+    findings, _ = stopped(analysis(data, methods=["el"]))
+    assert "hadronic pT" in findings["inputs"]
+
+
+def test_a_method_that_cannot_be_unfolded_hides_no_other_from_the_verdict(events):
+    methods = ["isigma", {"method": "da", "selection": {"lepton_energy": {"min": 1e4}}}]
+    data = recorded(events, abs(events.measured["lepton_phi"] - 1.4) > 0.35)
+    findings, _ = stopped(analysis(data, methods=methods))
+    assert "azimuth" in findings["inputs"]

@@ -1,5 +1,6 @@
 """Step 7, from two methods whose errors come from the same random numbers."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,7 @@ from step_cases import counts
 import dis_framework as disfw
 from dis_framework.measure.binned.purity import BinQuality
 from dis_framework.measure.spectra.derivation import linear
+from dis_framework.measure.spectra.shift_noise import ShiftNoise
 from dis_framework.results.steps.best import best_of, served_rows
 from dis_framework.results.steps.cross_sections import Conversion
 from dis_framework.results.sums.conditions import Conditions
@@ -76,3 +78,35 @@ def test_best_has_each_bin_from_its_method_and_the_covariance_between_them():
     )
     assert best.events.unreported == BINS.select([4])
     assert "Reported by no method" in best.notes[0]
+
+
+def methods_of_best(systematics=(), **outcomes):
+    for name, own in outcomes.items():
+        plain = {"multiplicity": None, "asymmetries": {}, "g1": None, "reported": np.ones(5, bool)}
+        outcomes[name] = SimpleNamespace(quality=BinQuality(*np.ones((3, 5))), **plain | own)
+    conditions = Conditions(disfw.Beams(27.5, 920), systematics=dict(systematics))
+    return set(best_of(outcomes, Conversion(BINS, BINS.centres), conditions, np.ones(5, bool), {}).methods)
+
+
+def with_error(error, **attributes):
+    return counts(BINS, np.ones(5), error**2 * np.eye(5), **attributes)
+
+
+def test_asymmetries_choose_by_their_own_errors():
+    def outcome(of_counts, of_amplitude):
+        own = {"events": with_error(of_counts), "asymmetries": {"LL": with_error(of_amplitude)}}
+        return own | {"expected_errors": np.full(5, of_counts)}
+
+    assert methods_of_best(el=outcome(0.01, 0.3), da=outcome(0.02, 0.1)) == {"da"}
+
+
+def test_no_method_wins_by_hiding_a_generators_shift_in_its_noise():
+    def outcome(error, shift, noise):
+        events = with_error(error, shifts={"g": np.full(5, shift)})
+        samples = ShiftNoise(np.full((5, 16), noise / 4), np.zeros((5, 3)))
+        expected = np.full(5, np.hypot(error, shift))
+        return {"events": replace(events, shift_noise={"g": samples}), "expected_errors": expected}
+
+    generator, showing = {"g": [disfw.Variation(response=["other"])]}, outcome(0.005, 0.01, 0.003)
+    assert methods_of_best(generator, el=outcome(0.008, 0, 0.05), kf=showing) == {"kf"}
+    assert methods_of_best(generator, el=outcome(0.008, 0, 0.001), kf=showing) == {"el"}

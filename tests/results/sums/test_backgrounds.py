@@ -129,6 +129,8 @@ def test_a_factor_is_fitted_and_applied_whatever_the_signals_normalisation(signa
         "normalisation of php:up": by_hand() * (1 + error / factor),
     }.items():
         assert subtracted(result, "php", label)[0] == pytest.approx(expected)
+    side = result.task("m").conditions.systematics["energy"][0]  # a copy, as asymmetries take it
+    assert result.weighting.background_scale("php", "energy:up", side) != 1
     assert result.controls("isigma")["q2"].backgrounds["php"].sum(flow=True).value == pytest.approx(by_hand())
     assert EventTables(result.weighting, "u").problem.backgrounds["php"].weights.sum() == pytest.approx(
         by_hand()

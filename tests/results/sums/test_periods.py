@@ -63,7 +63,8 @@ def test_the_prediction_is_the_sum_of_luminosity_times_visible_cross_section(per
         samples[f"mc-{n}"] = {"events": events, "period": n}
         samples[f"data-{n}"] = data(simulated(3000, 20 + n), luminosity=luminosity, period=n)
         expected += luminosity * count(events) / luminosity_of(events)
-    assert selected(run(samples, measurements={}), "simulation") == pytest.approx(expected)
+    result = run(samples, measurements={}, accept=["luminosity"])  # those are not the data's own
+    assert selected(result, "simulation") == pytest.approx(expected)
 
 
 def test_slices_are_stitched_within_their_period():

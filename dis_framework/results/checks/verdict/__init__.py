@@ -11,6 +11,7 @@ from ...sums.run import Finding, Test
 from .balances import of_balances
 from .inputs import BALANCE_LABELS, of_inputs
 from .methods import of_methods
+from .refolding import of_refolding
 from .tables import Tables
 
 REMEDIES = {
@@ -18,6 +19,8 @@ REMEDIES = {
     "inputs": "if the data were stored with a cut or have a dead region, cut it away in the selection too; "
     "else give corrections, or simulate what is missing",
     "methods": "look at the control plots, and calibrate or add the systematic that is missing",
+    "refolding": "look at the measured bins in the control plots, and correct the simulation, add the "
+    "systematic or the background that is missing, or split the bins in which the data's shape differs",
 }
 MISFIT = "the calibration"  # the subject of the one test that needs no effect to stop
 UNJUDGED = "With no binned measurement, its effect cannot be judged; add one in the same quantities"
@@ -35,6 +38,8 @@ def verdict(result: EvaluatedRun) -> tuple[list[Test], list[Finding]]:
     tests += of_methods(result, {level for test in tests for level in test.blames})
     if (calibration := result.calibration) is not None and calibration.fits_poorly:
         tests.append(Test("balances", MISFIT, calibration.p_value, stops=True, detail=calibration.misfit))
+    if not any(test.stops for test in tests):  # which would explain a poor fit
+        tests += of_refolding(tables)
 
     remedies = dict(REMEDIES)
     if modes_of(result.analysis.corrections):

@@ -1,6 +1,6 @@
 """How far a change of the simulation would move the reported bins, in units of their errors."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -73,9 +73,10 @@ class Sensitivity:
         """The moves if each selected event counted 1 + `excess` times, by its place in an input.
 
         For the standard inputs that is a loss or a gain. For a method's further ones the truth follows.
+        In hadrons that the method does not read, only a loss counts.
         """
 
-        def change(side: str, binning: Binning) -> Floats | None:
+        def change(side: str, binning: Binning, excess: Floats = excess) -> Floats | None:
             if (sums := of_signal(self.result.weighting, "inputs", name, side, *self.level)) is None:
                 return None
             by_place = excess @ matrix_of(sums)
@@ -83,7 +84,9 @@ class Sensitivity:
             return summed(flat_indices(binning, filled), by_place[filled], len(binning) + 3)[:, None]
 
         setup, (reco, truth) = self._setup, self._setup.sums.bins
-        if (measured := change("measured", reco)) is None:  # the method does not read it
+        if (lost := change("unread", reco, excess.clip(max=0))) is not None:
+            return self._of_rows(lost)[:, 0]
+        if (measured := change("measured", reco)) is None:  # it is another method's
             return np.zeros(len(self.outcome.expected_errors))
         moves = self._of_rows(measured)
         if (true := change("true", truth)) is not None:
@@ -107,16 +110,11 @@ def moved_too_far(effects: Mapping[Level, Effect]) -> tuple[Level, ...]:
     return tuple(level for level, effect in effects.items() if effect.errors > max(1, least[level[0]].errors))
 
 
-def outcomes_of(result: EvaluatedRun) -> Iterator[tuple[str, dict[str, Outcome]]]:
-    """By measurement and method. One that cannot be unfolded says so when it is asked for."""
+def outcomes_of(result: EvaluatedRun) -> dict[Level, Outcome]:
+    """Each that can be unfolded. Any other says so when it is asked for, and must not hide these."""
+    outcomes = {}
     for name in result.analysis.measurements:
-        with suppress(InputError):
-            yield name, result.outcomes(name)
-
-
-def sensitivities(result: EvaluatedRun) -> list[Sensitivity]:
-    return [
-        Sensitivity(result, (name, method), outcome)
-        for name, outcomes in outcomes_of(result)
-        for method, outcome in outcomes.items()
-    ]
+        for method in result.analysis.methods_of(name):
+            with suppress(InputError):
+                outcomes[name, method] = result[name, method]
+    return outcomes

@@ -34,7 +34,10 @@ def of_inputs(tables: Tables, left_out: Container[str]) -> Iterator[Test]:
         effects = {s.level: s.largest(s.of_input(name, differs.excess)) for s in tables.sensitivities}
         effect = max(effects.values(), default=Effect())
         where = _range(name, differs.worst, weighting.run.beams.e0)
-        detail = f"the data differ from the simulation in {label}, by {differs.worst_excess:+.0%} {where}"
+        size = (
+            f"by {differs.worst_excess:+.0%}" if differs.worst_excess < np.inf else "with no simulated events"
+        )
+        detail = f"the data differ from the simulation in {label}, {size} {where}"
         stops = effect.errors > 1 or tables.is_unjudged
         yield Test("inputs", label, p_value, *effect, stops, detail, moved_too_far(effects))
 

@@ -8,6 +8,8 @@ from scipy.special import ndtr
 from ....fill.slices import Level
 from ....measure.agreement import SIGNIFICANT
 from ...evaluated import EvaluatedRun
+from ...outcome import Outcome
+from ...steps.best import leading_of
 from ...sums.run import Test
 from .effects import Effect, outcomes_of
 
@@ -17,10 +19,13 @@ def of_methods(result: EvaluatedRun, blamed: Collection[Level]) -> Iterator[Test
 
     Unless one of the two is `blamed` already, the one that a third method outvotes is.
     """
-    methods = {name: list(outcomes) for name, outcomes in outcomes_of(result) if len(outcomes) > 1}
+    by_measurement: dict[str, dict[str, Outcome]] = {}
+    for (name, method), outcome in outcomes_of(result).items():
+        by_measurement.setdefault(name, {})[method] = outcome
+    methods = {name: outcomes for name, outcomes in by_measurement.items() if len(outcomes) > 1}
     trials = sum(len(own) - 1 for own in methods.values())
     for name, own in methods.items():
-        leading = result.leading_method(name)
+        leading = leading_of(own, result.task(name).failing)
         tests = {
             method: _compared(result, name, method, leading, trials) for method in own if method != leading
         }

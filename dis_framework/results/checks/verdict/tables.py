@@ -13,7 +13,7 @@ from ....measure.agreement.physics import physics_weights
 from ....model.arrays import Floats, quotient
 from ...evaluated import EvaluatedRun
 from ...sums import agreement as sums
-from .effects import Sensitivity, sensitivities
+from .effects import Sensitivity, outcomes_of
 
 LARGEST_FACTOR = 4  # beyond which a change of first order means nothing
 
@@ -66,7 +66,7 @@ class Tables:
 
     @cached_property
     def sensitivities(self) -> list[Sensitivity]:
-        return sensitivities(self.result)
+        return [Sensitivity(self.result, *each) for each in outcomes_of(self.result).items()]
 
     @property
     def is_unjudged(self) -> bool:

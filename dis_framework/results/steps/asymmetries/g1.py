@@ -13,17 +13,25 @@ from ....config.measurement import Measurement
 from ....measure.binned.amplitudes import ratio
 from ....measure.spectra.spectrum import Spectrum
 from ....model.arrays import Floats
+from ....model.errors import InputError
 from ....physics.structure import gamma_squared
 from ....physics.theory import Prediction
 from .spectra import Asymmetries
 
 
-def with_a1_and_g1(asymmetries: Asymmetries, settings: Measurement, theory: Prediction) -> Asymmetries:
-    """With A₁ in the place of "LL", and with g₁ if events are counted."""
+def with_a1_and_g1(
+    asymmetries: Asymmetries, settings: Measurement, theory: Prediction, is_recorded: bool
+) -> Asymmetries:
+    """With A₁ in the place of "LL", and with g₁ if events are counted. Simulated data may have R = 0."""
     name = next(each.name for each in settings.modulations if each.is_double_spin)
     f2, r = _f2_and_r(asymmetries.amplitudes[name], theory)
     is_known = np.isfinite(f2 * r)
     f2, r = (np.where(is_known, each, 0) for each in (f2, r))
+    if is_recorded and is_known.any() and not r.any():
+        raise InputError(
+            f"{theory.name} has R = 0, with which A₁ of real data would be up to a quarter too low. Under "
+            '[cross_section] choose a model that has F_L, such as "herapdf2.0", or leave out depolarisation'
+        )
     a1 = _a1(asymmetries.amplitudes[name], r)
     return asymmetries._replace(
         amplitudes=asymmetries.amplitudes | {name: a1},
