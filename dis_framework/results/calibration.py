@@ -21,7 +21,7 @@ from ..measure.agreement.curves import Curves
 from ..measure.agreement.freedoms import FREEDOMS
 from ..model.arrays import Floats, summed
 
-POOR_FIT = 1.5  # χ² per bin. With enough events a smaller excess is significant too, but harmless.
+MAX_CHI2_PER_BIN = 1.5  # with enough events a smaller excess is significant too, but harmless.
 MISFIT_REMEDY = (
     "more differs than scales, smearing and the lepton's angle; "
     "look in the control plots for a cut, noise, a background or a dead region"
@@ -57,7 +57,7 @@ class Calibration(NamedTuple):
 
     @property
     def fits_poorly(self) -> bool:
-        return self.p_value < SIGNIFICANT and self.after > POOR_FIT * self.ndf
+        return self.p_value < SIGNIFICANT and self.after > MAX_CHI2_PER_BIN * self.ndf
 
     @property
     def misfit(self) -> str:

@@ -7,6 +7,7 @@ from ..config.analysis import Analysis
 from ..config.corrections import Correction, modes_of
 from ..model.errors import InputError
 from .calibration import MISFIT_REMEDY, Calibration
+from .sums.run import Finding
 
 
 def calibration_statements(analysis: Analysis, calibration: Calibration | None) -> list[str]:
@@ -58,7 +59,7 @@ class Calibrated:
     def required_to_fit(self) -> Self:
         """Itself, unless the misfit stops it."""
         if self.misfit and "balances" not in self.analysis.accept:
-            raise InputError(f'{self.misfit}. To go on all the same, set accept = ["balances"]')
+            raise InputError(Finding("balances", self.misfit).with_way_out)
         return self
 
     def __repr__(self) -> str:

@@ -91,10 +91,7 @@ class EvaluatedRun(RunRecord):
         if self.is_refused:
             error = FailedCheck(next(message for name, message in findings if name not in ACCEPTABLE))
         else:
-            lines = [
-                f'{message}. To go on all the same, set accept = ["{name}"]' for name, message in findings
-            ]
-            error = FailedCheck("\n".join(lines))
+            error = FailedCheck("\n".join(finding.with_way_out for finding in findings))
         error.result = self
         raise error
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,8 @@ from .outcome import BEST, Best, Outcome, Prior
 from .steps.asymmetries.g1 import with_a1_and_g1
 from .steps.asymmetries.spectra import Asymmetries, asymmetries_of
 from .steps.best import best_of
-from .steps.choice import Choice, choose_bins, unreported_bins
-from .steps.cross_sections import Conversion, CrossSections, cross_sections
+from .steps.choice import choose_bins, unreported_bins
+from .steps.cross_sections import Conversion, cross_sections
 from .steps.inputs import Data, Setup, expected_data, inputs_of, observed_data, set_up
 from .steps.ratios import has_all_events, multiplicity
 from .steps.shifts import with_noisy_shifts_kept
@@ -80,70 +80,82 @@ class Counted(NamedTuple):
 
 def evaluate(task: Task, methods: Sequence[str], known: Outcomes) -> Outcomes:
     """A measurement by some methods, which may end with BEST. Those in `known` are not worked out again."""
-
-    def count(task: Task, setup: Setup, data: Data) -> Counted:
-        # The errors that are expected need no refit, since their data leave no residuals.
-        refit = task.options.refit_variations and (task.conditions.is_projection or not data.is_expected)
-        estimate = estimate_of(setup, data, task.options._replace(refit_variations=refit))  # 2. unfolding
-        sources = error_sources(setup, data, estimate)  # 3. uncertainties
-        return Counted(estimate, sources, *_in_own_bins(task, setup, estimate, sources))
-
     outcomes = dict(known)
     for method in (method for method in methods if method not in (*known, BEST)):
         with about(f"measurement {task.name} by {method}"):
-            # 1. inputs, for the entries and for the events that a multiplicity is divided by
-            setups = [(each, set_up(each.sums[method])) for each in (task, task.events) if each is not None]
-
-            # 2 and 3, on the data that the simulation expects, and then on those that were observed
-            entries, *events = (count(each, setup, expected_data(setup)) for each, setup in setups)
-            expected_errors = _relative_errors(task, entries, events)
-            if not task.conditions.is_projection:
-                del entries  # a large unfolding fills much of the memory
-                entries, *events = (count(each, setup, observed_data(setup)) for each, setup in setups)
-            asymmetries = _asymmetries(task, setups[0][1], entries)
-            entries = entries._replace(counts=asymmetries.counts)
-
-            # 4. the choice of bins
-            quality = _quality(setups[0][1])
-            tests = _further_tests(task, entries, events) | asymmetries.tests
-            choice = choose_bins(entries.counts.binning, task.settings, quality, expected_errors, tests)
-            if choice.why_none:
-                outcomes[method] = choice.why_none
-                continue
-            counts = entries.counts.select(choice.reported)
-            lacking = unreported_bins(
-                task.conversion.binning, task.has_events, counts.binning, task.settings.report_limits
-            )
-            counts = replace(counts, unreported=lacking)
-
-            # 5. cross sections
-            names = uncorrelated(task.conditions.systematics)
-            published = decorrelated(counts, names)
-            levels = cross_sections(published, task.conversion, task.conditions)
-
-            # 6. ratios, whose systematics are uncorrelated only once they have cancelled
-            ratio = decorrelated(multiplicity(counts, events[0].counts), names) if events else None
-
-            outcome = _outcome(
-                task, setups[0][1], entries, choice, published, levels, ratio, quality, expected_errors
-            )
-            outcomes[method] = _with_asymmetries(outcome, asymmetries, names)
+            outcomes[method] = _by_method(task, method)
 
     # 7. the best method in each bin
     if BEST in methods and BEST not in outcomes:
-        rivals = {method: outcomes[method] for method in methods if method != BEST}
-        reporting = {method: outcome for method, outcome in rivals.items() if isinstance(outcome, Outcome)}
+        reporting = {m: own for m in methods if isinstance(own := outcomes.get(m), Outcome)}
         outcomes[BEST] = "no method has a bin to report"
         if reporting:
+            limits = task.settings.report_limits
             outcomes[BEST] = best_of(
-                reporting,
-                task.conversion,
-                task.conditions,
-                task.has_events,
-                task.settings.report_limits,
-                task.failing,
+                reporting, task.conversion, task.conditions, task.has_events, limits, task.failing
             )
     return outcomes
+
+
+def _by_method(task: Task, method: str) -> Outcome | str:
+    """Steps 1 to 6, or why they leave no bin."""
+    # 1. inputs, for the entries and for the events that a multiplicity is divided by
+    setup = set_up(task.sums[method])
+    parts = [(task, setup), *([(task.events, set_up(task.events.sums[method]))] if task.events else [])]
+
+    # 2 and 3, on the data that the simulation expects, and then on those that were observed
+    entries, *events = (_counted(each, own, expected_data(own)) for each, own in parts)
+    expected_errors = _relative_errors(task, entries, events)
+    if not task.conditions.is_projection:
+        del entries  # a large unfolding fills much of the memory
+        entries, *events = (_counted(each, own, observed_data(own)) for each, own in parts)
+    asymmetries = _asymmetries(task, setup, entries)
+    unfolded = asymmetries.counts
+
+    # 4. the choice of bins
+    quality, tests = _quality(setup), _further_tests(task, entries, events) | asymmetries.tests
+    choice = choose_bins(unfolded.binning, task.settings, quality, expected_errors, tests)
+    if choice.why_none:
+        return choice.why_none
+    counts, limits = unfolded.select(choice.reported), task.settings.report_limits
+    lacking = unreported_bins(task.conversion.binning, task.has_events, counts.binning, limits)
+    counts = replace(counts, unreported=lacking)
+
+    def published(spectrum: Spectrum) -> Spectrum:
+        return decorrelated(spectrum, uncorrelated(task.conditions.systematics))
+
+    # 5. cross sections
+    published_counts = published(counts)
+    levels = cross_sections(published_counts, task.conversion, task.conditions)
+
+    # 6. ratios, whose systematics are uncorrelated only once they have cancelled
+    ratio = published(multiplicity(counts, events[0].counts)) if events else None
+
+    return Outcome(
+        events=published_counts,
+        **levels._asdict(),
+        multiplicity=ratio,
+        asymmetries={
+            name: published(a.select(choice.reported)) for name, a in asymmetries.amplitudes.items()
+        },
+        g1=asymmetries.g1 and published(asymmetries.g1.select(choice.reported)),
+        quality=quality,
+        reported=choice.reported,
+        expected_errors=expected_errors[choice.reported],
+        notes=(*_not_unfolded(task, unfolded), *task.conversion.notes, *choice.notes),
+        theory=task.conversion.theory,
+        corrections=task.conversion.description,
+        **_diagnostics(task, setup, entries),
+    )
+
+
+def _counted(task: Task, setup: Setup, data: Data) -> Counted:
+    """Steps 2 and 3."""
+    # The errors that are expected need no refit, since their data leave no residuals.
+    refit = task.options.refit_variations and (task.conditions.is_projection or not data.is_expected)
+    estimate = estimate_of(setup, data, task.options._replace(refit_variations=refit))
+    sources = error_sources(setup, data, estimate)
+    return Counted(estimate, sources, *_in_own_bins(task, setup, estimate, sources))
 
 
 def _asymmetries(task: Task, setup: Setup, counted: Counted) -> Asymmetries:
@@ -154,16 +166,8 @@ def _asymmetries(task: Task, setup: Setup, counted: Counted) -> Asymmetries:
         asymmetries = with_a1_and_g1(
             asymmetries, task.settings, task.spin_theory, task.conditions.is_recorded
         )
-    listed = {name: asymmetries.amplitudes[name] for name in task.settings.asymmetries}
-    return asymmetries._replace(amplitudes=listed)
-
-
-def _with_asymmetries(outcome: Outcome, asymmetries: Asymmetries, uncorrelated: Sequence[str]) -> Outcome:
-    def published(spectrum: Spectrum) -> Spectrum:
-        return decorrelated(spectrum.select(outcome.reported), uncorrelated)
-
-    amplitudes = {name: published(each) for name, each in asymmetries.amplitudes.items()}
-    return replace(outcome, asymmetries=amplitudes, g1=asymmetries.g1 and published(asymmetries.g1))
+    requested = {name: asymmetries.amplitudes[name] for name in task.settings.asymmetries}
+    return asymmetries._replace(amplitudes=requested)
 
 
 def _in_own_bins(
@@ -222,62 +226,37 @@ def _further_tests(task: Task, entries: Counted, events: Sequence[Counted]) -> d
     if task.events is not None:
         unfolded = events[0].counts.binning
         lacking = unreported_bins(task.events.conversion.binning, task.events.has_events, unfolded, {})
-        tests[f"{task.events.name} does not measure all their events"] = has_all_events(
-            binning, unfolded, lacking
-        )
+        reason = f"{task.events.name} does not measure all their events"
+        tests[reason] = has_all_events(binning, unfolded, lacking)
     return tests
 
 
-def _outcome(
-    task: Task,
-    setup: Setup,
-    counted: Counted,
-    choice: Choice,
-    counts: Spectrum,
-    levels: CrossSections,
-    ratio: Spectrum | None,
-    quality: BinQuality,
-    expected_errors: Floats,
-) -> Outcome:
-    """The finished record of one method."""
-    inputs, unfolded, problem = (
-        counted.estimate.inputs,
-        counted.estimate.unfolded,
-        counted.estimate.unfolded.problem,
-    )
-    notes = [*task.conversion.notes, *choice.notes]
+def _not_unfolded(task: Task, unfolded: Spectrum) -> list[str]:
+    """A note on the bins that hold events and could not be unfolded, if there are any."""
     is_lacking = task.has_events.copy()
-    is_lacking[task.conversion.rows(counted.counts.binning)] = False
-    if is_lacking.any():
-        text = f"Not unfolded, with under {MIN_COLUMN_EVENTS} effective events simulated and selected"
-        notes.insert(0, task.conversion.binning.note(text, np.flatnonzero(is_lacking) + 1))
-    priors = {}
+    is_lacking[task.conversion.rows(unfolded.binning)] = False
+    text = f"Not unfolded, with under {MIN_COLUMN_EVENTS} effective events simulated and selected"
+    return [task.conversion.binning.note(text, np.flatnonzero(is_lacking) + 1)] if is_lacking.any() else []
+
+
+def _diagnostics(task: Task, setup: Setup, counted: Counted) -> dict[str, Any]:
+    """The fields of an `Outcome` that show how it was unfolded."""
+    inputs, unfolded = counted.estimate.inputs, counted.estimate.unfolded
+    problem, priors, alternative = unfolded.problem, {}, None
     if "regularisation" in unfolded.covariances:
         priors["regularisation"] = Prior(problem.pilot[problem.regular], problem.doubt[problem.regular])
-    alternative = None
-    if setup.sums.alternative is not None:
+    if (other := setup.sums.alternative) is not None:
         reweight = task.options.reweight and not task.conditions.is_projection
-        alternative = inputs_of(
-            setup.layout, observed_data(setup), setup.sums.alternative, reweight=reweight
-        ).response
+        alternative = inputs_of(setup.layout, observed_data(setup), other, reweight=reweight).response
     has_one_entry = task.settings.counts_events and not setup.is_spread
-    return Outcome(
-        events=counts,
-        **levels._asdict(),
-        multiplicity=ratio,
-        quality=quality,
-        reported=choice.reported,
-        expected_errors=expected_errors[choice.reported],
-        notes=tuple(notes),
-        theory=task.conversion.theory,
-        corrections=task.conversion.description,
-        response=inputs.response,
-        measured=inputs.measured,
-        backgrounds=inputs.backgrounds,
-        alternative=alternative,
-        unfolding=task.options.unfolding,
-        unfolded=unfolded if has_one_entry else with_errors_of(unfolded, counted.sources),
-        merged=setup.layout.merged(setup.sums.whole or setup.sums.simulation.signal),
-        priors=priors,
-        is_spread=setup.is_spread,
-    )
+    return {
+        "response": inputs.response,
+        "measured": inputs.measured,
+        "backgrounds": inputs.backgrounds,
+        "alternative": alternative,
+        "unfolding": task.options.unfolding,
+        "unfolded": unfolded if has_one_entry else with_errors_of(unfolded, counted.sources),
+        "merged": setup.layout.merged(setup.sums.whole or setup.sums.simulation.signal),
+        "priors": priors,
+        "is_spread": setup.is_spread,
+    }

@@ -71,7 +71,7 @@ class Convention:
 
 
 def convention_of(analysis: Analysis, name: str, quantities: Mapping[str, Quantity]) -> Convention | None:
-    """That of a measurement's table, or None without one. A table that measures something else is refused."""
+    """The convention of a measurement's table, if it has one. A table of something else is refused."""
     settings = analysis.measurements[name]
     if (table := settings.published) is None:
         return None

@@ -26,10 +26,10 @@ class Studies:
 def studies_of(outcome: Outcome, seed: int) -> Studies:
     """Closure and bias, coverage for few bins, and the model dependence if there is a second generator."""
     response, (values, variances) = outcome.response, outcome.measured
-    between = (
+    off_diagonal = (
         outcome.unfolded.problem.compact_between(variances[response.rows]) if outcome.is_spread else None
     )
-    variance = variances.sum() + (0 if between is None else between.sum())
+    variance = variances.sum() + (0 if off_diagonal is None else off_diagonal.sum())
     studies = Studies(events=max(values.sum() ** 2 / variance, 1.0))
     setup = outcome.unfolding.method, outcome.unfolding.options, studies.events, seed
     try:

@@ -110,10 +110,11 @@ def checks_of_data(result: EvaluatedRun) -> list[str]:
 
 def stops(result: EvaluatedRun) -> list[str]:
     """The findings that stop the publication, each with its remedy."""
-    return [
-        f'{message[0].upper()}{message[1:]}. To go on all the same, set accept = ["{name}"].'
-        for name, message in result.open_findings
-    ]
+    return [_sentence(finding.with_way_out) for finding in result.open_findings]
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def cautions(result: EvaluatedRun, shown: Iterable[tuple[str, str]] | None = None) -> list[str]:
@@ -150,7 +151,7 @@ def notes(result: EvaluatedRun, name: str) -> list[str]:
             methods.setdefault(note, []).append(method)
     for (measurement, method), reason in result.unreported.items():
         if measurement == name:
-            methods.setdefault(f"{reason[0].upper()}{reason[1:]}.", []).append(method)
+            methods.setdefault(_sentence(reason), []).append(method)
     if result.outcomes(name) and result.leading(name) == BEST:
         methods |= {note: [BEST] for note in result[name, BEST].notes if note not in methods}
     if result.outcomes(name):
@@ -162,9 +163,9 @@ def notes(result: EvaluatedRun, name: str) -> list[str]:
 
 def _counted(result: EvaluatedRun, per: str) -> str:
     """A collection in its own words, if its plugin is at hand."""
-    listed = result.analysis.collections.get(per)
+    declared = result.analysis.collections.get(per)
     with suppress(InputError):
-        made = create("collection", listed.kind if listed else per, listed.options if listed else {})
+        made = create("collection", declared.kind if declared else per, declared.options if declared else {})
         if isinstance(made, Defined):
             return made.definition
     return f"{per}s"
@@ -290,8 +291,8 @@ def resolution_table(result: EvaluatedRun) -> Table:
 
 def _shortened(note: str) -> str:
     """A note without its long list of bins, which the report has."""
-    text, listed, bins = note.partition("): [")
-    return f"{text})." if listed and len(bins) > 60 else note
+    text, _, bins = note.partition("): [")
+    return f"{text})." if len(bins) > 60 else note
 
 
 def summary(result: EvaluatedRun) -> Summary:

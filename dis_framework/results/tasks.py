@@ -77,7 +77,5 @@ def task_of(
         spin_theory=analysis.cross_section.theory("neutral") if settings.measures_a1 else None,
         weight=label,
         unit=unit,
-        events=None
-        if settings.per_event is None
-        else task_of(weighting, settings.per_event, bins, products, name),
+        events=task_of(weighting, settings.per_event, bins, products, name) if settings.per_event else None,
     )

@@ -15,7 +15,7 @@ from ...fill.probes import PARAMETERS, STEPS, probes
 from ...fill.slices import NOMINAL
 from ...measure.agreement.balances import Regions
 from ...measure.agreement.cells import BALANCES, PLANE, Tally
-from ...measure.agreement.comparison import Simulated
+from ...measure.agreement.comparison import SimulatedTables
 from ...methods.corrections import Corrections
 from ...model.arrays import Floats, Integers
 from ...model.events import Events
@@ -70,7 +70,7 @@ class Draw:
             Balanced.of(events.measured, rows).cell,
         )
 
-    def tables(self, corrections: Corrections) -> Simulated:
+    def tables(self, corrections: Corrections) -> SimulatedTables:
         """Those of the events under some corrections."""
         sums = [np.zeros((2 + len(MOMENTS), size + 1)) for size in SIZES]  # with a first cell for none
         for block, events in self._blocks(len(self)):

@@ -12,7 +12,7 @@ import numpy as np
 from ...config.analysis import Analysis
 from ...fill.fillers.influence import Influence
 from ...measure.agreement.cells import Tally
-from ...measure.agreement.comparison import BalanceComparison, Observed
+from ...measure.agreement.comparison import BalanceComparison, ObservedTables
 from ...measure.agreement.curves import Curves, Fit
 from ...model.errors import about
 from ...results import calibration as outcome
@@ -70,7 +70,7 @@ def calibrate(plugins: Plugins, catalogue: Catalogue, dispatch: Dispatch, chunk_
     )
 
 
-def _solved(draw: Draw, data: Observed, background: Observed, analysis: Analysis) -> _Solution:
+def _solved(draw: Draw, data: ObservedTables, background: ObservedTables, analysis: Analysis) -> _Solution:
     """The fit with wide priors, and then with tight ones if the data do not speak against those."""
     search = Search(draw, data, background, analysis)
     wide = search.curves

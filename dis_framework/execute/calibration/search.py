@@ -4,7 +4,7 @@ import numpy as np
 
 from ...config.analysis import Analysis
 from ...measure.agreement.balances import Regions
-from ...measure.agreement.comparison import FEWEST_EVENTS, BalanceComparison, Observed
+from ...measure.agreement.comparison import FEWEST_EVENTS, BalanceComparison, ObservedTables
 from ...measure.agreement.curves import Curves, Fit, least_squares, without_noise
 from ...measure.agreement.physics import physics_weights
 from ...methods.corrections import Corrections, Ready
@@ -25,7 +25,9 @@ PINNED = 1e5  # per radian, the weight that holds the mean of the lepton's angle
 class Search:
     """Where the fit stands: its `parameters`, and the comparisons `before` any curve and `after` them."""
 
-    def __init__(self, draw: Draw, data: Observed, background: Observed, analysis: Analysis) -> None:
+    def __init__(
+        self, draw: Draw, data: ObservedTables, background: ObservedTables, analysis: Analysis
+    ) -> None:
         self._draw, self._observed, self._analysis = draw, (data, background), analysis
         self.before = self.after = self._compared(Corrections())
         self.curves = Curves.of(self.before.expected, draw.plan.beams.e0)

@@ -118,19 +118,20 @@ class Balances:
         """From the shape (regions, cells, columns) to (numbers, columns)."""
         return np.asarray(self.whitening @ changes).reshape(len(self.residuals), -1)
 
+    def _of_contents(self, contents: Floats) -> Floats:
+        return self._whitened(contents[:, :, None])[:, 0]
+
     def of_shape(self, tally: Tally) -> Floats:
         """The numbers of a simulation in place of ours. Ours gives zero, if it has the data's physics."""
-        return self._whitened((self.totals[:, None] * _shapes(self.regions.summed(tally)[0]))[:, :, None])[
-            :, 0
-        ]
+        return self._of_contents(self.totals[:, None] * _shapes(self.regions.summed(tally)[0]))
 
     def of_counts(self, tally: Tally) -> Floats:
         """The numbers of some events that are added to the prediction."""
-        return self._whitened(self.regions.summed(tally)[0][:, :, None])[:, 0]
+        return self._of_contents(self.regions.summed(tally)[0])
 
     def of_signal(self, tally: Tally) -> Floats:
         """The numbers of simulated events, scaled as ours are. Only differences of these have a meaning."""
-        return self._whitened((self._scales[:, None] * self.regions.summed(tally)[0])[:, :, None])[:, 0]
+        return self._of_contents(self._scales[:, None] * self.regions.summed(tally)[0])
 
     def of_slopes(self, slopes: Matrix) -> Floats:
         """The numbers of each column of a sparse matrix, whose rows are changes of the simulation's cells."""
@@ -150,7 +151,7 @@ def _shapes(contents: Floats) -> Floats:
     return quotient(contents, totals.clip(0))
 
 
-def worth(*tallies: Tally) -> float:
+def joint_effective_events(*tallies: Tally) -> float:
     """The number of unweighted events that would be as precise as the difference of these."""
     events = [effective_events(np.array([each.weights.sum(), each.squares.sum()])) for each in tallies]
     return float(1 / sum(1 / each for each in events)) if min(events) > 0 else 0.0

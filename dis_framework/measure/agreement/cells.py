@@ -65,7 +65,7 @@ class Tally(NamedTuple):
         return np.array([np.bincount(places, row, size) for row in self[1:]], dtype=np.float64)
 
 
-class Placed(NamedTuple):
+class SimulatedTally(NamedTuple):
     """A simulation's tally, with each cell's mean true coordinates in the kinematic plane."""
 
     tally: Tally

@@ -6,26 +6,26 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ...model.arrays import Floats
-from .balances import Balances, Regions, worth
-from .cells import Placed, Tally
+from .balances import Balances, Regions, joint_effective_events
+from .cells import SimulatedTally, Tally
 from .physics import with_physics
 
 RADIATION = 0.3  # how far the rate of radiation off the beam may differ, as part of the physics
 FEWEST_EVENTS = 100  # effective ones, below which nothing is compared
 
 
-class Observed(NamedTuple):
+class ObservedTables(NamedTuple):
     """The tables of data or of a background. Events with no lepton or no hadrons are not in `balances`."""
 
     plane: Tally
     balances: Tally
 
 
-class Simulated(NamedTuple):
+class SimulatedTables(NamedTuple):
     """The tables of a simulated signal."""
 
-    plane: Placed
-    balances: Placed
+    plane: SimulatedTally
+    balances: SimulatedTally
     radiative: Floats  # the share of each cell of `balances` in which the lepton beam has radiated
 
 
@@ -46,18 +46,18 @@ class BalanceComparison:
     @classmethod
     def of(
         cls,
-        data: Observed,
-        background: Observed,
-        simulated: Simulated,
+        data: ObservedTables,
+        background: ObservedTables,
+        simulated: SimulatedTables,
         physics: Floats,
         regions: Regions | None = None,
         exact: bool = False,
     ) -> Self | None:
         """None if too few events have both a lepton and hadrons. An `exact` simulation has no errors."""
         expected = with_physics(simulated.balances, physics)
-        if worth(data.balances, expected) < FEWEST_EVENTS:
+        if (events := joint_effective_events(data.balances, expected)) < FEWEST_EVENTS:
             return None
-        regions = regions or Regions.of(expected, worth(data.balances, expected))
+        regions = regions or Regions.of(expected, events)
         expected = expected._replace(squares=expected.squares * (not exact))
         balances = Balances.of(
             regions, data.balances, background.balances, expected, simulated.balances.tally

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from ...model.arrays import Floats
-from .cells import PLANE, PLANE_STEP, Placed, Tally, weight_per_event
+from .cells import PLANE, PLANE_STEP, SimulatedTally, Tally, weight_per_event
 
 SPACING = 0.8  # of the Gaussians, in ln y and ln Q². The cross section has no narrower structure.
 MOST_PER_AXIS = 9
@@ -33,7 +33,7 @@ def _terms(position: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]
     return terms, np.repeat(PRIOR_WIDTHS, [1, 2, 3, gaussians.shape[1]])
 
 
-def physics_weights(data: Tally, background: Tally, simulated: Placed) -> Floats:
+def physics_weights(data: Tally, background: Tally, simulated: SimulatedTally) -> Floats:
     """The weight at each node of the plane. All three are tallied by their measured place in it."""
     size = math.prod(PLANE)
     is_filled = simulated.tally.weights > 0
@@ -63,7 +63,7 @@ def physics_weights(data: Tally, background: Tally, simulated: Placed) -> Floats
     return np.asarray(scale * np.exp(_terms(nodes, low, high)[0] @ coefficients).reshape(PLANE))
 
 
-def with_physics(simulated: Placed, weights: Floats) -> Tally:
+def with_physics(simulated: SimulatedTally, weights: Floats) -> Tally:
     """Each cell times the weight at its mean true place."""
     logarithms = map_coordinates(np.log(weights), simulated.position, order=1, mode="nearest")
     return simulated.tally.times(np.exp(logarithms))

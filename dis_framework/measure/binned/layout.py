@@ -185,6 +185,11 @@ class Layout:
         return np.asarray(self.column_targets == np.arange(len(self.column_targets)))[1:-1]
 
     @cached_property
+    def kept_columns(self) -> Mask:
+        """The columns of the response: the unknowns, with the flow bins around them."""
+        return np.pad(self.unknowns, 1, constant_values=True)
+
+    @cached_property
     def _kept_rows(self) -> Mask:
         """The rows of the response. One dimension keeps its empty bins, so that it stays an axis."""
         return np.pad(self.measured_rows[1:-1] | (self.reco.ndim == 1), 1, constant_values=True)
@@ -214,10 +219,9 @@ class Layout:
     def column_map(self) -> Matrix:
         """The sparse matrix that sums true bins into the unknowns. One that is too sparse joins none."""
         targets, overflow = self.column_targets, len(self.truth) + 1
-        kept = np.pad(self.unknowns, 1, constant_values=True)
         is_part = (targets == np.arange(len(targets))) | (targets == 0) | (targets == overflow)
-        places = np.where(is_part, _numbered(kept)[targets], -1)
-        return _summing(np.append(places, -1), kept.sum())
+        places = np.where(is_part, _numbered(self.kept_columns)[targets], -1)
+        return _summing(np.append(places, -1), self.kept_columns.sum())
 
     def merged(self, raw: Cells) -> MergedBins:
         """Which bins that hold simulated events have joined another, or are not measured."""
@@ -248,7 +252,7 @@ class Layout:
         reco, truth = self.binnings
         row = self.row_places[raw.row]
         target = np.append(self.column_targets, -1)[raw.column]
-        column = _numbered(np.pad(self.unknowns, 1, constant_values=True))[target]
+        column = _numbered(self.kept_columns)[target]
         # Nothing is reported for a flow bin, so its fakes are simply part of it.
         in_flow = (target == 0) | (target == len(self.truth) + 1)
         fake = np.where(in_flow, ~raw.inside & (row < 0), ~raw.inside | (target != raw.column))

@@ -205,9 +205,7 @@ class Fit(NamedTuple):
 
     agreement: Agreement
     expected: Floats  # in each row, with the systematics where the fit puts them
-    weights: Callable[
-        [], Jacobian
-    ]  # the fitted values' derivatives by the rows, which only the last round needs
+    weights: Callable[[], Jacobian]  # ∂ fitted values / ∂ rows, which only the last round needs
 
 
 def _settled(

@@ -3,7 +3,7 @@
 So `(a - b) / (a + b)` knows that `a` is above and below the line, and no matrix is built until it is read.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from ...model.arrays import Floats, Mask
+from ...model.matrices import dense
 
 Jacobian = Any  # a dense or sparse array, or a `SparsePlusThin`, of shape (new rows, old rows)
 
@@ -36,10 +37,6 @@ def picking(rows: Any, count: int) -> Jacobian:
     taken = np.arange(count, dtype=np.int32)[rows]
     starts = np.arange(len(taken) + 1, dtype=np.int32)
     return sparse.csr_array((np.ones(len(taken)), taken, starts), (len(taken), count))
-
-
-def dense(matrix: Any) -> Floats:
-    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,6 +202,11 @@ class Covariances(Mapping[str, Floats]):
                     total[rows] += 2 * one.variances(left[rows], other, right[rows])
             self._variances[name] = np.maximum(total, 0)  # rounding, where all cancels
         return self._variances[name]
+
+    def summed_variances(self, count: int, names: Container[str] | None = None) -> Floats:
+        """The sum of all `variances` over so many rows, or of those with some names."""
+        variances = (self.variances(name) for name in self if names is None or name in names)
+        return np.maximum(sum(variances, np.zeros(count)), 0)
 
     @property
     def errors(self) -> dict[str, Floats]:

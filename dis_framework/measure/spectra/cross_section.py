@@ -56,10 +56,10 @@ def bin_centres(binning: Binning, phase_space: Region, beams: Beams) -> Floats:
 def chosen_points(binning: Binning, values: Mapping[str, Sequence[float]]) -> Floats:
     """Along each axis a bin takes the value that lies in it. NaN stands on an axis that has no values."""
     points = np.full(binning.lower.shape, np.nan)
-    for name, listed in values.items():
+    for name, given in values.items():
         if name not in binning.names:
             raise unknown("axis", name, binning.names)
-        axis, rising = binning.names.index(name), np.unique(listed)
+        axis, rising = binning.names.index(name), np.unique(given)
         first, end = (np.searchsorted(rising, ends[:, axis]) for ends in (binning.lower, binning.upper))
         for odd in np.flatnonzero(end - first != 1)[:1]:
             count = end[odd] - first[odd] or "none"

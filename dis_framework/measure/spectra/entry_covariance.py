@@ -16,8 +16,8 @@ from scipy import sparse
 
 from ...model.arrays import Floats
 from ...model.errors import InputError
-from ...model.matrices import MOSTLY_EMPTY, Matrix, in_parts
-from .covariances import Jacobian, dense
+from ...model.matrices import MOSTLY_EMPTY, Matrix, dense, in_parts
+from .covariances import Jacobian
 
 MAX_DENSE_CELLS = 2**25
 

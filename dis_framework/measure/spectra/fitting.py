@@ -179,8 +179,7 @@ def split(rows: np.ndarray, spectra: Sequence[Spectrum]) -> list[np.ndarray]:
 
 def own_errors(spectrum: Spectrum) -> Floats:
     """The errors without the correlated systematics."""
-    sources = Covariances.of(spectrum.covariances)
-    return np.sqrt(np.maximum(sum(map(sources.variances, sources), np.zeros(len(spectrum.values))), 0))
+    return np.sqrt(Covariances.of(spectrum.covariances).summed_variances(len(spectrum.values)))
 
 
 def scales(spectrum: Spectrum, expected: Floats) -> Floats:

@@ -186,19 +186,18 @@ class Spectrum:
     @property
     def errors(self) -> Floats:
         """The total."""
-        variances = map(Covariances.of(self.covariances).variances, self.covariances)
-        return np.sqrt(np.maximum(sum(variances, (self.shift_matrix**2).sum(axis=0)), 0))
+        variances = Covariances.of(self.covariances).summed_variances(len(self.values))
+        return np.asarray(np.sqrt(variances + (self.shift_matrix**2).sum(axis=0)))
 
     @property
     def statistical_errors(self) -> Floats:
         """The errors from the statistics of the data alone."""
-        names = {STATISTICAL, STATISTICAL_CONSTANT} & set(self.covariances)
-        variances = map(Covariances.of(self.covariances).variances, names)
-        return np.sqrt(np.maximum(sum(variances, np.zeros(len(self.values))), 0))
+        names = STATISTICAL, STATISTICAL_CONSTANT
+        return np.sqrt(Covariances.of(self.covariances).summed_variances(len(self.values), names))
 
     @property
     def median_relative_error(self) -> float:
-        """A bin that is not positive counts as not measured at all, unless a weight gives it its sign."""
+        """The median of error over value. It is infinite in a bin that is not positive, if unweighted."""
         sizes = abs(self.values) if self.weight else self.values
         return float(np.median(quotient(self.errors, sizes.clip(0), np.inf)))
 
@@ -352,8 +351,8 @@ class Spectrum:
             return self.converted(
                 self.quantity, self.unit, checked_column("the factor", other, len(self.values))
             )
-        beside = self._beside(other)
-        terms = [(self, diagonal(beside.values)), (beside, diagonal(self.values))]
+        aligned = self._aligned(other)
+        terms = [(self, diagonal(aligned.values)), (aligned, diagonal(self.values))]
         unit = " ".join(filter(None, [self.unit, other.unit]))
         product = derived(
             terms, np.multiply, quantity="product", unit=unit, densities={}, binning=self.extent
@@ -363,11 +362,11 @@ class Spectrum:
     def __truediv__(self, other: "Spectrum | ArrayLike") -> Self:
         if not isinstance(other, Spectrum):
             return self * self._inverse(checked_column("the divisor", other, len(self.values)))
-        beside = self._beside(other)
-        inverse = self._inverse(beside.values)
+        aligned = self._aligned(other)
+        inverse = self._inverse(aligned.values)
         terms = [
             (self, diagonal(inverse)),
-            (beside, diagonal(-self.values * inverse**2)),
+            (aligned, diagonal(-self.values * inverse**2)),
         ]
         unit = self.unit if not other.unit else f"{self.unit or 1}/({other.unit})" * (self.unit != other.unit)
         ratio = derived(terms, np.divide, quantity="ratio", unit=unit, densities={}, binning=self.extent)
@@ -385,7 +384,7 @@ class Spectrum:
         changes: dict[str, Any] = {"quantity": "sum" if sign > 0 else "difference", "binning": self.extent}
         changes["densities"] = densities_of(self) if densities_of(self) == densities_of(other) else {}
         same = sign > 0 and self.quantity == other.quantity
-        terms = [(self, ones), (self._beside(other), sign * ones)]
+        terms = [(self, ones), (self._aligned(other), sign * ones)]
         return unsmoothed(linear(terms, **({} if same else changes)))
 
     def require_known_correlation(self, other: "Spectrum") -> None:
@@ -398,7 +397,7 @@ class Spectrum:
                 "selections share no event, say so with dataclasses.replace(spectrum, data_set='')"
             )
 
-    def _beside(self, other: "Spectrum") -> Self:
+    def _aligned(self, other: "Spectrum") -> Self:
         self.require_known_correlation(other)
         return cast(Self, other.select(aligned_rows(self.extent, other.extent)))
 

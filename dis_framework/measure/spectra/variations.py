@@ -18,7 +18,8 @@ ALIKE = 0.5  # the correlation of two sides over the bins, from which they pull 
 
 def normalised_as(variation: Variation, counts: Floats) -> Floats:
     """Unfolded counts under a variation's factor and luminosity, so that they give its cross section."""
-    return counts * variation.factor * (2 - variation.luminosity)
+    by_luminosity = 2 - variation.luminosity  # 1/L to first order, so that both sides have one size
+    return counts * variation.factor * by_luminosity
 
 
 def side_weights(changes: Sequence[Floats], nominal: Floats) -> Floats:

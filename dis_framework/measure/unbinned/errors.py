@@ -75,9 +75,7 @@ class ClosedForm:
         squared = (weighted * self.weights).tocsc()[:, problem.selected]
         mixed = _function_sums(linear.measured_basis, problem.seen, squared) @ gain.T
         covariances["response"] += (weighted @ weighted.T).toarray() - mixed - mixed.T
-        np.fill_diagonal(
-            covariances["response"], np.maximum(covariances["response"].diagonal(), 0)
-        )  # rounding
+        np.fill_diagonal(covariances["response"], covariances["response"].diagonal().clip(0))  # rounding
         return covariances | {"regularisation": bias @ bias.T}
 
     def _noise(self, events: Any, count: int) -> Floats:

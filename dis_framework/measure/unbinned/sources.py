@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from ...model.arrays import Floats
-from ..spectra.covariances import Covariances, Jacobian, dense
+from ...model.matrices import dense
+from ..spectra.covariances import Covariances, Jacobian
 from .errors import ClosedForm, Replicas, Terms
 
 

@@ -27,8 +27,8 @@ Variations = Mapping[str, tuple[Floats, ...]]  # the weights for one sigma, or f
 
 
 def are_names(values: Any) -> bool:
-    listed = isinstance(values, list | tuple) and values and all(isinstance(name, str) for name in values)
-    return bool(listed) or isinstance(values, str)
+    is_list = isinstance(values, list | tuple) and values and all(isinstance(name, str) for name in values)
+    return bool(is_list) or isinstance(values, str)
 
 
 @dataclass(frozen=True, eq=False)

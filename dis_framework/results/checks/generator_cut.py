@@ -83,12 +83,8 @@ def _check_common_reach(weighting: Weighting) -> None:
 
 def _check_selection(weighting: Weighting, period: Period) -> None:
     """Refuse a selection that lets in data from where the simulation has no events."""
-    run = weighting.run
-    analysis, (low, high), (start, stop) = (
-        run.analysis,
-        q2_reaches(run)[period],
-        q2_reaches(run, "data")[period],
-    )
+    run, analysis = weighting.run, weighting.analysis
+    (low, high), (start, stop) = q2_reaches(run)[period], q2_reaches(run, "data")[period]
     data = in_period(analysis, "data", period)[0]
     escape = f". If the sample {data} was generated with the same cut, state its q2_range"
     # A background that takes over below the simulation, as photoproduction does, accounts for those data.

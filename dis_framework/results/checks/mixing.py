@@ -21,8 +21,7 @@ def check(weighting: Weighting) -> None:
     for (name, settings), member in product(weighting.analysis.measurements.items(), MEMBERS):
         if (selected := weighting.summed(samples, "identities", f"{member}selected", name)) is None:
             continue
-        true = weighting.summed(samples, "identities", f"{member}unfolded", name)
-        assert true is not None  # they are filled together
+        true = weighting.filled(samples, "identities", f"{member}unfolded", name)
         unfolded = true.along(SPECIES)[0]
         is_foreign = np.append(unfolded[:-1] == 0, False)[selected.index(SPECIES)]
         total = selected.along("reco")[0]

@@ -56,10 +56,10 @@ def _common_factors(weighting: Weighting, label: str) -> Iterator[Floats | None]
     for name in analysis.measurements:
         for method in analysis.methods_of(name):
             key = ("migrations", name, method, "counts")
-            nominal = weighting.summed(samples, *key)
-            varied = weighting.summed(samples, *key, variation=label)
-            assert nominal is not None
-            assert varied is not None
+            nominal, varied = (
+                weighting.filled(samples, *key),
+                weighting.filled(samples, *key, variation=label),
+            )
             if np.array_equal(nominal.cells, varied.cells):
                 yield _factors(nominal.sums, varied.sums[0], nominal.index("truth"))
             else:

@@ -5,7 +5,7 @@ The Born level and the bin-centre correction follow H1, Eur. Phys. J. C 63 (2009
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,10 +88,8 @@ def conversion_of(
         if set(binning.names) == {"x", "q2"}:
             predicted_reduced = _reduced_at(points, binning, conditions, theory)
     if sample is not None:
-        to_born, born_statistics = (
-            sample.factors,
-            MatrixSource(BORN_STATISTICS, diagonal(sample.relative_variances)),
-        )
+        to_born = sample.factors
+        born_statistics = MatrixSource(BORN_STATISTICS, diagonal(sample.relative_variances))
         tests[f"the Born sample has under {FEWEST_EVENTS} effective events there"] = to_born > 0
     assert to_born is not None
 
@@ -174,10 +172,6 @@ def cross_sections(counts: Spectrum, conversion: Conversion, conditions: Conditi
 
 def _with_relative_errors(spectrum: Spectrum, source: MatrixSource, rows: Integers, apart: bool) -> Spectrum:
     slopes = diagonal(spectrum.values) @ picking(rows, source.size)
-    if apart:
-        return replace(
-            spectrum, apart=Covariances({**Covariances.of(spectrum.apart).jacobians, source: slopes})
-        )
-    return replace(
-        spectrum, covariances=Covariances({**Covariances.of(spectrum.covariances).jacobians, source: slopes})
-    )
+    kind = "apart" if apart else "covariances"
+    errors: Any = Covariances({**getattr(spectrum, kind).jacobians, source: slopes})
+    return replace(spectrum, **{kind: errors})

@@ -7,20 +7,19 @@ import numpy as np
 
 from ...fill.slices import NOISE_GROUPS
 from ...measure.binned.smoothing import smallest_common_shift, smoothed
-from ...measure.spectra.covariances import dense
 from ...measure.spectra.entry_covariance import EntrySource
 from ...measure.spectra.shift_noise import ShiftNoise, smoothed_names, unsmoothed
 from ...measure.spectra.spectrum import Spectrum
 from ...measure.spectra.variations import ROUNDING, normalised_as, side_weights
 from ...model.arrays import Floats, effective_events, quotient
-from ...model.matrices import Matrix
+from ...model.matrices import Matrix, dense
 from ...plugin.systematic import Variation, side_labels
 from .inputs import Setup
 from .unfolding import Estimate
 
 
 class Varied(NamedTuple):
-    """By systematic, over the regular unknowns."""
+    """The regular unknowns under each systematic, and the noise of their shifts."""
 
     values: dict[str, list[Floats]]  # under each of its sides
     noise: dict[str, ShiftNoise]  # left out where it is not known

@@ -13,11 +13,12 @@ from scipy.sparse import csr_array
 from ...config.corrections import CALIBRATION
 from ...fill.slices import MODES, TRUTH
 from ...measure.binned.unfolded import Unfolded
-from ...measure.spectra.covariances import Covariances, ErrorSource, dense, diagonal, picking
+from ...measure.spectra.covariances import Covariances, ErrorSource, diagonal, picking
 from ...measure.spectra.entry_covariance import EntrySource, Term
 from ...measure.spectra.spectrum import Spectrum
 from ...measure.spectra.variations import shifts_and_sides
 from ...model.arrays import Floats, Integers, quotient
+from ...model.matrices import Matrix, dense
 from ...plugin.systematic import Variation
 from .inputs import Data, Setup, squares_in_rows
 from .shifts import varied_counts
@@ -127,7 +128,7 @@ def _of_regularisation(setup: Setup, estimate: Estimate) -> list[EntrySource]:
     if "regularisation" not in propagation.sources:
         return []
     count = len(layout.truth) + 3  # the flat indices, and one for the bias that is known
-    kept = np.flatnonzero(np.pad(layout.unknowns, 1, constant_values=True))
+    kept = np.flatnonzero(layout.kept_columns)
     places = np.append(kept[propagation.problem.columns], count - 1)
     key = setup.sums.products.simulation.key, setup.sums.level[0]  # the run and the measurement
     biases = propagation.possible_biases()
@@ -160,6 +161,13 @@ def _of_calibration(setup: Setup, data: Data, by_modes: Floats | None) -> list[E
     return [EntrySource.of_nuisances(CALIBRATION, setup.sums.products.simulation.key, left, by_modes)]
 
 
+def included_and_apart(errors: Covariances, rows: Matrix, is_projection: bool) -> list[Covariances]:
+    """The errors of some rows, as those that the total includes and those that a projection sets apart."""
+    apart = {s: j for s, j in errors.jacobians.items() if is_projection and s.name in OF_SIMULATION}
+    included = {s: j for s, j in errors.jacobians.items() if s not in apart}
+    return [Covariances.mapped([(Covariances(part), rows)]) for part in (included, apart)]
+
+
 def counts_with_errors(
     setup: Setup,
     estimate: Estimate,
@@ -172,8 +180,7 @@ def counts_with_errors(
     """The counts in every regular unknown. All systematics are still `shifts`, the uncorrelated ones too."""
     unfolded, problem = estimate.unfolded, estimate.unfolded.problem
     values, regular = unfolded.values, picking(problem.regular, len(problem.columns))
-    apart = [source for source in sources if is_projection and source.name in OF_SIMULATION]
-    included = [source for source in sources if source not in apart]
+    included, apart = included_and_apart(Covariances.of_sources(sources), regular, is_projection)
     (of_response,) = (s for s in sources if s.name == "response" and isinstance(s, EntrySource))
     varied = varied_counts(setup, estimate, of_response, systematics, smooth_shifts)
     shifts, sides = shifts_and_sides(values, varied.values)
@@ -183,13 +190,13 @@ def counts_with_errors(
         binning=unfolded.binning,
         points=unfolded.binning.centres,
         values=values,
-        covariances=Covariances.mapped([(Covariances.of_sources(included), regular)]),
+        covariances=included,
         shifts=shifts,
         simulation=_predicted(setup, values),
         truth=_truth(setup),
         sides=sides,
         shift_noise=varied.noise,
-        apart=Covariances.mapped([(Covariances.of_sources(apart), regular)]),
+        apart=apart,
     )
 
 

@@ -11,8 +11,8 @@ from ...config.measurement import Bins
 from ...fill.output import Output, lookup
 from ...fill.slices import NOMINAL, Level
 from ...fill.sparse import SparseHist
-from ...measure.agreement.cells import CURVE_PLACES, PLANE, Placed, Tally
-from ...measure.agreement.comparison import Observed, Simulated
+from ...measure.agreement.cells import CURVE_PLACES, PLANE, SimulatedTally, Tally
+from ...measure.agreement.comparison import ObservedTables, SimulatedTables
 from ...measure.agreement.curves import at_places
 from ...measure.agreement.freedoms import FREEDOMS, freedom_of
 from ...measure.binned.layout import Cells
@@ -20,7 +20,7 @@ from ...model.arrays import Floats, Integers, quotient
 from ...model.matrices import Matrix
 from ...plugin.systematic import Variation
 from .run import RunRecord
-from .signs import flat_indices
+from .signs import cells_at
 from .weighting import Weighting
 
 MOMENTS = ("u", "v", "radiative")  # as `true_moments` names them
@@ -43,21 +43,21 @@ def of_signal(weighting: Weighting, *key: str, variation: str = NOMINAL) -> Spar
 def of_backgrounds(
     weighting: Weighting, *key: str, label: str = NOMINAL, side: Variation | None = None
 ) -> Tally:
-    """The sum of all, nominal or under a variation."""
+    """A table summed over all backgrounds, nominal or under a variation."""
     names = weighting.analysis.named("background")
     parts = [tally_of(weighting.summed([name], *key, variation=label)) for name in names]
     scales = [weighting.background_scale(name, label, side or Variation()) for name in names]
     return Tally.joined([NOTHING, *parts], [1.0, *scales])
 
 
-def observed_tables(weighting: Weighting) -> tuple[Observed, Observed]:
-    """Those of the data, and of all backgrounds together."""
-    keys = [("balances", table, "counts") for table in Observed._fields]
-    data = Observed(*(tally_of(weighting.observed(*key)) for key in keys))
-    return data, Observed(*(of_backgrounds(weighting, *key) for key in keys))
+def observed_tables(weighting: Weighting) -> tuple[ObservedTables, ObservedTables]:
+    """The tables of the data, and those of all backgrounds together."""
+    keys = [("balances", table, "counts") for table in ObservedTables._fields]
+    data = ObservedTables(*(tally_of(weighting.observed(*key)) for key in keys))
+    return data, ObservedTables(*(of_backgrounds(weighting, *key) for key in keys))
 
 
-def simulated_tables(weighting: Weighting, samples: Sequence[str]) -> Simulated:
+def simulated_tables(weighting: Weighting, samples: Sequence[str]) -> SimulatedTables:
     def counts_and_means(table: str) -> tuple[Tally, Floats]:
         counts = tally_of(weighting.summed(samples, "balances", table, "counts"))
         moments = (weighting.summed(samples, "balances", table, name) for name in MOMENTS)
@@ -67,11 +67,11 @@ def simulated_tables(weighting: Weighting, samples: Sequence[str]) -> Simulated:
     return simulated_of(counts_and_means("plane"), counts_and_means("balances"))
 
 
-def simulated_of(plane: tuple[Tally, Floats], balances: tuple[Tally, Floats]) -> Simulated:
+def simulated_of(plane: tuple[Tally, Floats], balances: tuple[Tally, Floats]) -> SimulatedTables:
     """From each table's counts and its cells' mean `true_moments`, which negative weights can throw far."""
     last = np.array(PLANE)[:, None] - 1
-    placed = (Placed(counts, means[:2].clip(0, last)) for counts, means in (plane, balances))
-    return Simulated(next(placed), next(placed), balances[1][2].clip(0, 1))
+    placed = (SimulatedTally(counts, means[:2].clip(0, last)) for counts, means in (plane, balances))
+    return SimulatedTables(next(placed), next(placed), balances[1][2].clip(0, 1))
 
 
 def compared_inputs(weighting: Weighting) -> list[str]:
@@ -89,9 +89,8 @@ def calibration_modes(weighting: Weighting) -> Floats | None:
     modes = np.zeros((len(FREEDOMS), CURVE_PLACES, len(next(iter(curves.values())).modes)))
     for name, curve in curves.items():
         changes = [at_places(curve.along, np.array(curve.at), np.array(mode)) for mode in curve.modes]
-        modes[list(FREEDOMS).index(str(freedom_of(corrections[name].kind, curve.along)))] += np.transpose(
-            changes
-        )
+        freedom = list(FREEDOMS).index(str(freedom_of(corrections[name].kind, curve.along)))
+        modes[freedom] += np.transpose(changes)
     return modes.reshape(-1, modes.shape[-1])
 
 
@@ -114,13 +113,11 @@ class Slopes(NamedTuple):
 
 
 def response_slopes(weighting: Weighting, level: Level, bins: Bins) -> Slopes | None:
-    """None if the events have no balances, or if the run had no use for slopes."""
+    """One level's slopes; None if the events have no balances, or if the run had no use for slopes."""
     if (sums := of_signal(weighting, "slopes", "measurements", *level)) is None:
         return None
     settings = weighting.analysis.measurements[level[0]]
     sizes = (settings.signs * (len(binning) + 3) for binning in (settings.true_bins, settings.detector_bins))
     outside, column, row = np.unravel_index(sums.index("inner"), (2, *sizes))
-    nearest = flat_indices(bins.truth, column, nearest=True)
-    inside = (outside == 0) & (flat_indices(bins.truth, column) == nearest)
-    cells = Cells(flat_indices(bins.reco, row), nearest, inside, sums.sums)
+    cells = cells_at(bins, row, column, outside == 0, sums.sums)
     return Slopes(cells, sums.index("outer"), calibration_modes(weighting))

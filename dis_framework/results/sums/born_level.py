@@ -122,7 +122,7 @@ def _leading_log_obstacle(origin: Origin, binning: Binning, conditions: Conditio
 
 
 def _greatest_y_and_least_w(binning: Binning, conditions: Conditions) -> tuple[Floats, Floats]:
-    """In each bin that has a part inside the phase space."""
+    """The greatest y and the least W of each bin that has a part inside the phase space."""
     beams, ends = conditions.beams, limits(binning, conditions.phase_space)
     inside = np.unique(nodes(beams, radiative=False, **ends).region)
     (x_low, x_high), (q2_low, q2_high), (y_low, y_high), (w_low, _) = (e[inside].T for e in ends.values())

@@ -10,13 +10,13 @@ from .weighting import Weighting
 
 
 def covariance(weighting: Weighting) -> Floats:
-    """That of the factors. A projection leaves out the simulation's statistics, as in all its errors."""
+    """The covariance of the factors. A projection leaves out the simulation's statistics, as always."""
     fitted = weighting.normalisation
     return fitted.of_data if weighting.analysis.projection else fitted.of_data + fitted.of_prediction
 
 
 def systematics(weighting: Weighting) -> Variations:
-    """One for each factor. They are the columns of Cholesky's root of the covariance, and so independent."""
+    """A systematic for each factor. As columns of Cholesky's root of the covariance, they are independent."""
     if not (names := normalised(weighting.analysis)):
         return {}
     factors = np.array(list(weighting.normalisation.factors.values()))

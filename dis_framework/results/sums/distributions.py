@@ -91,9 +91,7 @@ def data_over_simulation(weighting: Weighting, period: Period = None) -> float |
         return total
 
     data = selected(analysis.named("data"))
-    predicted = selected(analysis.named("simulation")) + sum(
-        selected([n]) for n in analysis.named("background")
-    )
+    predicted = sum(map(selected, weighting.processes))
     return float(data / predicted) if data > 0 and predicted > 0 else None
 
 
@@ -113,8 +111,7 @@ def without_truth_by_region(record: SliceRecord, bins_per_region: int) -> list[t
 
 def generated_against_measured_q2(weighting: Weighting, method: str, period: Period) -> hist.Hist[Any]:
     """The selected events of the simulation, by the Q² that the generator cut on and the method's."""
-    sums = weighting.summed(in_period(weighting.analysis, "simulation", period), "reach", method, "generated")
-    assert sums is not None
+    sums = weighting.filled(in_period(weighting.analysis, "simulation", period), "reach", method, "generated")
     return sums.to_hist().project("true", "measured")
 
 
@@ -131,10 +128,9 @@ def share_below(
 
 def measured_counts(weighting: Weighting, name: str, method: str) -> tuple[Floats, Floats]:
     """The sums in each detector-level place of the data, and of the simulation with the backgrounds."""
-    analysis, key = weighting.analysis, ("migrations", name, method, "whole")
+    key = "migrations", name, method, "whole"
     if weighting.observed(*key) is None:  # the events are not spread
         key = "migrations", name, method, "counts"
-    sets = [analysis.named("simulation"), *([sample] for sample in analysis.named("background"))]
-    every = [weighting.observed(*key), *(weighting.summed(samples, *key) for samples in sets)]
+    every = [weighting.observed(*key), *(weighting.summed(samples, *key) for samples in weighting.processes)]
     observed, *parts = (sums.along("reco") for sums in every if sums is not None)
     return observed, np.sum(parts, axis=0)

@@ -71,11 +71,9 @@ class EventTables:
     @cached_property
     def observed(self) -> list[Table]:
         """The data; or the pseudo-data of the simulation, followed by those of the backgrounds."""
-        analysis = self.weighting.analysis
-        if samples := analysis.named("data"):
+        if samples := self.weighting.analysis.named("data"):
             return [self.table(samples)]
-        processes = [analysis.named("simulation"), *([name] for name in self._backgrounds)]
-        return [self.table(samples, PSEUDO_DATA) for samples in processes]
+        return [self.table(samples, PSEUDO_DATA) for samples in self.weighting.processes]
 
     def backgrounds(self, label: str, variation: Variation) -> dict[str, BackgroundEvents]:
         events = {}

@@ -43,16 +43,12 @@ def migrated(
     for (kind, name, *rest), _, (_, filled, stop) in index["sums"]:
         key, axes = _place(analysis, beams, kind, rest)
         rows = np.zeros((2, stop))
-        rows[0, :filled], rows[1, filled:] = (
-            values[start : start + filled],
-            values[start + filled : start + stop],
-        )
+        rows[0, :filled], rows[1, filled:] = np.split(values[start : start + stop], [filled])
         flat, start = cells[start : start + stop].astype(np.int64), start + stop
         if kind in ("response", "position"):  # the particle-level bin ran fastest
             outer, column = np.divmod(flat, axes[1].extent)
-            flat = (outer // axes[0].extent * axes[1].extent + column) * axes[0].extent + outer % axes[
-                0
-            ].extent
+            outer, row = np.divmod(outer, axes[0].extent)
+            flat = (outer * axes[1].extent + column) * axes[0].extent + row
         groups = counting_axis(len(slices[name].boundaries) + 1, "segment"), counting_axis(2, "part")
         add_to(sums, (name, *key), SparseHist.gathered((*axes, *groups), flat, rows))
 

@@ -48,9 +48,7 @@ def further_sums(weighting: Weighting, level: Level) -> FurtherSums | None:
         return None
 
     def summed(samples: Sequence[str], filler: str, *what: str) -> SparseHist:
-        sums = weighting.summed(samples, filler, *level, *what)
-        assert sums is not None
-        return sums
+        return weighting.filled(samples, filler, *level, *what)
 
     def moments(samples: Sequence[str]) -> Moments:
         products = summed(samples, "further", "products").along("pair")[0]

@@ -25,8 +25,7 @@ def grouped_sums(weighting: Weighting, level: Level, bins: Bins, label: str, var
 
     def by_group(samples: Sequence[str], method: str) -> Floats:
         binning = bins.truth if method == TRUTH else bins.reco
-        sums = weighting.summed(samples, "groups", level[0], method, variation=label)
-        assert sums is not None
+        sums = weighting.filled(samples, "groups", level[0], method, variation=label)
         cells = flat_indices(binning, sums.index("place")) * NOISE_GROUPS + sums.index("group")
         return summed(cells, sums.sums[0], (len(binning) + 3) * NOISE_GROUPS).reshape(-1, NOISE_GROUPS)
 

@@ -24,7 +24,7 @@ from .further import FurtherSums, further_sums
 from .groups import grouped_sums, has_groups
 from .modulations import ModulationSums
 from .products import Products
-from .signs import flat_indices
+from .signs import cells_at
 from .weighting import Weighting
 
 
@@ -90,11 +90,7 @@ class MethodSums:
 def cells_of(sums: SparseHist | None, bins: Bins) -> Cells:
     """The filled cells of a histogram of migrations."""
     assert sums is not None  # every slice with events fills its migrations
-    places, inside = sums.index("truth"), sums.index("outside") == 0
-    columns = flat_indices(bins.truth, places, nearest=True)
-    if columns is not places:
-        inside &= flat_indices(bins.truth, places) == columns
-    return Cells(flat_indices(bins.reco, sums.index("reco")), columns, inside, sums.sums)
+    return cells_at(bins, sums.index("reco"), sums.index("truth"), sums.index("outside") == 0, sums.sums)
 
 
 def simulation_of(
@@ -105,9 +101,7 @@ def simulation_of(
     settings, samples = analysis.measurements[level[0]], variation.response or analysis.named("simulation")
 
     def summed(names: Sequence[str], *what: str) -> SparseHist:
-        sums = weighting.summed(names, "migrations", *level, *what, variation=label)
-        assert sums is not None
-        return sums
+        return weighting.filled(names, "migrations", *level, *what, variation=label)
 
     signal, positions = summed(samples, "counts"), []
     if label == NOMINAL or settings.refits_variations:
@@ -129,6 +123,7 @@ def method_sums(
     """Read one level's sums. `within` is their own measurement, or a multiplicity that they divide."""
     run, analysis, key = weighting.run, weighting.analysis, ("migrations", *level, "counts")
     has_backgrounds = bool(analysis.named("background"))
+    has_asymmetries = bool(analysis.measurements[level[0]].asymmetries)
     variations = {
         label: side
         for name, sides in run.variations.items()
@@ -162,9 +157,7 @@ def method_sums(
         further=further_sums(weighting, level),
         whole=None if whole is None else cells_of(whole, bins),
         groups=groups,
-        modulations=ModulationSums(weighting, level, bins)
-        if analysis.measurements[level[0]].asymmetries
-        else None,
+        modulations=ModulationSums(weighting, level, bins) if has_asymmetries else None,
     )
 
 
@@ -190,8 +183,7 @@ def generated_bins(weighting: Weighting, name: str, role: str = "simulation", *w
     """
     analysis = weighting.analysis
     level = TRUTH if role == "born" or not analysis.methods else analysis.methods_of(name)[0]
-    sums = weighting.summed(analysis.named(role), "migrations", name, level, *(what or ["counts"]))
-    assert sums is not None
+    sums = weighting.filled(analysis.named(role), "migrations", name, level, *(what or ["counts"]))
     places = len(analysis.measurements[name].true_bins) + 3
     columns, inside = sums.index("truth") % places, sums.index("outside") == 0
     return np.array([np.bincount(columns, row * inside, places)[1:-2] for row in sums.sums])
@@ -203,9 +195,7 @@ def true_means(weighting: Weighting, name: str) -> dict[str, Floats]:
     recorded = lookup(weighting.run.records_of(samples)[0].sums, "migrations", NOMINAL, *key) or {}
     totals, means = generated_bins(weighting, name)[0], {}
     for quantity in dict.fromkeys(["x", "q2", *weighting.analysis.measurements[name].truth.names]):
-        if (
-            quantity in recorded
-            and (sums := weighting.summed(samples, "migrations", *key, quantity)) is not None
-        ):
+        sums = weighting.summed(samples, "migrations", *key, quantity) if quantity in recorded else None
+        if sums is not None:
             means[quantity] = quotient(sums.along("truth")[0, 1:-2], totals, np.nan)
     return means

@@ -17,7 +17,7 @@ from .spin_states import SpinStates
 from .weighting import Weighting
 
 
-class SimulatedTables(NamedTuple):
+class ModulationTables(NamedTuple):
     """The simulation, nominal or under one variation, in the measurement's own bins."""
 
     cells: Cells  # the places of `of_cells`
@@ -40,7 +40,8 @@ class ModulationSums:
         return self.weighting.analysis.measurements[self.level[0]].modulations
 
     @property
-    def listed(self) -> list[str]:
+    def requested(self) -> list[str]:
+        """The modulations that the measurement names. `modulations` may have one more."""
         return self.weighting.analysis.measurements[self.level[0]].asymmetries
 
     @property
@@ -48,8 +49,7 @@ class ModulationSums:
         return self.weighting.spin
 
     def _table(self, samples: Sequence[str], *key: str, label: str = NOMINAL) -> ProductTable:
-        sums = self.weighting.summed(samples, "asymmetries", self.level[0], *key, variation=label)
-        assert sums is not None
+        sums = self.weighting.filled(samples, "asymmetries", self.level[0], *key, variation=label)
         return ProductTable.of(sums)
 
     def data(self) -> list[ProductTable]:
@@ -57,23 +57,21 @@ class ModulationSums:
         by_state = self.weighting.observed_by_state("asymmetries", *self.level, "rows")
         return [ProductTable.of(sums) for sums in by_state]
 
-    def simulation(self, label: str = NOMINAL, variation: Variation | None = None) -> SimulatedTables:
+    def simulation(self, label: str = NOMINAL, variation: Variation | None = None) -> ModulationTables:
         analysis, method, variation = self.weighting.analysis, self.level[1], variation or Variation()
         samples = variation.response or analysis.named("simulation")
         of_cells = self._table(samples, method, "cells", label=label)
         shape = 2, len(self.bins.truth) + 3, len(self.bins.reco) + 3
         outside, column, row = np.unravel_index(of_cells.cells, shape)
-        return SimulatedTables(
+        scales = {
+            n: self.weighting.background_scale(n, label, variation) for n in analysis.named("background")
+        }
+        return ModulationTables(
             Cells(row, column, outside == 0, np.array([of_cells(), of_cells()])),
             of_cells,
             self._table(samples, method, "rows", label=label),
             self._table(samples, TRUTH, "bins", label=label),
-            [
-                self._table([name], method, "rows", label=label).times(
-                    self.weighting.background_scale(name, label, variation)
-                )
-                for name in analysis.named("background")
-            ],
+            [self._table([name], method, "rows", label=label).times(scale) for name, scale in scales.items()],
         )
 
     def truth(self) -> ProductTable | None:

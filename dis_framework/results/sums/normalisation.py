@@ -96,7 +96,7 @@ def _predicted(sums: Stitching, samples: Sequence[str], label: str) -> Yields:
 
 
 def _yields(sums: Stitching, events: SparseHist | None, period: Period) -> Yields:
-    """Of one period's events. A background with a period has its control region in that period alone."""
+    """The yields of one period. A background with a period has its control region in that one alone."""
     assert events is not None
     region_periods = [None, *(sums.analysis.samples[name].period for name in normalised(sums.analysis))]
     shares = np.array([sums.share_in(region, period) for region in region_periods])

@@ -37,8 +37,7 @@ class Products(NamedTuple):
 def products_of(weighting: Weighting, bins: Mapping[str, Bins]) -> Products:
     """`bins` are the `unfolded_bins` of each measurement."""
     analysis, key = weighting.analysis, (weighting.run.identity, data_set(weighting.run))
-    simulation = partial(weighting.summed, analysis.named("simulation"))
-    backgrounds = [partial(weighting.summed, [name]) for name in analysis.named("background")]
+    simulation, *backgrounds = (partial(weighting.summed, samples) for samples in weighting.processes)
 
     def blocks(readers: Sequence[Reader], power: int, with_truth: bool = False) -> dict[Pair, Matrix]:
         parts = [dict(_blocks(weighting, bins, read, power, with_truth)) for read in readers]
@@ -100,10 +99,8 @@ def _blocks(
 
     # A calibration that the run has fitted is one more level.
     if (sums := read("influence", *MODES)) is not None:
-        yield (
-            (MODES, MODES),
-            csr_array((sums.sums[power], (sums.index("row"), sums.index("mode"))), sums.shape),
-        )
+        cells = sums.index("row"), sums.index("mode")
+        yield (MODES, MODES), csr_array((sums.sums[power], cells), sums.shape)
         for level in ((n, m) for n in bins for m in weighting.analysis.methods_of(n)):
             sums, reco = read("influence", *level), bins[level[0]].reco
             assert sums is not None

@@ -31,6 +31,10 @@ class Finding(NamedTuple):
     name: str  # the check's
     message: str  # the cause and the remedy
 
+    @property
+    def with_way_out(self) -> str:
+        return f'{self.message}. To go on all the same, set accept = ["{self.name}"]'
+
 
 class Test(NamedTuple):
     """One test of the data against the simulation. Its effect is worked out only if it is significant."""
@@ -243,8 +247,8 @@ class RunRecord:
 
 def with_named_sources(sums: Output, sources: Mapping[str, Sequence[str]]) -> Output:
     """The sums with every source of each slice on record, also one that gave no events."""
-    for name, listed in sources.items():
-        for source in listed:
+    for name, own in sources.items():
+        for source in own:
             add_to(sums, (name, "accounting", NOMINAL, "weighted", source), 0)
     return sums
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from ...config.measurement import Bins
 from ...fill.output import leaves, lookup
-from ...model.arrays import Integers
+from ...measure.binned.layout import Cells
+from ...model.arrays import Floats, Integers, Mask
 from ...model.binning import Binning
 from .run import RunRecord
 
@@ -43,3 +44,11 @@ def flat_indices(binning: Binning, places: Integers, *, nearest: bool = False) -
     regular = np.clip(flat, 1, count)
     indices = np.where((flat == regular) | nearest, regular + is_negative * count, 0)
     return np.where(flat == count + 2, len(binning) + 2, indices)
+
+
+def cells_at(bins: Bins, rows: Integers, columns: Integers, inside: Mask, sums: Floats) -> Cells:
+    """The cells of a response in the `unfolded_bins`, from their places as they are stored."""
+    nearest = flat_indices(bins.truth, columns, nearest=True)
+    if nearest is not columns:
+        inside = inside & (flat_indices(bins.truth, columns) == nearest)
+    return Cells(flat_indices(bins.reco, rows), nearest, inside, sums)

@@ -82,7 +82,7 @@ class Stitching:
 
     @cached_property
     def luminosities(self) -> dict[Period, float]:
-        """In pb⁻¹ by period, if they are known. With slices, it is that of the most thinly sampled."""
+        """Each period's luminosity in pb⁻¹, if known. With slices, it is that of the most thinly sampled."""
         analysis = self.analysis
         if analysis.projection is not None:
             return dict.fromkeys(periods(analysis), analysis.projection.luminosity)
@@ -95,10 +95,8 @@ class Stitching:
             own = {r.slice.name: r.own_luminosity(part) for r in self.run.observed_records}
         if own is None:
             return {}
-        least = {}
-        for period, samples in by_period(
-            analysis, analysis.named("data") or analysis.named("simulation")
-        ).items():
+        least, observed = {}, analysis.named("data") or analysis.named("simulation")
+        for period, samples in by_period(analysis, observed).items():
             records = self.run.records_of(samples)
             covered = _coverage(records, [own[record.slice.name] for record in records])
             least[period] = float(np.concatenate(covered).min())
@@ -138,7 +136,7 @@ class Stitching:
         return spin_states_of(self.run)
 
     def _spin_weights(self, record: SliceRecord) -> Floats:
-        """Those by which a slice's spin states add up to unpolarised beams."""
+        """The weights by which a slice's spin states add up to unpolarised beams."""
         if record.settings.polarisation is None:
             return np.ones(record.states if self.analysis.polarisation else 1)
         is_own = [state.sample == record.slice.sample for state in self.spin.states]
@@ -179,6 +177,17 @@ class Stitching:
         """A histogram of one process, stitched and weighted; None if a slice did not fill it."""
         return _weighted(self.factors(samples, part), filler, key, variation, part)
 
+    def filled(self, samples: Sequence[str], filler: str, *key: str, variation: str = NOMINAL) -> SparseHist:
+        """As `summed`, for a histogram that every slice of these samples has."""
+        sums = self.summed(samples, filler, *key, variation=variation)
+        assert sums is not None
+        return sums
+
+    @property
+    def processes(self) -> list[list[str]]:
+        """The samples of the signal, and then of each background."""
+        return [self.analysis.named("simulation"), *([name] for name in self.analysis.named("background"))]
+
     def observed_by_state(self, filler: str, *key: str) -> list[SparseHist]:
         """The histogram of each spin state of the data or the pseudo-data, without the state's weight."""
         analysis = self.analysis
@@ -188,8 +197,7 @@ class Stitching:
             slices = [(self.run.records_of([state.sample])[0], state.place) for state in self.spin.states]
             histograms = [_weighted([(r, np.eye(r.states)[place])], filler, key) for r, place in slices]
         else:
-            processes = [analysis.named("simulation"), *([name] for name in analysis.named("background"))]
-            dealt = [pair for samples in processes for pair in self.factors(samples, PSEUDO_DATA)]
+            dealt = [pair for samples in self.processes for pair in self.factors(samples, PSEUDO_DATA)]
             histograms = []
             for only in np.eye(len(self.spin.states)):
                 own = [(r, factors * only.repeat(len(factors) // len(only))) for r, factors in dealt]
@@ -201,16 +209,15 @@ class Stitching:
         analysis = self.analysis
         if samples := analysis.named("data"):
             return self.summed(samples, filler, *key)
-        backgrounds = [] if signal_only else [[name] for name in analysis.named("background")]
-        part, cells, sums = PSEUDO_DATA if analysis.has_pseudo_data else MAIN, [], []
-        for samples in [analysis.named("simulation"), *backgrounds]:
+        part, totals = PSEUDO_DATA if analysis.has_pseudo_data else MAIN, []
+        for samples in self.processes[: 1 if signal_only else None]:
             if (total := self.summed(samples, filler, *key, part=part)) is None:
                 return None
-            cells.append(total.cells)
-            sums.append(total.sums)
-        assert total is not None
-        if backgrounds:
-            total = SparseHist.gathered(total.axes, np.concatenate(cells), np.hstack(sums))
+            totals.append(total)
+        total = totals[0]
+        if len(totals) > 1:  # `+` would load numba, which reading a stored result does without
+            cells, sums = np.concatenate([t.cells for t in totals]), np.hstack([t.sums for t in totals])
+            total = SparseHist.gathered(total.axes, cells, sums)
         if analysis.projection is not None:  # counts, whose variance is their number
             return SparseHist(total.axes, total.cells, total.sums[[0, 0]])
         return total

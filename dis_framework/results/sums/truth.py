@@ -37,21 +37,16 @@ class Generated:
     def products(self) -> EntryProducts:
         """Σ w² t tᵀ within each measurement, and between those for which it was recorded."""
         run = self.weighting.run
-
-        def size(name: str) -> int:  # the places of any modulations come after these
-            return run.analysis.measurements[name].signs * (
-                len(run.analysis.measurements[name].true_bins) + 3
-            )
-
-        counting_events = [name for name, own in run.analysis.measurements.items() if own.counts_events]
+        measurements = run.analysis.measurements
+        # The places of any modulations come after these.
+        own_places = {name: slice(own.signs * (len(own.true_bins) + 3)) for name, own in measurements.items()}
+        counting_events = [name for name, own in measurements.items() if own.counts_events]
         blocks = {(name, name): diagonal(self.places(name)[1]) for name in counting_events}
         recorded = lookup(run.records_of(self.samples)[0].sums, "overlaps", NOMINAL) or {}
         for key, _ in leaves(recorded):
             if key[1] == key[3] == TRUTH:
-                sums = self.weighting.summed(self.samples, "overlaps", *key, variation=self.variation)
-                assert sums is not None
+                sums = self.weighting.filled(self.samples, "overlaps", *key, variation=self.variation)
                 cells = sums.index("first"), sums.index("second")
-                blocks[key[0], key[2]] = csr_array((sums.sums[1], cells), sums.shape)[
-                    : size(key[0]), : size(key[2])
-                ]
+                whole = csr_array((sums.sums[1], cells), sums.shape)
+                blocks[key[0], key[2]] = whole[own_places[key[0]], own_places[key[2]]]
         return EntryProducts((run.identity, tuple(self.samples), self.variation), blocks)

@@ -26,8 +26,8 @@ class Normal:
     def of(cls, problem: Problem, data_variances: Floats, correlated: bool = False) -> Self:
         """Unless `correlated`, the weights ignore the data's correlations, which fluctuate with the data."""
         variances = np.where(data_variances > 0, data_variances + problem.background_variances, np.inf)
-        between = problem.compact_between(data_variances, invertible=True) if correlated else None
-        covariance = Covariance(variances, between, list(problem.background_shifts.values()))
+        off_diagonal = problem.compact_between(data_variances, invertible=True) if correlated else None
+        covariance = Covariance(variances, off_diagonal, list(problem.background_shifts.values()))
         return cls(problem, data_variances, covariance, covariance.information(problem.compact))
 
     def residuals(self, x: Floats) -> tuple[float, Floats]:
@@ -47,9 +47,9 @@ class Normal:
     def propagate(self, jacobian: Floats) -> Floats:
         """D V Dᵀ over the bins that take part."""
         weights, used = self.covariance, self.data_variances > 0
-        between = self.problem.compact_between(self.data_variances)
+        off_diagonal = self.problem.compact_between(self.data_variances)
         shifts = [shift * used for shift in weights.shifts]
-        return Covariance(np.where(used, weights.variances, 0), between, shifts).propagate(jacobian)
+        return Covariance(np.where(used, weights.variances, 0), off_diagonal, shifts).propagate(jacobian)
 
 
 @dataclass(frozen=True, eq=False)

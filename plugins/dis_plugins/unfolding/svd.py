@@ -40,11 +40,11 @@ class Svd:
         singular = np.maximum(singular, 1e-16 * singular[0])
         k = self.k
         if k == "auto":
-            between = problem.compact_between(variances / errors**2)
+            off_diagonal = problem.compact_between(variances / errors**2)
             noise = (
                 None
-                if between is None
-                else Covariance(np.ones(len(errors)), between).propagate(left[: len(errors)].T)
+                if off_diagonal is None
+                else Covariance(np.ones(len(errors)), off_diagonal).propagate(left[: len(errors)].T)
             )
             k = _least_error(
                 problem, singular, smooth @ right.T, right @ curvature / problem.generated, noise

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 import dis_framework as disfw
 from dis_framework.measure.agreement.balances import Balances, Regions
-from dis_framework.measure.agreement.cells import BALANCES, PLANE, Placed, Tally, consecutive_groups
+from dis_framework.measure.agreement.cells import BALANCES, PLANE, SimulatedTally, Tally, consecutive_groups
 from dis_framework.measure.agreement.curves import Curves, least_squares
 from dis_framework.measure.agreement.inputs import difference
 from dis_framework.measure.agreement.physics import physics_weights
@@ -94,7 +94,7 @@ def test_the_physics_weights_find_a_tilt():
     u, v = (each.ravel() for each in np.meshgrid(np.arange(8, 20), np.arange(20, 32)))
     expected, tilt = np.full(len(u), 5000.0), 2 * np.exp(0.05 * (u - 14) - 0.01 * (v - 25) ** 2)
     counts = np.random.default_rng(3).poisson(expected * tilt).astype(float)
-    simulated = Placed(Tally(u * PLANE[1] + v, expected, 0 * expected), np.array([u, v], dtype=float))
+    simulated = SimulatedTally(Tally(u * PLANE[1] + v, expected, 0 * expected), np.array([u, v], dtype=float))
     weights = physics_weights(Tally(simulated.tally.cell, counts, counts), NOTHING, simulated)
     np.testing.assert_allclose(weights[u, v], tilt, rtol=0.03)
 

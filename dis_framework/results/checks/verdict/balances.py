@@ -99,7 +99,7 @@ def of_balances(tables: Tables) -> Iterator[Test]:
 
 
 def _effects_of(tables: Tables, fit: Fit) -> dict[Level, Effect]:
-    """Less the fit's own noise."""
+    """How far the fitted curves would move each level, less the fit's own noise."""
     effects = {}
     for each in tables.sensitivities:
         slopes = each.of_parameters @ tables.curves.basis

@@ -12,11 +12,11 @@ from scipy.sparse import csr_array
 from ....fill.slices import Level
 from ....measure.agreement.cells import CURVE_PLACES
 from ....measure.agreement.freedoms import FREEDOMS
-from ....measure.spectra.covariances import dense, picking
+from ....measure.spectra.covariances import picking
 from ....model.arrays import Floats, quotient, summed
 from ....model.binning import Binning
 from ....model.errors import InputError
-from ....model.matrices import Matrix
+from ....model.matrices import Matrix, dense
 from ...evaluated import EvaluatedRun
 from ...outcome import Outcome
 from ...steps.inputs import Setup, set_up

@@ -43,7 +43,7 @@ def of_inputs(tables: Tables, left_out: Container[str]) -> Iterator[Test]:
 
 
 def _difference(tables: Tables, name: str) -> Difference | None:
-    """None if the events are too few."""
+    """One input of the data against the simulation's; None if the events are too few."""
     weighting, size, key = tables.result.weighting, input_axis(name).size, ("inputs", name, "counts")
     data = sums.tally_of(weighting.observed(*key)).dense(size)
     by_node = sums.tally_of(sums.of_signal(weighting, *key))

@@ -39,7 +39,7 @@ def of_methods(result: EvaluatedRun, blamed: Collection[Level]) -> Iterator[Test
 
 
 def _compared(result: EvaluatedRun, name: str, method: str, leading: str, trials: int) -> Test | None:
-    """None if the two have no bin in common."""
+    """One method against the leading one; None if the two have no bin in common."""
     one, other = result[name, method].events, result[name, leading].events
     bins = [result.task(name).conversion.rows(each.binning) for each in (one, other)]
     _, first, second = np.intersect1d(bins[0], bins[1], return_indices=True)

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ....measure.agreement.cells import PLANE, Placed
-from ....measure.agreement.comparison import BalanceComparison, Observed, Simulated
+from ....measure.agreement.cells import PLANE, SimulatedTally
+from ....measure.agreement.comparison import BalanceComparison, ObservedTables, SimulatedTables
 from ....measure.agreement.curves import Curves, Fit, least_squares
 from ....measure.agreement.physics import physics_weights
 from ....model.arrays import Floats, quotient
@@ -20,16 +20,16 @@ LARGEST_FACTOR = 4  # beyond which a change of first order means nothing
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """Each is worked out when it is first needed."""
+    """The tables of data and simulation with the fits to them, each worked out when it is first needed."""
 
     result: EvaluatedRun
 
     @cached_property
-    def observed(self) -> tuple[Observed, Observed]:
+    def observed(self) -> tuple[ObservedTables, ObservedTables]:
         return sums.observed_tables(self.result.weighting)
 
     @cached_property
-    def simulated(self) -> Simulated:
+    def simulated(self) -> SimulatedTables:
         return sums.simulated_tables(self.result.weighting, self.result.analysis.named("simulation"))
 
     @cached_property
@@ -86,4 +86,4 @@ class Tables:
         """The data's physics once the simulation has that detector, which else passes for physics in part."""
         (data, background), (tally, position) = self.observed, self.simulated.plane
         factors = self.by_curves(tally.dense(math.prod(PLANE))[0], "plane")[tally.cell]
-        return physics_weights(data.plane, background.plane, Placed(tally.times(factors), position))
+        return physics_weights(data.plane, background.plane, SimulatedTally(tally.times(factors), position))

@@ -5,7 +5,7 @@ import numpy as np
 from ....measure.binned.amplitudes import ratio
 from ....model.arrays import Floats, Mask
 from ....model.errors import InputError
-from .equations import Kind, shared
+from .equations import ModulationSet, in_true_bins
 from .extraction import Extraction
 
 ENTRIES_PER_MODULATION = 4  # in a bin, and as many again for its count, or its errors are not Gaussian
@@ -15,15 +15,15 @@ LEAST_EIGENVALUE = 1e-3  # of the correlations between modulations, below which 
 def amplitude_tests(extraction: Extraction) -> dict[str, Mask]:
     """The bins that may be reported, by the reason against the others."""
     setup, (unpolarised, polarised) = extraction.setup, extraction.kinds
-    least = ENTRIES_PER_MODULATION * (1 + len(extraction.sums.listed))
+    least = ENTRIES_PER_MODULATION * (1 + len(extraction.sums.requested))
     has_entries = setup.scale * setup.simulated.selected[0, 1:-1] >= least
     tests, fits = {f"they expect under {least} selected entries": has_entries}, []
-    if count := sum(extraction.are_listed(unpolarised)):  # one that is not listed comes last
-        unpolarised = Kind(unpolarised.numbers[:count], unpolarised.modulations[:count])
+    if count := sum(extraction.are_requested(unpolarised)):  # one that was not requested comes last
+        unpolarised = ModulationSet(unpolarised.numbers[:count], unpolarised.modulations[:count])
         rows, measured = extraction.simulated.of_rows, unpolarised.columns("measured")
         products, sums = rows.matrices(measured, measured), rows.vectors(measured)
         centred = products - ratio(sums[:, :, None] * sums[:, None, :], rows())
-        centred, products = (shared(extraction.sharing, each) for each in (centred, products))
+        centred, products = (in_true_bins(extraction.sharing, each) for each in (centred, products))
         tests |= _told_apart(unpolarised, centred, products, has_entries)
         fits.append(extraction.unpolarised_fit)
     if polarised.numbers:
@@ -34,7 +34,9 @@ def amplitude_tests(extraction: Extraction) -> dict[str, Mask]:
     return tests | {"their amplitudes cannot be told from those of other bins": are_determined}
 
 
-def _told_apart(kind: Kind, covariances: Floats, products: Floats, has_entries: Mask) -> dict[str, Mask]:
+def _told_apart(
+    kind: ModulationSet, covariances: Floats, products: Floats, has_entries: Mask
+) -> dict[str, Mask]:
     """The bins in which no combination of the modulations is nearly constant. With none it is an error."""
     sizes = np.sqrt(abs(np.einsum("bkk->bk", products)))
     correlations = ratio(covariances, sizes[:, :, None] * sizes[:, None, :])[1:-1]

@@ -17,12 +17,12 @@ from ....measure.binned.amplitudes import AmplitudeFit, ModulatedCells, ratio, s
 from ....measure.binned.layout import Layout
 from ....model.arrays import Floats, Integers, Mask, summed
 from ....model.matrices import Matrix
-from ...sums.modulations import SimulatedTables
+from ...sums.modulations import ModulationTables
 from ...sums.product_table import ProductTable
 from ...sums.spin_states import SpinStates
 
 
-class Kind(NamedTuple):
+class ModulationSet(NamedTuple):
     """The polarised modulations of a measurement, or the unpolarised ones."""
 
     numbers: list[int]
@@ -32,19 +32,19 @@ class Kind(NamedTuple):
         return [f"{what} {k}" for k in self.numbers]
 
 
-class Kinds(NamedTuple):
+class ModulationSets(NamedTuple):
     """A measurement's modulations, in the two sets that are fitted one after the other."""
 
-    unpolarised: Kind
-    polarised: Kind
+    unpolarised: ModulationSet
+    polarised: ModulationSet
 
     @classmethod
     def of(cls, modulations: Sequence[Modulation]) -> Self:
         split = split_by_polarisation(modulations)
-        return cls(*(Kind(numbers, [modulations[k] for k in numbers]) for numbers in split))
+        return cls(*(ModulationSet(numbers, [modulations[k] for k in numbers]) for numbers in split))
 
 
-class Moments(NamedTuple):
+class RowSums(NamedTuple):
     """The sums over some entries in each row of the response. The data have a first axis of spin states."""
 
     counts: Floats
@@ -53,7 +53,7 @@ class Moments(NamedTuple):
     products: Floats  # of two polarised ones
 
     @classmethod
-    def of(cls, table: ProductTable, kinds: Kinds) -> Self:
+    def of(cls, table: ProductTable, kinds: ModulationSets) -> Self:
         unpolarised, polarised = (kind.columns("measured") for kind in kinds)
         return cls(
             table(),
@@ -68,7 +68,7 @@ class Moments(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Simulated:
+class ModulatedResponse:
     """One simulation in the bins of the response, with the data's number of entries in each true bin.
 
     Attributes:
@@ -79,8 +79,8 @@ class Simulated:
     """
 
     layout: Layout
-    tables: SimulatedTables
-    kinds: Kinds
+    tables: ModulationTables
+    kinds: ModulationSets
     ratios: Floats
 
     @cached_property
@@ -109,7 +109,7 @@ class Simulated:
         return sums_by(self.column, values, len(self.ratios))
 
     def mean_in_rows(self, values: Floats) -> Floats:
-        """Of one vector for each cell."""
+        """The mean in each row of a vector that each cell has."""
         return ratio(self.by_row(self.of_cells()[:, None] * values), self.by_row(self.of_cells()))
 
     @cached_property
@@ -122,23 +122,23 @@ class Simulated:
         return self.tables.of_true_bins.mapped(self.layout.column_map)
 
     @cached_property
-    def moments(self) -> Moments:
+    def expected_sums(self) -> RowSums:
         """What the data have if nothing modulates them, backgrounds included."""
         means = self.by_row(self.of_cells.vectors(self.kinds.unpolarised.columns("measured")))
-        signal = Moments.of(self.of_rows, self.kinds)._replace(unpolarised=means)
+        signal = RowSums.of(self.of_rows, self.kinds)._replace(unpolarised=means)
         others = [
-            Moments.of(table.mapped(self.layout.row_map), self.kinds) for table in self.tables.of_backgrounds
+            RowSums.of(table.mapped(self.layout.row_map), self.kinds) for table in self.tables.of_backgrounds
         ]
-        return Moments(*(each.sum(axis=0) for each in Moments.stacked([signal, *others])))
+        return RowSums(*(each.sum(axis=0) for each in RowSums.stacked([signal, *others])))
 
     @cached_property
     def measured_means(self) -> Floats:
-        """Of the unpolarised modulations, in each row."""
-        return ratio(self.moments.unpolarised, self.moments.counts)
+        """The mean unpolarised modulations in each row."""
+        return ratio(self.expected_sums.unpolarised, self.expected_sums.counts)
 
     @cached_property
     def selected_means(self) -> Floats:
-        """Of the true unpolarised modulations, over each column's selected entries."""
+        """The mean true unpolarised modulations of each column's selected entries."""
         sums = self.of_cells.vectors(self.kinds.unpolarised.columns("true"))
         return ratio(self.by_column(sums), self.by_column(self.of_cells()))
 
@@ -148,7 +148,7 @@ class Simulated:
 
     @cached_property
     def own_amplitudes(self) -> Floats:
-        """Those of the cross section's unpolarised modulations, as the generator has made them."""
+        """The unpolarised amplitudes that the generator has made."""
         kind, table = self.kinds.unpolarised, self.of_true_bins
         are_harmonics = [standard_form(modulation.name) is not None for modulation in kind.modulations]
         return ratio(table.vectors(kind.columns("true")), table.squares(kind.columns("true"))) * are_harmonics
@@ -162,9 +162,9 @@ class Simulated:
         return ModulatedCells(*self._selected[:3], places, blocks)
 
     def sharing(self, rows: Integers) -> Matrix:
-        """For a fit that uses only these rows."""
-        totals = np.zeros(len(self.moments.counts))
-        totals[rows] = self.moments.counts[rows]
+        """The chance that an entry of each of these rows comes from each true bin."""
+        totals = np.zeros(len(self.expected_sums.counts))
+        totals[rows] = self.expected_sums.counts[rows]
         return sharing_of(self.row, self.column, self.of_cells(), totals, len(self.ratios))
 
     def fit(self, cells: ModulatedCells, sharing: Matrix, priors: Floats) -> AmplitudeFit:
@@ -183,9 +183,9 @@ class Simulated:
 
 
 def unpolarised_equations(
-    simulated: Simulated, data: Moments, spin: SpinStates, sharing: Matrix
+    simulated: ModulatedResponse, data: RowSums, spin: SpinStates, sharing: Matrix
 ) -> tuple[ModulatedCells, Floats]:
-    """For the excess e by which the data have 1 + e (m − ⟨m⟩) times the simulation's selected entries."""
+    """Both sides of the equations for the excess e: the data are 1 + e (m − ⟨m⟩) times the simulation."""
     table, kind = simulated.of_cells, simulated.kinds.unpolarised
     row, column = simulated.row, simulated.column
     measured = table.vectors(kind.columns("measured"))
@@ -196,7 +196,7 @@ def unpolarised_equations(
     return simulated.cells(blocks), sharing @ np.tensordot(spin.weights[UNPOLARISED], centred, 1)
 
 
-def unpolarised_amplitudes(simulated: Simulated, excess: Floats) -> tuple[Floats, Floats]:
+def unpolarised_amplitudes(simulated: ModulatedResponse, excess: Floats) -> tuple[Floats, Floats]:
     """Trento's 2⟨m⟩ over the true entries, and its derivatives by the excess. A factor counts as a weight."""
     table, kind = simulated.of_true_bins, simulated.kinds.unpolarised
     generated, selected = simulated.generated_means, simulated.selected_means
@@ -209,7 +209,7 @@ def unpolarised_amplitudes(simulated: Simulated, excess: Floats) -> tuple[Floats
     return scales * means, scales[:, :, None] * slopes
 
 
-def unpolarised_scales(table: ProductTable, kind: Kind) -> Floats:
+def unpolarised_scales(table: ProductTable, kind: ModulationSet) -> Floats:
     """From a mean modulation to its amplitude."""
     return 2 * ratio(table()[:, None], table.squares(kind.columns("factor")))
 
@@ -220,12 +220,12 @@ class PolarisedSums(NamedTuple):
     products: Floats  # the simulation's, of two weighted modulations in each bin
 
 
-def _flat_share(simulated: Simulated, excess: Floats) -> Floats:
+def _flat_share(simulated: ModulatedResponse, excess: Floats) -> Floats:
     """Of each cell's entries, the share that is left without the excess of unpolarised modulations."""
     return np.asarray(1 - (excess * simulated.selected_means).sum(axis=1)[simulated.column])
 
 
-def polarised_cells(simulated: Simulated, spin: SpinStates, excess: Floats) -> ModulatedCells:
+def polarised_cells(simulated: ModulatedResponse, spin: SpinStates, excess: Floats) -> ModulatedCells:
     """The polarised terms add to the unpolarised ones, and are not scaled by their `excess`."""
     kind, table = simulated.kinds.polarised, simulated.of_cells.times(_flat_share(simulated, excess))
     mixing = np.tensordot(spin.shares, spin.mixing(kind.modulations), 1)
@@ -233,7 +233,12 @@ def polarised_cells(simulated: Simulated, spin: SpinStates, excess: Floats) -> M
 
 
 def polarised_sums(
-    simulated: Simulated, data: Moments, spin: SpinStates, sharing: Matrix, excess: Floats, is_injected: bool
+    simulated: ModulatedResponse,
+    data: RowSums,
+    spin: SpinStates,
+    sharing: Matrix,
+    excess: Floats,
+    is_injected: bool,
 ) -> PolarisedSums:
     """The data's side of the equations.
 
@@ -246,7 +251,7 @@ def polarised_sums(
     mean_mixing = np.tensordot(spin.shares, mixing, 1)
 
     rows = simulated.of_rows
-    expected = simulated.moments.products.copy()
+    expected = simulated.expected_sums.products.copy()
     flat_in_rows = simulated.mean_in_rows(flat_share[:, None])[:, 0]
     expected += rows.times(flat_in_rows - 1).matrices(measured, measured)
     amplitudes = excess if is_injected or not unpolarised.numbers else excess + simulated.own_amplitudes
@@ -254,28 +259,32 @@ def polarised_sums(
     for true, amplitude in zip(unpolarised.columns("true"), in_rows.T, strict=True):
         expected += rows.times(amplitude).matrices(measured, measured, true)
     observed = np.einsum("s,sjk,srjk->rjk", spin.weights[UNPOLARISED], mixing, data.products)
-    expected, observed = (shared(sharing, each) for each in (expected * mean_mixing, observed))
+    expected, observed = (in_true_bins(sharing, each) for each in (expected * mean_mixing, observed))
 
     # One more typical entry on both sides keeps a nearly empty bin from having no inverse.
-    one_entry = ratio(expected, np.maximum(sharing @ simulated.moments.counts, 1)) * np.eye(len(measured))
+    one_entry = ratio(expected, np.maximum(sharing @ simulated.expected_sums.counts, 1)) * np.eye(
+        len(measured)
+    )
     to_simulation = (expected + one_entry) @ np.linalg.pinv(observed + one_entry)
     sums = sharing @ np.einsum("sk,srk->rk", spin.of(kind.modulations)[0], data.polarised)
     sums = np.einsum("bjk,bk->bj", to_simulation, sums)
     return PolarisedSums(sums, to_simulation, expected)
 
 
-def shared(sharing: Matrix, by_row: Floats) -> Floats:
+def in_true_bins(sharing: Matrix, by_row: Floats) -> Floats:
     """An array's rows, shared among the bins."""
     return np.reshape(sharing @ by_row.reshape(len(by_row), -1), (sharing.shape[0], *by_row.shape[1:]))
 
 
-def expected_data(simulated: Simulated, spin: SpinStates, in_cells: Floats) -> Moments:
+def expected_data(simulated: ModulatedResponse, spin: SpinStates, in_cells: Floats) -> RowSums:
     """The sums of each spin state with no fluctuations, for these polarised amplitudes in each cell."""
-    kind, moments = simulated.kinds.polarised, simulated.moments
+    kind, expected = simulated.kinds.polarised, simulated.expected_sums
     blocks = simulated.of_cells.matrices(kind.columns("measured"), kind.columns("true"))
     folded = simulated.by_row(blocks * in_cells[:, None, :])
     states = [
-        Moments(*(share * each for each in moments._replace(polarised=moments.polarised + folded @ degrees)))
+        RowSums(
+            *(share * each for each in expected._replace(polarised=expected.polarised + folded @ degrees))
+        )
         for share, degrees in zip(spin.shares, spin.of(kind.modulations)[1], strict=True)
     ]
-    return Moments.stacked(states)
+    return RowSums.stacked(states)

@@ -11,7 +11,7 @@ from ....measure.spectra.covariances import Covariances, ErrorSource, diagonal, 
 from ....measure.spectra.entry_covariance import EntryProducts, EntrySource, Term
 from ....model.arrays import Floats
 from ....model.matrices import Matrix
-from .equations import shared, unpolarised_amplitudes, unpolarised_scales
+from .equations import in_true_bins, unpolarised_amplitudes, unpolarised_scales
 from .extraction import Extraction
 
 
@@ -92,7 +92,7 @@ def _narrowing(extraction: Extraction) -> Floats:
     """
     kind, table, sharing = extraction.kinds.polarised, extraction.simulated.of_rows, extraction.sharing
     second = sharing @ table.squares(kind.columns("measured"))
-    fourth = shared(sharing, table.matrices(kind.columns("square"), kind.columns("square")))
+    fourth = in_true_bins(sharing, table.matrices(kind.columns("square"), kind.columns("square")))
     squared = extraction.nominal.polarised**2 * extraction.sums.spin.strengths(kind.modulations)
     wanted = ratio(np.einsum("bjk,bk->bj", fourth, squared), second)
     given = squared * ratio(second, sharing @ table()) * (not extraction.conditions.is_projection)

@@ -16,11 +16,11 @@ from ...sums.spin_states import SpinStates
 from ..inputs import Setup
 from ..unfolding import Estimate
 from .equations import (
-    Kind,
-    Kinds,
-    Moments,
+    ModulatedResponse,
+    ModulationSet,
+    ModulationSets,
     PolarisedSums,
-    Simulated,
+    RowSums,
     expected_data,
     polarised_cells,
     polarised_sums,
@@ -29,14 +29,12 @@ from .equations import (
     unpolarised_scales,
 )
 
-UNLISTED_PRIOR = 4.0  # so that a cos φ which nobody asked for stays within ±0.5 where it cannot be measured
-LEAST_RATIO = (
-    0.1  # of a bin's count to the simulation's, relative to the median, wherever it weighs a mixture
-)
+UNREQUESTED_PRIOR = 4.0  # so that such a cos φ stays within ±0.5 where it cannot be measured
+LEAST_RATIO = 0.1  # of a bin's count to the simulation's, relative to the median bin's
 
 
 class Amplitudes(NamedTuple):
-    """Each of shape (columns, modulations)."""
+    """The fitted numbers, each of shape (columns, modulations)."""
 
     excess: Floats
     unpolarised: Floats
@@ -53,8 +51,8 @@ class Extraction:
     conditions: Conditions
 
     @cached_property
-    def kinds(self) -> Kinds:
-        return Kinds.of(self.sums.modulations)
+    def kinds(self) -> ModulationSets:
+        return ModulationSets.of(self.sums.modulations)
 
     @cached_property
     def _ratios(self) -> Floats:
@@ -66,8 +64,8 @@ class Extraction:
         return ratios
 
     @cached_property
-    def simulated(self) -> Simulated:
-        return Simulated(self.setup.layout, self.sums.simulation(), self.kinds, self._ratios)
+    def simulated(self) -> ModulatedResponse:
+        return ModulatedResponse(self.setup.layout, self.sums.simulation(), self.kinds, self._ratios)
 
     @cached_property
     def sharing(self) -> Matrix:
@@ -89,10 +87,10 @@ class Extraction:
         return amplitudes
 
     @cached_property
-    def data(self) -> Moments:
+    def data(self) -> RowSums:
         if not self.conditions.is_projection:
             rows = self.setup.layout.row_map
-            return Moments.stacked([Moments.of(table.mapped(rows), self.kinds) for table in self.sums.data()])
+            return RowSums.stacked([RowSums.of(table.mapped(rows), self.kinds) for table in self.sums.data()])
         assert self.truth is not None
         fit = self.polarised_fit
         in_cells = fit.in_cells(fit.cells, self.truth[:, self.kinds.polarised.numbers])
@@ -103,20 +101,22 @@ class Extraction:
         cells, _ = unpolarised_equations(self.simulated, self.data, self.sums.spin, self.sharing)
         return self.simulated.fit(cells, self.sharing, self._priors(self.kinds.unpolarised))
 
-    def are_listed(self, kind: Kind) -> list[bool]:
+    def are_requested(self, kind: ModulationSet) -> list[bool]:
         """Which modulations the user has asked for."""
-        return [modulation.name in self.sums.listed for modulation in kind.modulations]
+        return [modulation.name in self.sums.requested for modulation in kind.modulations]
 
-    def _priors(self, kind: Kind) -> Floats:
-        return np.where(self.are_listed(kind), AMPLITUDE_PRIOR, UNLISTED_PRIOR)
+    def _priors(self, kind: ModulationSet) -> Floats:
+        return np.where(self.are_requested(kind), AMPLITUDE_PRIOR, UNREQUESTED_PRIOR)
 
-    def _polarised_sums(self, simulated: Simulated, spin: SpinStates, excess: Floats) -> PolarisedSums:
+    def _polarised_sums(
+        self, simulated: ModulatedResponse, spin: SpinStates, excess: Floats
+    ) -> PolarisedSums:
         return polarised_sums(simulated, self.data, spin, self.sharing, excess, self.truth is not None)
 
-    def _zeros(self, kind: Kind) -> Floats:
+    def _zeros(self, kind: ModulationSet) -> Floats:
         return np.zeros((len(self._ratios), len(kind.numbers)))
 
-    def _excess(self, simulated: Simulated, spin: SpinStates, start: Floats) -> Floats:
+    def _excess(self, simulated: ModulatedResponse, spin: SpinStates, start: Floats) -> Floats:
         if not self.kinds.unpolarised.numbers:
             return start
         cells, sums = unpolarised_equations(simulated, self.data, spin, self.sharing)
@@ -136,7 +136,9 @@ class Extraction:
         cells = polarised_cells(self.simulated, self.sums.spin, self.excess)
         return self.simulated.fit(cells, self.sharing, self._priors(self.kinds.polarised))
 
-    def _solved(self, simulated: Simulated, spin: SpinStates, excess: Floats, start: Floats) -> Amplitudes:
+    def _solved(
+        self, simulated: ModulatedResponse, spin: SpinStates, excess: Floats, start: Floats
+    ) -> Amplitudes:
         unpolarised = excess
         if self.kinds.unpolarised.numbers:
             unpolarised, _ = unpolarised_amplitudes(simulated, excess)
@@ -165,7 +167,7 @@ class Extraction:
                 change = self.estimate.varied[label] - self.estimate.unfolded.values
                 counts[1:-1] = np.maximum(counts[1:-1] + change, counts[1:-1] / 2)
             tables = self.sums.simulation(label, variation)
-            simulated = Simulated(self.setup.layout, tables, self.kinds, ratio(counts, generated))
+            simulated = ModulatedResponse(self.setup.layout, tables, self.kinds, ratio(counts, generated))
         if simulated is not self.simulated or variation.polarisation or variation.spin_luminosity:
             spin = self.sums.spin.under(variation)
             excess = self._excess(simulated, spin, solution.excess)

@@ -8,15 +8,16 @@ import numpy as np
 
 from ....config.modulations import MEANS
 from ....measure.binned.amplitudes import ratio
-from ....measure.spectra.covariances import Covariances, dense, diagonal, picking
+from ....measure.spectra.covariances import Covariances, diagonal, picking
 from ....measure.spectra.derivation import derived
 from ....measure.spectra.spectrum import Spectrum
 from ....measure.spectra.variations import shifts_and_sides
 from ....model.arrays import Floats, Mask
+from ....model.matrices import dense
 from ....plugin.systematic import side_labels
 from ...sums.conditions import Conditions
 from ..inputs import Setup
-from ..uncertainties import OF_SIMULATION
+from ..uncertainties import included_and_apart
 from ..unfolding import Estimate
 from .choice import amplitude_tests
 from .errors import errors_of_excess, polarised_errors, unpolarised_errors
@@ -69,16 +70,14 @@ def _spectrum(
     is_projection: bool,
 ) -> Spectrum:
     """One number for each column, as a spectrum in the regular ones."""
-    regular = picking(slice(1, -1), len(values))
-    apart = {s: j for s, j in errors.jacobians.items() if is_projection and s.name in OF_SIMULATION}
-    included = {s: j for s, j in errors.jacobians.items() if s not in apart}
+    included, apart = included_and_apart(errors, picking(slice(1, -1), len(values)), is_projection)
     shifts, sides = shifts_and_sides(values[1:-1], {n: [v[1:-1] for v in own] for n, own in varied.items()})
     return replace(
         counts,
         quantity="asymmetry",
         values=values[1:-1],
-        covariances=Covariances.mapped([(Covariances(included), regular)]),
-        apart=Covariances.mapped([(Covariances(apart), regular)]),
+        covariances=included,
+        apart=apart,
         shifts=shifts,
         sides=sides,
         shift_noise={},
