@@ -15,7 +15,7 @@ from ..model.quantity import STANDARD, Quantity
 from ..model.species import value_text
 from ..results.beside import Beside
 from .digits import Digits, coordinates, significant
-from .plots.spectra import errors_apart, values_in
+from .plots.spectra import SOURCES, errors_apart, values_in
 from .plots.spectrum import value_label
 from .style import axis_label
 
@@ -130,7 +130,8 @@ def values_table(spectrum: Spectrum) -> NumberTable:
     if spectrum.apart:
         apart = errors_apart(spectrum)
         columns.append(rounded("apart", apart, list(map(Digits.of, apart, apart))))
-        caption += f" Listed apart, and not in the total: {', '.join(spectrum.apart)}."
+        names = ", ".join(SOURCES.get(name, name) for name in spectrum.apart)
+        caption += f" The error that is listed apart ({names}) is not in the total."
     return NumberTable(caption, _places(spectrum), columns)
 
 
@@ -144,15 +145,15 @@ def sources_table(spectrum: Spectrum) -> NumberTable | None:
     digits = [Digits.of(error, error).finer() for error in total]
     columns = [rounded("total", total, digits)]
     for name, errors in Covariances.of(spectrum.covariances).errors.items():
-        columns.append(rounded("stat." if name == STATISTICAL else name, scale * errors, digits))
+        columns.append(rounded(SOURCES.get(name, name), scale * errors, digits))
     unequal = _unequal(spectrum)
     for name, shift in spectrum.shifts.items():
         columns.append(rounded(name, scale * shift, digits, signed=True))
         if name in unequal:
             up, down = scale * spectrum.sides[name]
             columns.append(_both_sides(f"{name} up, down", up, down, digits))
-    unit = "per cent of the value" if is_relative else "the value's own units"
-    caption = f"The errors by source, in {unit}. They add in quadrature to the total."
+    unit = "in per cent of the value" if is_relative else "in the units of the value"
+    caption = f"The errors by source, {unit}. They add in quadrature to the total."
     if spectrum.shifts:
         caption += " Those with a sign are fully correlated between the bins."
     if unequal:
@@ -172,5 +173,7 @@ def predictions_table(beside: Beside) -> NumberTable:
             column = Column(label, [f"{v} ± {e}" if is_known else v for v, e, is_known in pairs])
         columns.append(column)
     return NumberTable(
-        f"The values of {_title(reference)}, with their total errors.", _places(reference), columns
+        f"The predictions. Each column has the {_title(reference)} with its total error.",
+        _places(reference),
+        columns,
     )

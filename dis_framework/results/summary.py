@@ -33,6 +33,8 @@ QUANTITIES = {
     "born": "The bin-averaged Born-level cross section",
     "reduced": "The reduced cross section",
     "multiplicity": "Per DIS event, the multiplicity",
+    "asymmetry": "The asymmetry",
+    "g1": "The structure function g₁",
 }
 
 

@@ -142,7 +142,7 @@ def test_the_errors_add_up_with_those_that_are_no_shifts():
     }
     assert columns_of(sources_table(spectrum)) == place | {
         "total": ["10.3"],
-        "stat.": ["2.5"],
+        "data stat.": ["2.5"],
         "calibration": ["6.0"],
         "scale": ["−8.0"],
         "scale up, down": [("−13.5", "+2.5")],
@@ -187,7 +187,7 @@ def test_the_command_writes_the_point_of_each_reduced_cross_section(events, desc
     with pytest.raises(SystemExit, match="0"):
         main()
     (caption, rows), _, (_, predicted) = floats_of(tmp_path / "tables.tex")
-    assert "pseudo-data" in caption
+    assert "Pseudo-data, not a measurement" in caption
     assert caption.endswith(r"\label{tab:plane}")
     q2, x, y, values, _, _, errors = np.array([list(map(value_of, row)) for row in rows], float).T
     spectrum = result["plane", "da"].reduced

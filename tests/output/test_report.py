@@ -49,7 +49,7 @@ def result():
 def text_of(result, folder):
     """The page without its tags and settings."""
     disfw.write_outputs(result, folder, store=False)
-    page = (folder / "report.html").read_text(encoding="utf-8").partition('<h2 id="settings">')[0]
+    page = (folder / "report.html").read_text(encoding="utf-8").partition('<h2 id="provenance">')[0]
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
 
 
@@ -75,7 +75,7 @@ def test_the_page_leads_with_best_and_accounts_for_every_cut(result, tmp_path):
 def test_a_projection_says_so_and_has_no_chi2(result, tmp_path):
     text = text_of(result.redo(projection={"luminosity": 2500}), tmp_path)
     assert "a projection to 2,500 pb⁻¹" in text
-    assert "Listed apart, and not in the total: response" in text
+    assert "listed apart (simulation stat." in text
     assert "χ²/ndf =" not in text
 
 

@@ -34,10 +34,11 @@ def entries_of(result: Result | Mapping[str, Spectrum], method: str | None) -> l
         outcome = result[name, label]
         per = analysis.measurements[name].per
         counted = name_of(analysis.collections[per].kind) if per in analysis.collections else per
-        description = f"{summary.describe(result, name, outcome.spectrum)} {_how(result, name, label)}"
+        how = _how(result, name, label)
+        description = f"{summary.describe(result, name, outcome.spectrum)} {how}"
         entries.append(Entry(name, defined(outcome.spectrum), description, counted))
         for key, each in outcome.spin_spectra.items():
-            words = f"{describe_amplitude(result, name, each)} Its bins are those of: {description}"
+            words = f"{summary.describe(result, name, each)} {describe_amplitude(result, name, each)} {how}"
             entries.append(Entry(f"{name}-{file_name(key)}", each, words, counted))
     for name in result.chosen_unbinned(method):
         together = summary.describe_unbinned(result, name)

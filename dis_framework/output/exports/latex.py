@@ -82,16 +82,13 @@ def _tables(
 
 
 def _origin(result: Result) -> str:
-    """No table may pass for a measurement that is none."""
-    analysis, text = result.analysis, f"Beams: {result.beams}."
-    if not analysis.methods:
-        return text
-    if result.luminosity is not None:
-        text += f" Luminosity: {significant(result.luminosity, 5)} pb⁻¹."
-    if analysis.projection is not None:
-        return f"{text} This is a projection, not a measurement."
-    is_simulated = all(record.has_truth for record in result.with_role("data"))
-    return text + " These are simulated pseudo-data." * is_simulated
+    """The beams, the luminosity, and what the numbers are if they are no measurement."""
+    sentences = [f"Beams: {result.beams}."]
+    if result.analysis.methods and result.luminosity is not None:
+        sentences.append(f"Luminosity: {significant(result.luminosity, 5)} pb⁻¹.")
+    if result.data_label != "data":
+        sentences.append(f"{result.data_label.capitalize()}, not a measurement.")
+    return " ".join(sentences)
 
 
 def _heading_lines(column: Column) -> list[str]:

@@ -27,6 +27,8 @@ from .event_figures import every_control_figure, method_figures
 from .figures import Shown
 from .predictions import beside_figures
 
+LONG_CELL = 40  # characters
+
 
 class Drawn(NamedTuple):
     name: str
@@ -52,6 +54,15 @@ class Section(NamedTuple):
     folds: list[Fold]
 
 
+class Results(NamedTuple):
+    """What a run that was stopped does not show."""
+
+    overview: Sequence[Table] = ()
+    sections: Sequence[Section] = ()
+    unfolding: Table | None = None
+    cautions: Sequence[str] = ()
+
+
 def _drawn(figures: Iterable[ReportFigure], folder: Path) -> list[Drawn]:
     return [
         Drawn(f.name, f.caption, f.columns, [base64.b64encode(png).decode() for png in f.draw(folder)])
@@ -60,8 +71,15 @@ def _drawn(figures: Iterable[ReportFigure], folder: Path) -> list[Drawn]:
 
 
 def _section(shown: Shown, folder: Path) -> Section:
-    result, name = shown.result, shown.name
-    description, folds = summary.describe(result, name, shown.spectrum), []
+    """A measurement's section. If it has asymmetries they lead, and its spectrum is the first fold."""
+    result, name, folds = shown.result, shown.name, []
+    description, figures = summary.describe(result, name, shown.spectrum), _drawn(shown.results(), folder)
+    if amplitudes := list(shown.outcome.asymmetries.values()):
+        folds.append(Fold(summary.QUANTITIES[shown.spectrum.quantity], figures, [], [description]))
+        description, figures = (
+            summary.describe(result, name, amplitudes[0]),
+            _drawn(asymmetry_figures(shown), folder),
+        )
     if len(shown.outcomes) > 1:
         description += f" Of the single methods, {shown.method} measures it best."
         folds.append(
@@ -72,7 +90,6 @@ def _section(shown: Shown, folder: Path) -> Section:
     checks = _drawn(shown.checks(), folder)
     folds.append(Fold("Checks of the unfolding", checks, [], list(tables.assumptions(shown))))
     folds.append(Fold("Numbers", [], list(tables.measured_numbers(shown)), [tables.where_numbers_are(shown)]))
-    figures = _drawn([*asymmetry_figures(shown), *shown.results()], folder)
     return Section(name, description, figures, summary.notes(result, name), folds)
 
 
@@ -86,7 +103,7 @@ def _with_predictions(section: Section, beside: Beside, folder: Path) -> Section
 
 
 def _bare_section(result: Result, name: str) -> Section:
-    """That of a measurement which nothing unfolds."""
+    """The section of a prediction, or of a measurement with no bin to report."""
     description = "No method has a bin to report."
     if not result.analysis.methods:
         description = summary.describe(result, name, result[name, TRUTH_LABEL].spectrum)
@@ -103,17 +120,35 @@ def _unbinned_section(result: Result, name: str, colours: Mapping[str, str], fol
     return Section(name, description, _drawn(results, folder), notes, folds)
 
 
+def _long_columns(table: Table) -> set[int]:
+    """The columns of text so long that it wraps."""
+    return {place for row in table.rows for place, cell in enumerate(row) if len(cell) > LONG_CELL}
+
+
 def _in_lines(stop: str) -> list[str]:
-    """What disagrees, where, the remedy and how to overrule it, as far as a finding has those parts."""
+    """A finding in lines: what disagrees, its effect, the remedy and how to overrule it."""
     return re.split(r" (?=That would move |Remedy: |To go on all the same)", stop)
 
 
 def _settings(analysis: Analysis) -> dict[str, Any]:
-    """Without the contents of published tables."""
+    """The analysis as plain data, without the contents of published tables."""
     settings = analysis.to_dict()
     for measurement in settings["measurements"].values():
         measurement.get("published", {}).pop("content", None)
     return settings
+
+
+def _results(result: Result, shown: Mapping[str, Shown], colours: Mapping[str, str], folder: Path) -> Results:
+    analysis, besides, sections = result.analysis, summary.with_predictions(result), []
+    for name in analysis.measurements:
+        section = _section(shown[name], folder) if name in shown else _bare_section(result, name)
+        sections.append(_with_predictions(section, besides[name], folder) if name in besides else section)
+    sections += [_unbinned_section(result, name, colours, folder) for name in analysis.unbinned]
+    asymmetries, spectra = summary.asymmetry_table(result), tables.overview(list(shown.values()))
+    if asymmetries.rows:
+        spectra = spectra._replace(title="Spectra")
+    overview = [asymmetries, spectra, Table(*unbinned_table(result)), summary.predictions_table(besides)]
+    return Results(overview, sections, summary.unfolding_table(result), summary.cautions(result))
 
 
 def write_report(result: Result, folder: Path) -> None:
@@ -123,15 +158,7 @@ def write_report(result: Result, folder: Path) -> None:
     is_stopped = bool(result.open_findings)  # then it shows why, and no result
     shown = {} if is_stopped else {name: Shown(result, name, colours) for name in result.measurements}
     measurements = list(shown.values())
-    sections = [
-        _section(shown[name], figures) if name in shown else _bare_section(result, name)
-        for name in (() if is_stopped else analysis.measurements)
-    ]
-    besides = {} if is_stopped else summary.with_predictions(result)
-    sections = [_with_predictions(s, besides[s.name], figures) if s.name in besides else s for s in sections]
-    sections += [
-        _unbinned_section(result, name, colours, figures) for name in analysis.unbinned if not is_stopped
-    ]
+    results = Results() if is_stopped else _results(result, shown, colours, figures)
     leading = [*(each.method for each in measurements), *analysis.labels]
     controls = every_control_figure(result, leading[0]) if leading else ()
     calibration = result.calibration
@@ -139,24 +166,19 @@ def write_report(result: Result, folder: Path) -> None:
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     page = environment.get_template("page.html").render(
+        long_columns=_long_columns,
         title=analysis.title,
         projection=analysis.methods and analysis.projection,
         statements=summary.statements(result),
         stops=[_in_lines(stop) for stop in summary.stops(result)],
-        cautions=[] if is_stopped else summary.cautions(result),
         has_data=not result.is_pseudo_data,
         verdict=verdict_statements(result),
         tests=Table("", HEADER, verdict_rows(result)),
         calibration=calibration_statements(analysis, calibration),
         is_expected=calibration is not None and result.is_pseudo_data,
         curves=_drawn(calibration_figures(analysis, calibration), figures),
-        overview=tables.overview(measurements),
-        asymmetries=None if is_stopped else summary.asymmetry_table(result),
-        unbinned=None if is_stopped else Table(*unbinned_table(result)),
-        predictions=summary.predictions_table(besides),
-        sections=sections,
+        **results._asdict(),
         ranking=tables.methods_by_measurement(result, measurements) if len(colours) > 1 else None,
-        unfolding=None if is_stopped else summary.unfolding_table(result),
         resolution=summary.resolution_table(result),
         methods=_drawn(method_figures(result, colours) if colours else (), figures),
         controls=[Fold(heading, _drawn([figure], figures), []) for heading, figure in controls],
@@ -166,6 +188,8 @@ def write_report(result: Result, folder: Path) -> None:
             for name, sample in analysis.samples.items()
             if analysis.methods and sample.role not in ("born", "prediction")
         ],
+        provenance=result.provenance,
+        files=result.provenance and tables.input_files(result.provenance),
         versions=result.versions,
         settings=json.dumps(_settings(analysis), indent=1, ensure_ascii=False),
     )

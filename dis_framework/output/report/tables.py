@@ -1,4 +1,4 @@
-"""The tables that only the report has."""
+"""The report's tables, as text that the page escapes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,8 +11,9 @@ from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
 from ...results import shift_summary
 from ...results.beside import Beside
+from ...results.provenance import Provenance
 from ...results.result import Result
-from ...results.summary import Table, label_of, percent, prior_width
+from ...results.summary import QUANTITIES, Table, label_of, percent, prior_width
 from ..digits import significant
 from ..exports.csv_and_root import MAX_MATRIX_ROWS, NO_MATRIX
 from ..number_tables import (
@@ -28,6 +29,7 @@ from ..number_tables import (
 from .figures import Shown
 
 MAX_ROWS = 500
+MAX_FILES = 2000
 
 
 def overview(measurements: Sequence[Shown]) -> Table:
@@ -85,7 +87,7 @@ def _first_rows(spectrum: Spectrum) -> Spectrum:
 
 
 def _as_text(table: NumberTable, count: int, name: str = "") -> Table:
-    """For the page, which escapes it. `count` is the number of bins, of which the table may be the first."""
+    """A table of numbers for the page. It may have only the first of `count` bins."""
     columns = [*table.places, *table.columns]
     cells = [[each if isinstance(each, str) else " ".join(each) for each in c.cells] for c in columns]
     title = f"{name}. " * bool(name) + table.caption + f" The first {MAX_ROWS} bins." * (count > MAX_ROWS)
@@ -93,7 +95,7 @@ def _as_text(table: NumberTable, count: int, name: str = "") -> Table:
 
 
 def numbers(
-    spectrum: Spectrum, name: str = "", beside: Mapping[str, Floats] = {}, methods: Sequence[str] = ()
+    spectrum: Spectrum, name: str, beside: Mapping[str, Floats] = {}, methods: Sequence[str] = ()
 ) -> list[Table]:
     """A spectrum's values with some to compare them with, and its errors by source."""
     count, first = len(spectrum.values), _first_rows(spectrum)
@@ -116,12 +118,11 @@ def numbers_beside(beside: Beside) -> Table:
 
 
 def measured_numbers(shown: Shown) -> Iterator[Table]:
-    """Those of a measurement's amplitudes, and then its own."""
+    """The tables of a measurement's asymmetries, and then those of its spectrum."""
     for each in shown.outcome.spin_spectra.values():
         yield from numbers(each, each.name, {} if each.truth is None else {"injected": each.truth})
     theory = {} if shown.predicted is None else {f"{shown.theory.name} predicts": shown.predicted}
-    name = "Without the modulations" * bool(shown.outcome.spin_spectra)
-    yield from numbers(shown.spectrum, name, theory, shown.served)
+    yield from numbers(shown.spectrum, QUANTITIES[shown.spectrum.quantity], theory, shown.served)
 
 
 def where_numbers_are(shown: Shown) -> str:
@@ -175,8 +176,19 @@ def samples(result: Result) -> Iterator[Table]:
         yield Table("Skipped files", ["reason"], [[reason] for reason in result.skipped.values()])
 
 
+def input_files(provenance: Provenance) -> Table:
+    rows = [
+        [file.path, f"{file.size:,}", file.checksum, "pieces" if file.is_sampled else "the whole"]
+        for file in provenance.files[:MAX_FILES]
+    ]
+    title = f"The first {MAX_FILES:,}. In Python, result.provenance.files has all." * (
+        len(provenance.files) > MAX_FILES
+    )
+    return Table(title, ["file", "bytes", "SHA-256", "of"], rows)
+
+
 def cut_flow(result: Result, sample: str) -> Table:
-    """A column for each method. After the common cuts come each measurement's own."""
+    """The events left after each cut, by method: the common cuts, and then each measurement's own."""
     analysis, left = as_seen_by(result.analysis, sample), dict[str, dict[str, int]]()
 
     def add(method: str, measurement: str | None) -> None:
