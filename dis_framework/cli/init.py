@@ -51,9 +51,9 @@ def init(
         from .starter import starter_analysis
         from .survey import survey
 
-        found = survey(files, beams, detector, **stated)
-        print("\n".join(group.describe() for group in found))
-        text, requests = starter_analysis(found, output, stated, detector)
+        groups = survey(files, beams, detector, **stated)
+        print("\n".join(group.describe() for group in groups))
+        text, requests = starter_analysis(groups, output, stated, detector)
     elif beams or detector or stated:
         raise InputError("these options describe event files; name the files too")
     else:

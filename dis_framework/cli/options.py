@@ -72,15 +72,15 @@ def beside(analysis: Path, name: str) -> Path:
 
 def pairs(flag: str, entries: Iterable[str] | None) -> dict[str, str]:
     """Repeated KEY=VALUE options. The registry turns the values into the types that a plugin declares."""
-    found: dict[str, str] = {}
+    given: dict[str, str] = {}
     for entry in entries or ():
         key, _, value = (part.strip() for part in entry.partition("="))
         if not key or not value:
             raise InputError(f"{flag} {entry}: write it as KEY=VALUE")
-        if key in found:
+        if key in given:
             raise InputError(f"{flag} {key} is given twice")
-        found[key] = value
-    return found
+        given[key] = value
+    return given
 
 
 def method_settings(entries: Iterable[str] | None) -> dict[str, dict[str, Any]]:

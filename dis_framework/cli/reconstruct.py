@@ -109,7 +109,13 @@ def _rows(events: "Events", methods: dict[str, Any]) -> dict[str, Any]:
 
     rows: dict[str, Any] = {"event": events.event, "weight": events.weight}
     for label, method in methods.items():
-        found = reconstruct(events, method)
-        columns = {"x": found.x, "y": found.y, "q2": found.q2, "valid": found.valid, **found.extras}
+        kinematics = reconstruct(events, method)
+        columns = {
+            "x": kinematics.x,
+            "y": kinematics.y,
+            "q2": kinematics.q2,
+            "valid": kinematics.valid,
+            **kinematics.extras,
+        }
         rows |= {f"{label}_{name}": column for name, column in columns.items()}
     return rows | {f"true_{name}": column for name, column in (events.truth or {}).items()}

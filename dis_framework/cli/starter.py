@@ -42,7 +42,7 @@ def starter_analysis(
 ) -> tuple[str, list[str]]:
     """TOML text, and what only the user can add to it. `stated` is what they said about all files."""
     data = [group for group in groups if group.preview.truth is None]
-    simulated = sorted((group for group in groups if group.preview.truth is not None), key=_cut)
+    simulated = sorted((group for group in groups if group.preview.truth is not None), key=_q2_floor)
     simulated = simulated or [_generated_for(data[0].preview, detector)]
     if detector and not any("detector" in group.keys for group in simulated):
         raise InputError(f"these events have been through a detector already; leave out {detector!r}")
@@ -63,7 +63,7 @@ def starter_analysis(
         role = "data" if group.preview.truth is None else "simulation"
         name = role if len(simulated) + len(data) == 1 else f"{role}{number}"
         sample = {"role": role} | _sample(group, folder, stated)
-        wanted = list(_lacking(group, is_slice=len(simulated) > 1, has_data=bool(data)))
+        wanted = list(_requests(group, is_slice=len(simulated) > 1, has_data=bool(data)))
         lines += [*(f"# {line}" for line in wanted), tomli_w.dumps({"samples": {name: sample}})]
         requests += [f"{name}: {line}" for line in wanted]
     text, refusal = _cuts_and_bins(simulated, data, methods)
@@ -80,10 +80,10 @@ def _beams(beams: Beams) -> Any:
 def _cuts_and_bins(
     simulated: Sequence[Group], data: Sequence[Group], methods: Sequence[str]
 ) -> tuple[str, str | None]:
-    """The loosest that a run accepts; or else the loosest of all, and why it is refused."""
+    """The loosest cuts that a run accepts, with their bins; or else the loosest of all, and the refusal."""
     refused: list[tuple[str, str]] = []
     for tightening in TIGHTENINGS if data else (1,):
-        cuts = _guards(simulated, methods, tightening)
+        cuts = _cuts_for_data(simulated, methods, tightening)
         bins = _measurements(simulated, cuts if data else {})
         if refused and not bins:
             break
@@ -101,7 +101,7 @@ def _refusal(
     """What a run of these cuts and bins on the first events objects to. The lowest slice stands for all."""
     lowest = simulated[0]
     preview = lowest.preview.with_origin(
-        q2_range=(lowest.preview.origin.q2_range[0], _ceiling(simulated)),
+        q2_range=(lowest.preview.origin.q2_range[0], _q2_ceiling(simulated)),
         generated=lowest.preview.generated or len(lowest.preview),  # else the user is asked for it
     )
     samples: dict[str, Any] = {"simulation": {"events": preview}}
@@ -124,10 +124,10 @@ def _generated_for(data: Events, detector: str | None) -> Group:
             "or name a --detector to generate one with. For data alone use disfw reconstruct"
         )
     method = next((name for name in ("sigma", "el") if _works(data, name)), _last_resort(data.beams))
-    found = reconstruct(data, method)
-    if not found.valid.any():
+    kinematics = reconstruct(data, method)
+    if not kinematics.valid.any():
         raise InputError("no method can reconstruct the data; check their columns and beams")
-    q2_min = max(_rounded(0.75 * np.quantile(found.q2[found.valid], 0.02), math.ceil), 1.0)
+    q2_min = max(_rounded(0.75 * np.quantile(kinematics.q2[kinematics.valid], 0.02), math.ceil), 1.0)
     settings: dict[str, Any] = {"q2_min": q2_min} | ({"current": "charged"} if method == "jb" else {})
     try:
         preview = simulate(EVENTS_TO_TRAIN, data.beams, detector=detector, **settings)
@@ -147,14 +147,14 @@ def _sample(group: Group, folder: Path, stated: Mapping[str, Any]) -> dict[str, 
     return keys
 
 
-def _lacking(group: Group, is_slice: bool, has_data: bool) -> Iterator[str]:
+def _requests(group: Group, is_slice: bool, has_data: bool) -> Iterator[str]:
     events, origin = group.preview, group.preview.origin
     if events.truth is None:
         exposure = ", or as { charge = mC, thickness = g/cm² }" if events.beams.is_fixed_target else ""
         yield f"For a cross section, add the luminosity in pb⁻¹{exposure}."
         return
     if is_slice and not origin.q2_range[0]:
-        yield f"Add the generator's q2_range; these events start near {_cut(group):.3g}."
+        yield f"Add the generator's q2_range; these events start near {_q2_floor(group):.3g}."
     if origin.cross_section is None:
         yield f"{'To join the samples' if is_slice else 'For a cross section'}, add its cross_section in pb."
     if events.generated is None:
@@ -163,20 +163,20 @@ def _lacking(group: Group, is_slice: bool, has_data: bool) -> Iterator[str]:
 
 
 def _relative(path: str, folder: Path) -> str:
-    """Relative where the file lies near the analysis, so that the two can move together."""
+    """A file's path, relative if it lies near the analysis, so that the two can move together."""
     if is_url(path):
         return path
     relative = os.path.relpath(Path(path).resolve(), folder.resolve())
     return str(Path(path).resolve()) if relative.count("..") > 2 else relative
 
 
-def _cut(group: Group) -> float:
+def _q2_floor(group: Group) -> float:
     """Where the generator's Q² starts."""
     return group.preview.origin.q2_range[0] or generated_q2(group.preview, 0.005)
 
 
 def _rounded(value: float, direction: Callable[[float], int]) -> float:
-    """To two digits, up or down."""
+    """A value rounded to two digits, up or down."""
     unit = 10.0 ** (math.floor(math.log10(value)) - 1)
     return float(f"{direction(round(value / unit, 6)) * unit:.2g}")
 
@@ -189,12 +189,12 @@ def _works(events: Events, method: str) -> bool:
 
 
 def _last_resort(beams: Beams) -> str:
-    """Where few events have a lepton, a collider's are of charged current, and a spectrometer is small."""
+    """The method if few events have a lepton: a collider's are then CC, and a spectrometer is just small."""
     return "el" if beams.is_fixed_target else "jb"
 
 
 def _methods(groups: Sequence[Group]) -> list[str]:
-    """Those that every sample can do. The first is the simulation."""
+    """The methods that work on every sample. The first group is a simulation."""
     methods = [m for m in CANDIDATES if all(_works(group.preview, m) for group in groups)]
     events = groups[0].preview
     methods = methods or [_last_resort(events.beams)]
@@ -204,24 +204,24 @@ def _methods(groups: Sequence[Group]) -> list[str]:
     return [*methods, *LEARNERS] if learns and alike else methods
 
 
-def _ceiling(simulated: Sequence[Group]) -> float:
+def _q2_ceiling(simulated: Sequence[Group]) -> float:
     return max(group.preview.origin.q2_range[1] for group in simulated)
 
 
-def _guards(simulated: Sequence[Group], methods: Sequence[str], tightening: float) -> dict[str, str]:
-    cuts = guarding_cuts(simulated[0].preview.beams.e0, tightening * _cut(simulated[0]))
+def _cuts_for_data(simulated: Sequence[Group], methods: Sequence[str], tightening: float) -> dict[str, str]:
+    cuts = guarding_cuts(simulated[0].preview.beams.e0, tightening * _q2_floor(simulated[0]))
     if "sigma" not in methods:
         del cuts["delta"]
     cuts |= _born_range(simulated[0].preview.beams)
     if LEARNERS[0] in methods:  # they have never seen an event from below the cut, and may put it anywhere
-        cuts['"sigma.q2"'] = f"{{ min = {_rounded(_cut(simulated[0]), math.ceil):g} }}"
-    if (ceiling := _ceiling(simulated)) < math.inf:
+        cuts['"sigma.q2"'] = f"{{ min = {_rounded(_q2_floor(simulated[0]), math.ceil):g} }}"
+    if (ceiling := _q2_ceiling(simulated)) < math.inf:
         cuts["q2"] = cuts["q2"].replace(" }", f", max = {_rounded(ceiling / 1.25, math.floor):g} }}")
     return cuts
 
 
 def _born_range(beams: Beams) -> dict[str, str]:
-    """On a fixed target: above the resonances, and where the radiative correction holds."""
+    """A fixed target's cuts: above the resonances, and where the radiative correction holds."""
     if not beams.is_fixed_target:
         return {}
     greatest_y = min(0.8, GREATEST_Y[beams.lepton_flavour])
@@ -238,9 +238,9 @@ def _selection(cuts: Mapping[str, str], has_data: bool) -> list[str]:
 
 
 def _measurements(simulated: Sequence[Group], selection: Mapping[str, str]) -> list[str]:
-    """The phase space follows the selection. The bins reach from the lowest slice to the highest."""
+    """The TOML of a phase space that follows the selection, and of bins that span all the slices."""
     lowest = simulated[0]
-    floor = _rounded((ABOVE_LEPTON_CUT if lowest.cut_on_lepton else 1) * _cut(lowest), math.ceil)
+    floor = _rounded((ABOVE_LEPTON_CUT if lowest.cut_on_lepton else 1) * _q2_floor(lowest), math.ceil)
     cuts = {name: selection[name] for name in ("q2", "y") if name in selection}
     cuts = cuts or ({"q2": f"{{ min = {floor:g} }}"} if lowest.cut_on_lepton else {})
     cuts |= _born_range(lowest.preview.beams)

@@ -18,7 +18,7 @@ from ..results.sums.run import CROSS_SECTION_SPREAD
 PREVIEW_EVENTS = 100_000
 FIRST_EVENTS = 1000
 OTHER_SLICE = 1.8  # a factor between the Q² at which two files start
-FEWEST_EVENTS = 20  # that show where
+FEWEST_EVENTS = 20  # that show at which Q² a file starts
 
 
 @dataclass
@@ -29,9 +29,7 @@ class Group:
     preview: Events  # the first events
     complete: bool = False  # whether the preview is all of the first file
     paths: list[str] = field(default_factory=list)
-    keys: dict[str, Any] = field(
-        default_factory=dict
-    )  # of its sample, beyond what the user said of all files
+    keys: dict[str, Any] = field(default_factory=dict)  # of its sample, beyond those of all files
 
     def describe(self) -> str:
         origin, more = self.preview.origin, len(self.paths) - 1
@@ -55,6 +53,7 @@ class Group:
         return self.keys.get("generator_cut") == "lepton"
 
     def takes(self, file_format: str, events: Events) -> bool:
+        """Whether a file with these first events belongs to this sample."""
         mine, theirs = self.preview.origin, events.origin
         if (file_format, theirs.q2_range) != (self.format, mine.q2_range):
             return False
@@ -79,7 +78,7 @@ def generated_q2(events: Events, quantile: float) -> float:
 
 
 def survey(paths: Paths, beams: str | None, detector: str | None = None, **options: Any) -> list[Group]:
-    """The detector acts on the generator-level files among them."""
+    """The files, grouped into samples. The detector acts on those at the generator level."""
     readers, groups = installed_readers(), list[Group]()
     described = ReadOptions(as_beams(beams), detector_follows=detector is not None, **options)
     for path in expand(paths):

@@ -75,7 +75,7 @@ def train(
 def _subsample(
     batches: Iterable["Events"], size: int, show: Callable[[int, None], None]
 ) -> tuple["Events", int]:
-    """A draw from all batches, since files may be sorted, with little more than twice its size in memory."""
+    """A random subsample of all batches, as files may be sorted. Memory holds about twice its size."""
     import numpy as np
 
     from ..model.events import Events

@@ -126,7 +126,7 @@ def unfold(
 
 
 def _histogram(location: str) -> "hist.Hist[Any]":
-    """Checked at once, so that a refusal names its file."""
+    """A histogram, checked at once so that a refusal names its file."""
     from ..inputs.histogram_files import read_histogram
     from ..model.histograms import contents
 

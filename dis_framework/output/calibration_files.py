@@ -52,7 +52,7 @@ def corrections_toml(calibrated: Calibrated) -> str:
 
 
 def write_calibration(calibrated: Calibrated, folder: Path) -> None:
-    """Neither file changes until both are ready."""
+    """Write the corrections and their plots: both or neither."""
     figures = calibration_figures(calibrated.analysis, calibrated.calibration)
     with atomic(folder / TABLE) as table, atomic(folder / PLOTS) as plots:
         table.write_text(corrections_toml(calibrated), encoding="utf-8")

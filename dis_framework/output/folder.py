@@ -81,7 +81,7 @@ def replace_outputs(result: Result, target: Path, *, store: bool = True) -> None
 
 
 def remove_leftovers(folder: Path) -> None:
-    """Of runs that were killed."""
+    """Remove the unfinished files of runs that were killed."""
     for path in [*folder.glob(f"{PARTIAL}*"), *folder.glob(f"models/{PARTIAL}*")]:
         shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
 

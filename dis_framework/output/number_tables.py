@@ -131,7 +131,7 @@ def values_table(spectrum: Spectrum) -> NumberTable:
         apart = errors_apart(spectrum)
         columns.append(rounded("apart", apart, list(map(Digits.of, apart, apart))))
         names = ", ".join(SOURCES.get(name, name) for name in spectrum.apart)
-        caption += f" The error that is listed apart ({names}) is not in the total."
+        caption += f" The error that is listed apart ({names}) is left out of the others."
     return NumberTable(caption, _places(spectrum), columns)
 
 

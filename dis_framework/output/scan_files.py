@@ -12,7 +12,7 @@ TABLE, FIGURE = "designs.txt", "designs.pdf"
 
 
 def write_scan(scan: DesignScan, folder: Path) -> None:
-    """The figure has a page for each measurement. Neither file changes until both are ready."""
+    """Write the table, and a figure with a page for each measurement: both or neither."""
     pages = []
     for name in scan.measurements:
         errors = scan.errors(name)

@@ -92,3 +92,11 @@ def test_mistakes_are_named(result, tmp_path):
     with pytest.raises(disfw.InputError, match="spectra by name"):
         disfw.export_csv(result["r", "da"].reduced, tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_category_with_the_name_of_the_values_keeps_its_column(tmp_path):
+    spectrum = disfw.Spectrum.at_points({"multiplicity": [1, 2]}, [0.7, 0.2], 0.01, quantity="multiplicity")
+    boxes = replace(spectrum.binning, categories=frozenset({"multiplicity"}))
+    disfw.export_csv({"jets": replace(spectrum, binning=boxes)}, tmp_path)
+    table = np.genfromtxt(tmp_path / "jets.csv", delimiter=",", names=True)
+    assert (list(table["bin_multiplicity"]), list(table["multiplicity"])) == ([1, 2], [0.7, 0.2])

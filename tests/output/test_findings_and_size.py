@@ -1,5 +1,6 @@
 """What the outputs say of a failed check, and what they leave out of a very large spectrum."""
 
+import hashlib
 import json
 import re
 import sys
@@ -83,7 +84,20 @@ def test_every_output_names_an_accepted_finding(stopped, tmp_path):
     disfw.export_hepdata(result, tmp_path / "all.tar.gz")
     disfw.export_xfitter(result["x", "da"].born, tmp_path / "x.dat")
     tables = disfw.read_hepdata(tmp_path / "all.tar.gz", "u-y"), disfw.read_xfitter(tmp_path / "x.dat")
-    assert [table.accepted for table in tables] == [{"copies"}] * 2
+    disfw.export_yoda(result, tmp_path / "all.yoda")
+    tables += (disfw.read_yoda(tmp_path / "all.yoda", "/DISFW/x"),)
+    assert [table.accepted for table in tables] == [{"copies"}] * 3
+
+
+def test_the_report_lists_the_files_with_their_checksums_in_a_fold(stopped):
+    folder = stopped[0]
+    page = text_of(folder / "report.html").partition('id="provenance"')[2]
+    before, _, fold = page.partition("<details><summary>The input files and their checksums (2)")
+    assert disfw.load_result(folder).provenance.date[:10] in before
+    assert "analysis.toml" in before
+    for name in ("events.root", "copy.root"):
+        checksum = hashlib.sha256((folder.parent / name).read_bytes()).hexdigest()
+        assert re.search(rf"{name}</td>.*?{checksum}", fold.partition("</details>")[0], re.DOTALL)
 
 
 def test_ten_thousand_bins_are_exported_with_no_matrix(tmp_path):

@@ -165,7 +165,7 @@ def _columns(table: Table, choice: int | str | None) -> list[Variable]:
 
 
 def _told_apart(column: Variable, every: Sequence[Variable]) -> str:
-    """Its name, and the qualifiers that another of that name lacks."""
+    """A column's name, with the qualifiers that another of that name lacks."""
     namesakes = [each for each in every if each.header.name == column.header.name]
     own = [each for each in column.qualifiers if not _in_all(each, namesakes)]
     said = ", ".join(f"{each.name} {each.value[:40]}" for each in own if each.name.strip())
@@ -188,7 +188,7 @@ def _header(columns: Sequence[Variable], where: Places) -> dict[str, str]:
 
 
 def _quantity(heading: str, level: str, where: Places) -> str:
-    """Ours for a column's name, and otherwise that name."""
+    """Our name for the quantity in a column's heading, or else that heading."""
     bare = re.sub(r"\\(math)?rm|[\s$\\{}^*]", "", heading).lower()
     quantity = next((kind for form, kind in QUANTITIES.items() if re.search(form, bare)), heading)
     if quantity == "differential" and "born" in f"{bare} {level}".lower():

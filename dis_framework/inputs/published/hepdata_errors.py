@@ -42,7 +42,7 @@ def _name(label: str) -> str:
 
 
 def _size(text: str, value: float) -> float:
-    """One side may be empty."""
+    """An error as an absolute number. It may be in per cent, and one side may be empty."""
     size = number(text.removesuffix("%").strip() or "0", "an error")
     return size * value / 100 if text.endswith("%") else size
 
@@ -86,7 +86,7 @@ def sources(
 def sources_of(
     changes: Mapping[tuple[str, int], Floats], values: Floats, uncorrelated: Collection[str]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The same, from the changes up and down of each label."""
+    """The errors for `Spectrum.at_points`, from the changes up and down of each label."""
     for label in set(uncorrelated) - {label for label, _ in changes}:
         raise unknown("error label", label, {label for label, _ in changes})
     own: dict[str, Floats] = {}

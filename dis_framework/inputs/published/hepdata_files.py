@@ -25,7 +25,7 @@ MAX_SCALARS = 3_000_000  # several times what HEPData's 10 MB hold
 
 
 class Strict(BaseModel, extra="forbid"):
-    """A decimal comma, as in {value: 0,5}, shows as a further key."""
+    """A record that takes no further key, which is what a decimal comma in {value: 0,5} makes."""
 
 
 class Sides(Strict):
@@ -90,7 +90,7 @@ class Record:
         )
 
     def table(self, name: str) -> Table:
-        """By its name, or by that of a file beside this one."""
+        """A table by its name, or by that of a file beside this one."""
         if name not in self._tables:
             self._tables[name] = self._parsed(name)
         return self._tables[name]
@@ -106,7 +106,7 @@ class Record:
         return _checked(document)
 
     def attached_covariance(self, name: str, count: int) -> Floats | None:
-        """That of a large table of ours."""
+        """The covariance that our export attaches to a large table, if this is one."""
         resources = self.documents.get(name, {}).get("additional_resources")
         file = f"{name.lower()}_covariance.npy"
         if not isinstance(resources, list) or not any(
@@ -147,8 +147,9 @@ def _read(place: Path, name: str) -> bytes:
 
 
 def yaml_documents(content: bytes) -> list[dict[str, Any]]:
-    """From the parser's events, which limits the depth and is ten times as fast as `yaml.load` on a matrix.
+    """The mappings of a YAML file, built from the parser's events.
 
+    That limits the depth, and is ten times as fast as `yaml.load` on a matrix.
     Every scalar stays text, since YAML would take 1e-5 for text and NO for false.
     """
     anchors: dict[str | None, Any] = {}

@@ -75,7 +75,7 @@ def matrix(table: Table, values: Table, where: Places, measured: Mask) -> Matrix
 
 
 def _entries(table: Table, pairs: Sequence[tuple[K, K]], numbered: Mapping[K, int], count: int) -> Floats:
-    """One half of the matrix is enough."""
+    """The matrix of a table's cells, which need give only one half of it."""
     entries = np.full((count, count), np.nan)
     for row, ((i, j), cell) in enumerate(zip(pairs, table.dependent_variables[0].values, strict=True), 1):
         if i not in numbered or j not in numbered:
@@ -86,7 +86,7 @@ def _entries(table: Table, pairs: Sequence[tuple[K, K]], numbered: Mapping[K, in
 
 
 def _by_words(table: Table, where: Places) -> Matrix:
-    """Bins such as "Q^2 = 5.5-8.0 GeV^2, P_T = 4.5-7.0 GeV", which may belong to many tables."""
+    """A matrix with bins such as "Q^2 = 5.5-8.0 GeV^2, P_T = 4.5-7.0 GeV", perhaps of many tables."""
     first, second = ([cell.value or "" for cell in axis.values] for axis in table.independent_variables)
     if len(labels := list(dict.fromkeys(first + second))) > MAX_POINTS:
         raise InputError(f"a matrix may have {MAX_POINTS:,} bins, not {len(labels):,}")
@@ -126,7 +126,7 @@ def _rows_in(bounds: Mapping[str, Interval], where: Places) -> Mask:
 
 
 def with_matrices(spectrum: Spectrum, total: Matrix | None, statistical: Matrix | None) -> Spectrum:
-    """Each is a covariance, or a correlation in shares or per cent."""
+    """The spectrum with these matrices, each a covariance or a correlation in shares or per cent."""
     sources = Covariances.of(spectrum.covariances)
     data = dict(sources.only(STATISTICAL).jacobians)
     others = {source: slopes for source, slopes in sources.jacobians.items() if source not in data}

@@ -41,7 +41,7 @@ class Interval(NamedTuple):
 
 
 def interval(text: str) -> Interval | None:
-    """From "10", "5.5-8", "5.5 TO 8", "5.5 < Q^2 < 8", "> 5000" or "6.7 (BIN=5.5 TO 8)"."""
+    """The interval in "10", "5.5-8", "5.5 TO 8", "5.5 < Q^2 < 8", "> 5000" or "6.7 (BIN=5.5 TO 8)"."""
     plain = html.unescape(text)
     for symbol, meaning in SYMBOLS.items():
         plain = re.sub(symbol, meaning, plain)
@@ -58,7 +58,7 @@ def interval(text: str) -> Interval | None:
 
 
 def cell_interval(cell: Cell, what: str) -> Interval:
-    """Older records write a bin as one text."""
+    """A cell's bin or point. Older records write a bin as one text."""
     if cell.value and cell.value in CODES:  # a species by its name
         return Interval(*[float(CODES[cell.value])] * 3)
     if cell.low is None and cell.high is None:
@@ -81,7 +81,7 @@ def keyword(name: str) -> str:
 
 
 def unit(text: str) -> str | None:
-    """Ours for "PB/GEV**2", "pb/GeV$^2$", "PB*GEV**-2" and "(GeV/c)^2"."""
+    """Our spelling of units such as "PB/GEV**2", "pb/GeV$^2$", "PB*GEV**-2" and "(GeV/c)^2"."""
     if text == UNKNOWN_UNIT:
         return None
     plain = re.sub(r"\\(math)?rm|\\text|\\,|[${}]", "", text).replace("**", "^").replace("²", "^2").strip()
@@ -137,7 +137,7 @@ def _coordinate(intervals: Sequence[Interval]) -> Coordinate:
 
 
 def places(table: Table, columns: Sequence[Variable], measured: Mask, ignored: Sequence[str]) -> Places:
-    """Of the measured rows of these columns, one column after the other.
+    """The places of the measured rows of these columns, one column after the other.
 
     A qualifier is an axis if the columns differ in it or if it gives a kinematic value, and else a limit.
     """

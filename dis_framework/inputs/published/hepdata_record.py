@@ -26,7 +26,7 @@ def joined_tables(record: Record, patterns: Sequence[str], matrices: Matrices, r
     if not names:
         raise InputError("name at least one table")
     if matrices == (None, None):
-        matrices = _found(record, in_words, names[0], read)
+        matrices = _matrices_for(record, in_words, names[0], read)
     parts = []
     for name in names:
         with about(name):
@@ -51,12 +51,12 @@ def _description(record: Record, name: str) -> str:
 
 
 def _is_matrix_in_words(record: Record, name: str) -> bool:
-    """Only such a matrix says itself which tables it belongs to."""
+    """Whether a table is a matrix that spells out its bins, and so says which tables it belongs to."""
     is_likely = SPEAKS_OF_MATRIX.search(_description(record, name)) and not name.endswith(MATRICES)
     return bool(is_likely) and is_in_words(record.table(name))
 
 
-def _found(record: Record, candidates: Sequence[str], table: str, read: Reader) -> Matrices:
+def _matrices_for(record: Record, candidates: Sequence[str], table: str, read: Reader) -> Matrices:
     """The matrix that has a table's bins. Without it a χ² would be wrong, so a doubt is an error."""
     fitting = []
     for name in candidates:

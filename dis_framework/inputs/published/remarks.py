@@ -67,7 +67,7 @@ def with_remarks(
 
 
 def _with_categories(spectrum: Spectrum, names: list[str]) -> Spectrum:
-    """The files have these axes as points."""
+    """The spectrum with these axes, which the files have as points, as categories."""
     binning = spectrum.binning
     is_category = np.array([name in names for name in binning.names], dtype=bool)
     lower, upper = binning.lower[:, is_category], binning.upper[:, is_category]
@@ -83,7 +83,7 @@ def _with_categories(spectrum: Spectrum, names: list[str]) -> Spectrum:
 
 
 def _with_luminosities(spectrum: Spectrum, remarks: list[str]) -> Spectrum:
-    """A name that was written with its beams loses them, unless two would then be the same."""
+    """The spectrum with its luminosities marked. Their names lose the beams, unless two would clash."""
     pairs = [remark.rpartition(OF_BEAMS)[::2] for remark in remarks]
     beams_of = {source: Beams.parse(beams) for source, beams in pairs if source in spectrum.shifts}
     bare = {source: source.removesuffix(beams_suffix(beams)) for source, beams in beams_of.items()}

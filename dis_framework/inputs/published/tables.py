@@ -63,7 +63,7 @@ def decoded(content: bytes) -> str:
 
 
 def number(text: str, what: str) -> float:
-    """Fortran's exponent D is allowed, and Python's "nan" and "1_0" are not."""
+    """A finite number. Fortran's exponent D is allowed, and Python's "nan" and "1_0" are not."""
     plain = text.strip().lower().replace("−", "-").replace("d", "e")
     if not re.fullmatch(NUMBER, plain) or not math.isfinite(value := float(plain)):
         raise InputError(f"{what} is {text[:40]!a}, which is not a finite number")
@@ -80,7 +80,7 @@ def listed_values(text: str) -> Cut | None:
 
 
 def axis_name(title: str) -> str:
-    """Ours for a table's "Q**2", "$x_{\\rm Bj}$" or "$\\tau_1^b$"; otherwise the title itself."""
+    """Our name for a table's "Q**2", "$x_{\\rm Bj}$" or "$\\tau_1^b$"; otherwise the title itself."""
     for name, quantity in STANDARD.items():
         if title in (quantity.tex, quantity.label):
             return name
@@ -125,7 +125,7 @@ def tabulated(
 
 
 def _check_y(spectrum: Spectrum, beams: Beams) -> list[str]:
-    """The beams must be those of some rows. A note counts the others."""
+    """Refuse beams that give no row its y. A note counts the rows that have another."""
     y = spectrum.columns["y"]
     with np.errstate(divide="ignore", invalid="ignore"):
         fits = same_y(y, spectrum.at("q2") / (spectrum.at("x") * beams.s))
@@ -140,7 +140,7 @@ def _check_y(spectrum: Spectrum, beams: Beams) -> list[str]:
 
 
 def stated_beams(beams: Beams | str | None, charge: float | None, energy: float | None) -> Beams | None:
-    """The user's, if they agree with the lepton's charge and the √s that the table states."""
+    """The user's beams, if they agree with the lepton's charge and the √s that the table states."""
     beams = as_beams(beams)
     if beams and charge and beams.lepton_type.charge * charge < 0:
         raise InputError(

@@ -120,7 +120,7 @@ def read_xfitter(
 
 
 def _quantity(data: Namelist, places: Places) -> str:
-    """In bins, xFitter computes nothing but the cross section itself."""
+    """What the file measures. In bins, xFitter computes nothing but the cross section itself."""
     quantity = quantity_of(data)
     in_bins = {name for name, axis in places.axes.items() if (axis.lower < axis.upper).any()}
     integrated = quantity == "born" and in_bins == places.axes.keys() <= {"x", "q2", "y"}
@@ -128,7 +128,7 @@ def _quantity(data: Namelist, places: Places) -> str:
 
 
 def _as_density(born: Spectrum) -> Spectrum:
-    """xFitter has d²σ/dx dQ² at points, and σ in bins."""
+    """A Born cross section as a density. xFitter has d²σ/dx dQ² at points, but σ in bins."""
     if not (sizes := born.binning.sizes).any():
         return replace(born, unit="pb/GeV^2")
     if not sizes.all():
@@ -176,7 +176,7 @@ def _rows(text: str, start: int, names: list[str], count: int) -> tuple[Floats, 
 
 
 def _places(columns: list[tuple[str, Floats]], comments: str) -> tuple[Places, dict[str, Floats]]:
-    """And the columns that are no axes. Those such as Q2min and Q2max are one axis of bins."""
+    """The axes, and the columns that are none. A pair such as Q2min and Q2max is one axis of bins."""
     ends: dict[str, dict[str, Floats]] = {}
     others = {name: column for name, column in columns if NO_AXIS.search(name)}
     lowered = {name.lower() for name, _ in columns}

@@ -33,7 +33,7 @@ def _number(facts: Mapping[str, str], key: str) -> float | None:
 
 
 def checked_beams(data: Namelist, beams: Beams | str | None) -> Beams | None:
-    """The user's, if they agree with the file."""
+    """The user's beams, if they agree with the file."""
     facts = _facts(data)
     beams = stated_beams(
         beams, _number(facts, "echarge"), _number(facts, "energy") or _number(facts, "sqrt(s)")
@@ -50,7 +50,7 @@ def current_of(data: Namelist) -> Literal["neutral", "charged"] | None:
 
 
 def quantity_of(data: Namelist) -> str:
-    """It is "sigma" unless the file is of a ratio, or of what a theory of ours predicts."""
+    """The file's quantity: "sigma", unless it is a ratio or something that a theory of ours predicts."""
     facts, reaction = _facts(data), data.text("reaction")
     if _number(facts, "ratio") or re.fullmatch(r"\w+ */ *[A-Za-z]\w*", data.text("theorexpr")):
         return "ratio"

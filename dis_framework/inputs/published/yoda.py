@@ -15,7 +15,7 @@ from .hepdata_errors import UNCORRELATED, sources_of
 from .tables import Coordinate, Places, stated_beams, tabulated
 from .yoda_objects import Columns, annotation, columns_of, objects_in
 
-AXES, QUANTITY, UNIT = "AxisNames", "Quantity", "Unit"  # our own annotations
+AXES, QUANTITY, UNIT, ACCEPTED = "AxisNames", "Quantity", "Unit", "AcceptedFindings"  # our own annotations
 LABELS = "labels of "  # in a spectrum's header, before an axis's name: its strings as JSON
 OWN_IN_EACH_BIN = "uncor,"  # begins a label that YODA too takes as uncorrelated
 
@@ -60,9 +60,11 @@ def read_yoda(
             if len(objects[name]) > 1:
                 raise InputError(f"{len(objects[name])} objects have this path")
             columns = columns_of(*objects[name][0])
+            accepted = annotation(columns.annotations, ACCEPTED) or []
             return replace(
                 _spectrum(columns, _axis_names(columns, axes), uncorrelated),
                 name=name,
+                accepted=frozenset(map(str, accepted if isinstance(accepted, list) else [accepted])),
                 beams=stated_beams(beams, None, None),
                 quantity=quantity or str(annotation(columns.annotations, QUANTITY) or "value"),
                 unit=str(annotation(columns.annotations, UNIT) or "") if unit is None else unit,

@@ -68,13 +68,13 @@ def objects_in(path: Path) -> dict[str, list[tuple[str, str]]]:
 
 
 def annotation(annotations: str, key: str) -> Any:
-    """One of them, or None. The others are not read, as YODA writes titles that are no valid YAML."""
+    """One annotation, or None. The others are not read, as YODA writes titles that are no valid YAML."""
     lines = re.search(rf"^{key}:.*(?:\n[ \t-].*)*", annotations, re.MULTILINE)
     return next(iter(yaml_documents(lines[0].encode())), {}).get(key) if lines else None
 
 
 def columns_of(kind: str, body: str) -> Columns:
-    """From the text after an object's first line."""
+    """An object's rows, from the text after an object's first line."""
     if not (parts := KIND.fullmatch(kind)) or (parts[1] == "COUNTER") == bool(parts[2] or parts[3]):
         raise InputError(
             f"its type {kind[:60]} is no estimate, scatter, histogram, profile or counter up to V3"
@@ -134,7 +134,7 @@ def _listed(lists: Mapping[str, str], key: str, kind: type) -> list[Any]:
 
 
 def _axis(lists: Mapping[str, str], key: str, kind: str) -> RowPlaces:
-    """With a NaN for each flow bin: one at either end of a continuous axis, and one before any other."""
+    """An axis, with NaN for its flow bins: at both ends if it is continuous, and else at the start."""
     edges = _listed(lists, key, {"D": float, "I": int, "S": str}[kind])
     if len(edges) < 1 + (kind == "D"):
         raise InputError(f"{key} is missing, or has no bin")

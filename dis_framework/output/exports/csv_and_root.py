@@ -10,6 +10,7 @@ import numpy as np
 
 from ...config.modulations import file_name
 from ...config.predictions import TRUTH_LABEL
+from ...measure.binned.purity import BinQuality
 from ...measure.spectra.covariances import Covariances
 from ...measure.spectra.marginals import continuous_means
 from ...measure.spectra.spectrum import Spectrum, by_name
@@ -22,6 +23,7 @@ from ...support.tables import new_root_file, write_csv
 
 EXPORT_FORMAT = 1
 MAX_MATRIX_ROWS = 2500  # whose covariance is 130 MB of text
+PLAIN_COLUMNS = ("simulation", "truth", *BinQuality._fields)  # a category of such a name must give way
 NO_MATRIX = (
     f"The covariance is written for up to {MAX_MATRIX_ROWS:,} bins. The table has the errors by source and "
     "the correlated shifts. In Python, spectrum.covariance gives the matrix; where, integrate and select "
@@ -63,10 +65,10 @@ def _exports(result: Result | Mapping[str, Spectrum]) -> Iterator[Export]:
 def _columns(spectra: list[Spectrum]) -> dict[str, Floats]:
     """A row per reported bin. The errors by source belong to the last quantity, like the covariance."""
     spectrum, table = spectra[-1], {}
-    binning = spectrum.binning
+    binning, taken = spectrum.binning, {each.quantity for each in spectra} | set(PLAIN_COLUMNS)
     for axis, name in enumerate(binning.names):
         if name in binning.categories:
-            table[name] = binning.centres[:, axis]
+            table[f"bin_{name}" if name in taken else name] = binning.centres[:, axis]
             continue
         table[f"{name}_low"], table[f"{name}_high"] = binning.lower[:, axis], binning.upper[:, axis]
         table[f"{name}_centre"] = spectrum.points[:, axis]
@@ -124,7 +126,7 @@ def export_csv(result: Result | Mapping[str, Spectrum], folder: PathLike) -> Non
 
 
 def _write_matrix(path: Path, matrix: Floats) -> None:
-    """By Arrow, which turns millions of numbers into text several times as fast as Python does."""
+    """Write a matrix as CSV. Arrow turns numbers into text several times as fast as Python does."""
     import pyarrow as pa
     from pyarrow import csv
 

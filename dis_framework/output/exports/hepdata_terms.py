@@ -34,7 +34,7 @@ NEUTRINOS = {"e-": "NUE", "e+": "NUEBAR", "mu-": "NUMU", "mu+": "NUMUBAR"}
 
 
 def text(words: str) -> str:
-    """HEPData's pages render HTML and TeX."""
+    """Words that stay text on HEPData's pages, which render HTML and TeX."""
     return html.escape(words, quote=False).replace("$", r"\$")
 
 
@@ -44,7 +44,7 @@ def tex(words: str) -> str:
 
 
 def header(name: str, unit: str | None) -> dict[str, str]:
-    """No unit means a pure number to HEPData, so an unknown one is called that."""
+    """A column's header. An unknown unit is called so, since none means a pure number to HEPData."""
     return {"name": name} if unit == "" else {"name": name, "units": text(unit or UNKNOWN_UNIT)}
 
 
@@ -69,7 +69,7 @@ def observable(spectrum: Spectrum) -> tuple[str, str | None, list[str]]:
 
 
 def reaction(beams: Beams, current: str | None, counted: str) -> str:
-    """Such as "E+ P --> E+ JET X". If the current is not known, it does not say what the lepton becomes."""
+    """The reaction, as "E+ P --> E+ JET X". With no current it does not say what the lepton becomes."""
     lepton, species = beams.lepton_species.upper(), beams.hadron_species
     target = {"d": "DEUT", "D2": "DEUT", "He3": "HE3"}.get(species, species.rstrip("0123456789").upper())
     scattered = {"neutral": [lepton], "charged": [NEUTRINOS[beams.lepton_species]]}.get(current or "", [])

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from itertools import groupby
+from functools import lru_cache
+from itertools import accumulate, groupby
 
 TEXT = {
     **{character: "\\" + character for character in "_%&#${}"},
@@ -33,23 +34,25 @@ ACCENTS = dict(
         strict=True,
     )
 )
-SCRIPTS = {"<super>": "^", "<sub>": "_"}
+SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 # All that a formula may call. Another command might not exist, or might read or write a file.
 COMMANDS = {
     *NAMED[1::2], "varphi", "mathrm", "mathbf", "mathit", "mathcal", "rm", "bar", "hat", "tilde", "vec",
     "overline", "frac", "sqrt", "log", "ln", "exp", "sin", "cos", "tan", "max", "min", "le", "ge",
     "rightarrow",
 }  # fmt: skip
+FORMULA = re.compile(r"([\w ^{}()[\]|/*+=<>.,;:!'-]|\\[A-Za-z,; ])*", re.ASCII)
 
 
+@lru_cache(maxsize=4096)  # the cells of a large table repeat
 def latex_text(text: str) -> str:
-    """A character that LaTeX's standard fonts lack stands as its code, such as [U+4E2D]."""
+    """Text as LaTeX. A character that its standard fonts lack stands as its code, such as [U+4E2D]."""
     parts = []
     characters = re.findall(r".[\u0300-\u036f]*", " ".join(text.split()))  # each with its accents
     for script, run in groupby(characters, _script):
         if script:
             inner = latex_text(unicodedata.normalize("NFKC", "".join(run)))
-            parts.append(f"\\text{'super' if script == '^' else 'sub'}script{{{inner}}}")
+            parts.append(f"{script}{{{inner}}}")
         else:
             parts += map(_character, run)
     source = ""
@@ -63,6 +66,7 @@ def latex_text(text: str) -> str:
 
 
 def _script(character: str) -> str | None:
+    """The command that raises or lowers it, for a character such as ² or ᵣ."""
     return SCRIPTS.get(unicodedata.decomposition(character[0]).partition(" ")[0])
 
 
@@ -98,10 +102,10 @@ def latex_label(tex: str) -> str | None:
 
 
 def _is_plain(formula: str) -> bool:
-    rest = re.sub(
-        r"\\([A-Za-z]+)|\\[,; ]", lambda call: "a" if call[1] in {*COMMANDS, None} else "\\", formula
-    )
-    while (inner := re.sub(r"\{[^{}]*\}", "a", rest, count=1)) != rest and "\\" not in rest:
-        rest = inner
-    is_known = re.fullmatch(r"[\w ^{}\\()[\]|/*+=<>.,;:!'-]*", formula, re.ASCII) and "^^" not in formula
-    return bool(is_known) and not re.search(r"[\\{}]", rest)
+    """Whether it has only known commands, closed braces, and no character that would end a cell."""
+    if "^^" in formula or not COMMANDS.issuperset(
+        re.findall(r"\\([A-Za-z]+)", formula)
+    ):  # ^^5c is a backslash
+        return False
+    depths = [0, *accumulate((character == "{") - (character == "}") for character in formula)]
+    return bool(FORMULA.fullmatch(formula)) and min(depths) == depths[-1] == 0

@@ -82,7 +82,7 @@ def export_xfitter(spectrum: Spectrum, path: PathLike, *, theory: bool = True) -
 
 
 def _require_uncorrelated_errors(spectrum: Spectrum, errors: list[Column], used: Mask) -> None:
-    """xFitter weighs each row by the part of its error that it shares with no other."""
+    """Refuse a row that shares all its error with others: xFitter weighs each by the rest."""
     own = [error**2 for name, error in errors if name in ("stat", STATISTICAL_CONSTANT) or "uncor" in name]
     for row in np.flatnonzero(used & (np.sqrt(sum(own)) <= SINGULAR * spectrum.errors)).tolist():
         raise InputError(
@@ -166,14 +166,14 @@ def _has_two_sides(spectrum: Spectrum, name: str) -> bool:
 
 
 def _source_name(spectrum: Spectrum, name: str) -> str:
-    """xFitter correlates sources by name, so a luminosity's has its beams in it."""
+    """A systematic's name in the file. xFitter correlates by name, so a luminosity's has its beams."""
     if (beams := spectrum.luminosities.get(name)) is not None:
         name = name.removesuffix(f" ({beams})") + beams_suffix(beams)
     return _correlated_name(name)
 
 
 def _modes(kind: str, covariance: Floats) -> Iterator[Column]:
-    """The correlations' least eigenvalue is uncorrelated. What each other has beyond it is a source."""
+    """A covariance as columns: the least eigenvalue as uncorrelated, and each other's excess as a source."""
     errors = deviations(covariance)
     scale = np.where(errors > 0, errors, 1)
     sizes, vectors = np.linalg.eigh(covariance / scale / scale[:, None] + np.diag(errors == 0))
@@ -194,7 +194,7 @@ def _uncorrelated_name(name: str, additive: bool) -> str:
 
 
 def _correlated_name(name: str) -> str:
-    """Its own, unless xFitter would cut it short or read a meaning into it."""
+    """The name itself, or a safe one if xFitter would cut it short or read a meaning into it."""
     harmless = re.fullmatch(r"(?a)\w([\w ,.()/+-]{0,48}[\w)])?", name) and "uncor" not in name.lower()
     if harmless and name.lower() not in RESERVED and not MODE.fullmatch(name):
         return name

@@ -67,7 +67,7 @@ def _has_term(spectrum: Spectrum) -> bool:
 
 
 def _obstacle(spectrum: Spectrum) -> str | None:
-    """By ReactionBaseDISNC.cc and ReactionBaseDISCC.cc of xFitter 2.2."""
+    """Why xFitter 2.2 cannot predict a spectrum, by its ReactionBaseDISNC.cc and ReactionBaseDISCC.cc."""
     names, quantity = spectrum.binning.names, spectrum.quantity
     if sliced := sliced_in(spectrum):
         return f"it is a slice, still divided by its width in {', '.join(sliced)}; use select, not where"

@@ -13,7 +13,7 @@ import numpy as np
 from ...config.modulations import file_name
 from ...inputs.published.hepdata_errors import PARTLY, UNCORRELATED
 from ...inputs.published.hepdata_places import interval
-from ...inputs.published.yoda import AXES, LABELS, OWN_IN_EACH_BIN, QUANTITY, UNIT
+from ...inputs.published.yoda import ACCEPTED, AXES, LABELS, OWN_IN_EACH_BIN, QUANTITY, UNIT
 from ...inputs.published.yoda_objects import ABSENT, OF_SUMS
 from ...measure.spectra.rows import named_row
 from ...measure.spectra.spectrum import Spectrum, by_name
@@ -37,7 +37,7 @@ class WrittenAxis(NamedTuple):
 
     @property
     def size(self) -> int:
-        """With the flow bins."""
+        """The number of bins, with the flow."""
         return len(self.edges) + 1
 
 
@@ -158,7 +158,7 @@ def _estimate(path: str, spectrum: Spectrum) -> str:
         UNIT: spectrum.unit,
     }
     if spectrum.accepted:
-        described["AcceptedFindings"] = sorted(spectrum.accepted)
+        described[ACCEPTED] = sorted(spectrum.accepted)
     lists: dict[str, object] = {f"Edges(A{place})": axis.edges for place, axis in enumerate(axes, 1)}
     lists |= {key: own for key, own in (("MaskedBins", gaps), ("ErrorLabels", list(errors))) if own}
     heading = ["# value", *(f"err{side}({n + 1})" for n in range(len(errors)) for side in ("Dn", "Up"))]
@@ -177,6 +177,6 @@ def _estimate(path: str, spectrum: Spectrum) -> str:
 
 
 def _lines(values: Mapping[str, object]) -> list[str]:
-    """JSON is YAML too, and keeps any text on one line. YAML takes only printable characters."""
+    """Annotations as lines of JSON, which is YAML too, without the characters that YAML refuses."""
     lines = (f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
     return ["".join(filter(str.isprintable, line)) for line in lines]

@@ -17,7 +17,7 @@ from .drawing import Panel, ReportFigure
 class UnbinnedSection(NamedTuple):
     description: str
     results: list[ReportFigure]
-    details: list[ReportFigure]
+    checks: list[ReportFigure]
     notes: list[str]
 
 
@@ -60,7 +60,7 @@ def unbinned_section(result: Result, name: str, colours: Mapping[str, str]) -> U
         if fit.p_value is None
         else f" In all observables together, χ²/ndf = {fit.chi2:.0f}/{fit.ndf:.0f}, p = {fit.p_value:.2g}."
     )
-    details = [
+    checks = [
         ReportFigure(
             f"{stem}_refolded",
             f"The simulation against the data at the detector level, before and after reweighting.{test}",
@@ -80,9 +80,9 @@ def unbinned_section(result: Result, name: str, colours: Mapping[str, str]) -> U
     for key, (caption, run) in studies.items() if result.analysis.studies else ():
         if (study := run()) is not None:
             panels = _panels(unbinned.plot_recovery, study.marginals)
-            details.append(ReportFigure(f"{stem}_{key}", f"{caption} {_recovered(study)}", panels))
+            checks.append(ReportFigure(f"{stem}_{key}", f"{caption} {_recovered(study)}", panels))
     notes = [
         f"Of the sample {sample}, a random {share:.1%} is used; raise max_events for more."
         for sample, share in outcome.thinned.items()
     ]
-    return UnbinnedSection(description, results, details, notes)
+    return UnbinnedSection(description, results, checks, notes)
