@@ -1,6 +1,6 @@
 """Numbers as a table prints them, with digits that follow their errors.
 
-The rule is that of the Particle Data Group, Review of Particle Physics, introduction, section 5.3.
+The rule is that of the Particle Data Group, in the introduction to its Review of Particle Physics.
 """
 
 import math

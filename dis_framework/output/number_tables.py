@@ -15,7 +15,7 @@ from ..model.quantity import STANDARD, Quantity
 from ..model.species import value_text
 from ..results.beside import Beside
 from .digits import Digits, coordinates, significant
-from .plots.spectra import SOURCES, errors_apart, values_in
+from .plots.spectra import SOURCES, values_in
 from .plots.spectrum import value_label
 from .style import axis_label
 
@@ -82,7 +82,8 @@ def _places(spectrum: Spectrum) -> list[Column]:
     return places
 
 
-def _title(spectrum: Spectrum) -> str:
+def plain_title(spectrum: Spectrum) -> str:
+    """The quantity in words, with its unit."""
     title = replace(spectrum, quantity=NAMES.get(spectrum.quantity, spectrum.quantity)).title
     return title.replace("^2", "²").replace("^3", "³")
 
@@ -118,7 +119,7 @@ def values_table(spectrum: Spectrum) -> NumberTable:
     def part(heading: str, errors: Floats) -> Column:
         return rounded(heading, errors, list(map(Digits.showing, digits, errors)))
 
-    values = rounded(_title(spectrum), spectrum.values, digits)._replace(tex=value_label(spectrum))
+    values = rounded(plain_title(spectrum), spectrum.values, digits)._replace(tex=value_label(spectrum))
     columns, caption = [values, part("stat.", statistical)], "The errors are statistical."
     if _has_systematics(spectrum):
         systematic = np.sqrt(np.maximum(total**2 - statistical**2, 0))
@@ -127,11 +128,12 @@ def values_table(spectrum: Spectrum) -> NumberTable:
         if _unequal(spectrum):
             columns.append(_both_sides("syst. up, down", *_systematic_sides(spectrum, systematic), digits))
             caption += " Up and down is the same systematic error, with unequal sides kept apart."
+    for name, apart in Covariances.of(spectrum.apart).errors.items():
+        columns.append(
+            rounded(f"{SOURCES.get(name, name)}, apart", apart, list(map(Digits.of, apart, apart)))
+        )
     if spectrum.apart:
-        apart = errors_apart(spectrum)
-        columns.append(rounded("apart", apart, list(map(Digits.of, apart, apart))))
-        names = ", ".join(SOURCES.get(name, name) for name in spectrum.apart)
-        caption += f" The error that is listed apart ({names}) is left out of the others."
+        caption += " What is listed apart is left out of the other errors."
     return NumberTable(caption, _places(spectrum), columns)
 
 
@@ -173,7 +175,7 @@ def predictions_table(beside: Beside) -> NumberTable:
             column = Column(label, [f"{v} ± {e}" if is_known else v for v, e, is_known in pairs])
         columns.append(column)
     return NumberTable(
-        f"The predictions. Each column has the {_title(reference)} with its total error.",
+        f"The predictions. Each column has the {plain_title(reference)} with its total error.",
         _places(reference),
         columns,
     )

@@ -52,6 +52,8 @@ class Summary(NamedTuple):
 
 
 def percent(fraction: float) -> str:
+    if 0 < fraction < 0.001:  # as the errors of a projection may be
+        return f"{100 * fraction:.3f}%"
     return f"{100 * fraction:.1f}%" if np.isfinite(fraction) else "–"
 
 

@@ -75,7 +75,7 @@ def test_the_page_leads_with_best_and_accounts_for_every_cut(result, tmp_path):
 def test_a_projection_says_so_and_has_no_chi2(result, tmp_path):
     text = text_of(result.redo(projection={"luminosity": 2500}), tmp_path)
     assert "a projection to 2,500 pb⁻¹" in text
-    assert "listed apart (simulation stat." in text
+    assert "simulation stat., apart" in text
     assert "χ²/ndf =" not in text
 
 

@@ -12,13 +12,22 @@ from ...results.result import Result
 from ...results.summary import with_predictions
 from ...support.files import PathLike, atomic, safe_name
 from ..digits import significant
-from ..number_tables import Column, NumberTable, Sides, predictions_table, sources_table, values_table
+from ..number_tables import (
+    Column,
+    NumberTable,
+    Sides,
+    plain_title,
+    predictions_table,
+    sources_table,
+    values_table,
+)
 from .entries import accepted_remark, entries_of, preface
 from .latex_text import latex_label, latex_text
 
 PAGE_ROWS = 30
 PAGE_WIDTH = 116  # in characters, which makes about 15 cm
 HEADING_WIDTH, HEADING_LINES = 9, 4  # a longer heading gets wider
+LONGEST_WORD = 16  # that a heading does not break
 WAITING_FLOATS = 16  # LaTeX holds only so many that have no page yet
 OPENING = r"% For \input in a document that has \usepackage{graphicx}."
 FLOAT = r"""\begin{table*}[!tp]
@@ -68,10 +77,13 @@ def _tables(
     entries = entries_of(result, method)
     besides = with_predictions(result) if isinstance(result, Result) and method is None else {}
     for name, spectrum, description, _ in entries:
-        origin = _origin(result) if isinstance(result, Result) else " ".join(spectrum.notes)
+        if isinstance(result, Result):
+            opening = f"{description} {_origin(result)}"
+        else:
+            opening = " ".join([f"{spectrum.name or name}: {plain_title(spectrum)}.", *spectrum.notes])
         label, accepted = f"tab:{safe_name(name)}", accepted_remark(spectrum)
         table = values_table(spectrum)
-        yield table, label, latex_text(f"{description} {origin} {table.caption}{accepted}")
+        yield table, label, latex_text(f"{opening} {table.caption}{accepted}")
         further = {"sources": sources_table(spectrum)}
         if name in besides and len(besides[name].spectra) > 1:
             further["predictions"] = predictions_table(besides[name])
@@ -92,11 +104,9 @@ def _origin(result: Result) -> str:
 
 
 def _heading_lines(column: Column) -> list[str]:
-    return textwrap.wrap(
-        column.heading,
-        max(HEADING_WIDTH, len(column.heading) // HEADING_LINES),
-        break_long_words=len(column.heading) > 14,
-    )
+    longest_word = min(max(map(len, column.heading.split()), default=0), LONGEST_WORD)
+    width = max(HEADING_WIDTH, longest_word, len(column.heading) // HEADING_LINES)
+    return textwrap.wrap(column.heading, width)
 
 
 def _width(column: Column) -> int:
