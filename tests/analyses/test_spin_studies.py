@@ -43,7 +43,9 @@ def test_sivers_and_collins_reach_the_report_and_the_exports(repository, tmp_pat
     assert (sivers.where(species="K+").values > sivers.where(species="pi+").values).all()
 
     disfw.write_outputs(result, tmp_path)
-    assert "The amplitude of UT sin(phi+phi_s), divided by" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert "The amplitude of UT sin(phi+phi_s), divided by" in page
+    assert "hadrons</h3>\n<p>The asymmetry of charged hadrons" in page
     name = "ut_sin_phi_minus_phi_s"
     assert (tmp_path / f"figures/hadrons-{name}.pdf").exists()
     table = np.genfromtxt(tmp_path / f"tables/hadrons.isigma.{name}.csv", delimiter=",", names=True)

@@ -184,7 +184,7 @@ def input_files(provenance: Provenance) -> Table:
     title = f"The first {MAX_FILES:,}. In Python, result.provenance.files has all." * (
         len(provenance.files) > MAX_FILES
     )
-    return Table(title, ["file", "bytes", "SHA-256", "of"], rows)
+    return Table(title, ["path", "bytes", "SHA-256", "of"], rows)
 
 
 def cut_flow(result: Result, sample: str) -> Table:
