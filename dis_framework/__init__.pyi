@@ -25,6 +25,7 @@ from .measure.spectra.comparison import Comparison as Comparison
 from .measure.spectra.comparison import compare as compare
 from .measure.spectra.comparison import move as move
 from .measure.spectra.comparison import on_theory as on_theory
+from .measure.spectra.comparison import theory_band as theory_band
 from .measure.spectra.fitting import Agreement as Agreement
 from .measure.spectra.ratios import asymmetry as asymmetry
 from .measure.spectra.ratios import nuclear_ratio as nuclear_ratio
@@ -71,6 +72,7 @@ from .output.exports.yoda import export_yoda as export_yoda
 from .output.folder import write_outputs as write_outputs
 from .output.paper import Paper as Paper
 from .output.plots.spectrum import plot_scaling as plot_scaling
+from .physics.pdf_errors import Band as Band
 from .physics.structure import StructureFunctions as StructureFunctions
 from .physics.theory import Prediction as Prediction
 from .physics.theory import Theory as Theory

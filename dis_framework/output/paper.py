@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubplotParams
+from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation, blended_transform_factory
@@ -141,9 +141,9 @@ class Paper(Settings):
             raise InputError(f"a figure's height is from 30 to 500 mm, not {height}")
         with paper_style(self.style):
             size = np.array([width, height or 90]) / INCH
-            # Plots size their legends and labels to this Axes, so it starts small and the layout widens it.
-            start = SubplotParams(0.75 / size[0], 0.55 / size[1], 1 - 0.1 / size[0], 1 - 0.45 / size[1])
-            figure = Figure(tuple(size), dpi=300, subplotpars=start)
+            figure = Figure(tuple(size), dpi=300)
+            # Plots fit their legends and labels to this Axes, so it starts small and the layout widens it.
+            figure.subplots_adjust(0.75 / size[0], 0.55 / size[1], 1 - 0.1 / size[0], 1 - 0.5 / size[1])
             yield (ax := figure.add_subplot())
             plain_ticks(ax)
             top = 1 - self._label(ax, results) / size[1]

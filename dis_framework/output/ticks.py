@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backend_bases import RendererBase
+from matplotlib.cbook import is_math_text
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
@@ -67,10 +68,20 @@ def _ticks(axis: Axis) -> tuple[Floats, list[str], Floats]:
     return ticks[shown], labels, minor
 
 
+def text_inches(text: str, size: float) -> float:
+    """The width of a text in the font that is in use, at a size in points."""
+    font = FontProperties(size=size)
+    widths = (
+        text_to_path.get_text_width_height_descent(line, font, ismath=is_math_text(line))[0]
+        for line in text.splitlines()
+    )
+    return float(max(widths, default=0)) / 72
+
+
 @lru_cache(maxsize=1024)
 def _width(label: str) -> float:
-    font = FontProperties(family="DejaVu Sans", size=FONT_SIZE)
-    return float(text_to_path.get_text_width_height_descent(label, font, ismath=False)[0])
+    """In points, in the report's font."""
+    return 72 * text_inches(label, FONT_SIZE)
 
 
 class Frame(Artist):

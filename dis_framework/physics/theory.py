@@ -1,5 +1,6 @@
 """What a theory must give, and what follows from that."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, get_args, runtime_checkable
 
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..model.arrays import Floats
 from ..model.beams import Beams, as_beams
 from ..model.errors import InputError, unknown
+from .pdf_errors import Band, ErrorRule
 from .structure import Current, StructureFunction, StructureFunctions, mass_terms, propagator, reduction
 
 
@@ -46,6 +48,28 @@ class FromFunction:
         delta, _ = mass_terms(x, q2, beams)
         f2 = self.function(x, q2) * (reduction(y, current, delta) / reduction(y, "neutral", delta))
         return StructureFunctions(f2, nothing, nothing)
+
+
+@dataclass(frozen=True)
+class ErrorSet:
+    """A theory with further members, which give its uncertainty. They are made only if that is asked for.
+
+    Attributes:
+        name: For legends.
+        central: Member 0.
+        others: Returns the other members, in their order.
+        rule: How they make an uncertainty.
+    """
+
+    name: str
+    central: Theory
+    others: Callable[[], Sequence[Theory]]
+    rule: ErrorRule
+
+    def structure_functions(
+        self, x: Floats, q2: Floats, beams: Beams, current: Current
+    ) -> tuple[Floats, Floats, Floats]:
+        return self.central.structure_functions(x, q2, beams, current)
 
 
 @dataclass(frozen=True)
@@ -114,6 +138,21 @@ class Prediction:
         y = _inelasticity(xs, q2s, stated, y)
         with np.errstate(divide="ignore", invalid="ignore"):
             return self._combined(xs, q2s, y, stated, current) * propagator(xs, q2s, current)
+
+    @property
+    def has_band(self) -> bool:
+        """Whether `band` can give an uncertainty."""
+        return isinstance(self.theory, ErrorSet)
+
+    def band(self, quantity: Callable[["Prediction"], ArrayLike]) -> Band:
+        """Any quantity with its PDF uncertainty, as in `band(lambda each: each.reduced(x, q2, beams))`."""
+        if not isinstance(self.theory, ErrorSet):
+            raise InputError(
+                f"{self.name} has no members for an uncertainty; give lhapdf the option band = true"
+            )
+        members = [self.theory.central, *self.theory.others()]
+        values = [quantity(Prediction(self.name, member)) for member in members]
+        return self.theory.rule.band(np.array(values, dtype=np.float64))
 
     def _combined(self, x: Floats, q2: Floats, y: Floats, beams: Beams, current: Current) -> Floats:
         functions = self.structure_functions(x, q2, beams, current).with_masses(x, q2, beams)

@@ -10,7 +10,9 @@ import numpy as np
 from ..config.predictions import TRUTH_LABEL
 from ..measure.spectra.comparison import Comparison, compare, predicted
 from ..measure.spectra.spectrum import Spectrum
+from ..model.arrays import Floats
 from ..model.errors import InputError
+from ..physics.theory import Prediction
 from ..plugin.theories import theory
 from .evaluated import EvaluatedRun
 from .outcome import Spectra
@@ -30,12 +32,14 @@ class Beside:
         comparisons: The χ² of each of the others, where it has a meaning.
         notes: What is left out, and why.
         tables: The labels that are published data.
+        bands: The lower and the upper edge of each theory that has a PDF uncertainty. No χ² includes it.
     """
 
     spectra: Mapping[str, Spectrum]
     comparisons: Mapping[str, Comparison]
     notes: tuple[str, ...]
     tables: tuple[str, ...]
+    bands: Mapping[str, list[Spectrum]]
 
     @property
     def reference(self) -> str:
@@ -69,7 +73,16 @@ def beside(result: EvaluatedRun, name: str) -> Beside:
         if empty := np.count_nonzero(spectra[label].errors == 0):
             notes.append(f"{label} has no entry in {empty} of the bins, so its χ² lacks their errors.")
     tables = () if convention is None else (convention.table.label,)
-    return Beside(spectra, comparisons, tuple(notes), tables)
+    theories = {
+        label: theory(each.theory)
+        for label, each in analysis.predictions.items()
+        if each.theory and label in spectra
+    }
+    applied = convention if convention and convention.table.label in spectra else None
+    bands = {
+        label: _edges(own, spectra[label], each, applied) for label, each in theories.items() if each.has_band
+    }
+    return Beside(spectra, comparisons, tuple(notes), tables, bands)
 
 
 @contextmanager
@@ -122,6 +135,18 @@ def _of_theory(like: Spectrum, model: Any) -> Spectrum:
     values = predicted(as_born, theory(model))
     exact: dict[str, Any] = {"covariances": {}, "apart": {}, "shifts": {}, "sides": {}, "shift_noise": {}}
     return replace(like, values=values, truth=None, data_set="", luminosities={}, **exact)
+
+
+def _edges(
+    like: Spectrum, shown: Spectrum, prediction: Prediction, convention: Convention | None
+) -> list[Spectrum]:
+    """The edges of a theory's band. Beside a table of shapes, each member is normalised on its own."""
+
+    def values(member: Prediction) -> Floats:
+        line = _of_theory(like, member)
+        return (convention.like_table(line.matching(shown)) if convention else line).values
+
+    return [replace(shown, values=edge) for edge in prediction.band(values).edges]
 
 
 def _compared(reference: Spectrum, other: Spectrum) -> Comparison:

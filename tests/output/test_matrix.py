@@ -1,5 +1,7 @@
 """The matrix in x and Q², read back from its Axes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -75,3 +77,15 @@ def test_every_row_is_drawn_once_and_at_a_place_of_its_own(names, seed):
         own = binning.projected(panels.names).lower[each.values.astype(int)]
         np.testing.assert_array_equal(panels.lower[each.bins], own)
     matrices[-1].plot(Figure().add_subplot())
+
+
+def test_the_species_share_one_scale_and_a_ratio_keeps_the_matrix():
+    binning = binning_from(AXES)
+    truth = np.where(binning.centres[:, binning.names.index("species")] == 211, 0.3, -0.01)
+    spectrum = replace(spectrum_of(binning, truth), values=1.1 * truth)
+    for matrix in matrices_of(spectrum):
+        assert (matrix.scale.limits[:, 0] < -0.011).all()
+        assert (matrix.scale.limits[:, 1] > 0.33).all()
+    ratios = matrices_of(spectrum, ratio=True)
+    assert [matrix.title for matrix in ratios] == ["π⁺", "π⁻", "K⁺"]
+    assert np.concatenate([each.values for matrix in ratios for each in matrix.series]) == pytest.approx(1.1)

@@ -103,7 +103,7 @@ def test_the_map_and_the_points_have_the_colour_of_the_serving_method(result):
     )
     marks = drawn(ax.child_axes[1], "jb")
     assert (marks.get_color(), list(marks.get_ydata())) == (colours["jb"], pytest.approx([0.8, 0.8]))
-    assert marks.get_xdata() == pytest.approx([(X[0] * X[1]) ** 0.5, (X[2] * X[3]) ** 0.5])
+    assert marks.get_xdata() == pytest.approx(line.at("x")[[0, 2]])  # σ_r stands at its points
 
 
 def test_a_control_plot_divides_by_the_whole_stack():

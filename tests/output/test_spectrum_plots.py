@@ -21,7 +21,7 @@ def test_a_spectrum_draws_its_values_and_keeps_names_as_text():
     spectrum = measured(1, disfw.Binning.grid(**{"$a^$": [0, 1, 2], "q2": [1, 10, 100]}), unit="$b^$")
     ax = spectrum.plot()
     np.testing.assert_array_equal(drawn(ax, "o"), np.c_[spectrum.points[:, 0], spectrum.values])
-    assert [text.get_text() for text in ax.get_legend().texts] == ["true", "1 ≤ Q² < 10", "10 ≤ Q² < 100"]
+    assert [text.get_text() for text in ax.get_legend().texts] == ["truth", "1 ≤ Q² < 10", "10 ≤ Q² < 100"]
     pyplot.close(ax.figure)
 
 
@@ -34,5 +34,5 @@ def test_the_classic_figure_raises_each_x_with_its_theory():
     for point in drawn(ax, "o")[:3]:
         assert np.isclose(drawn(ax, "None"), point).all(axis=1).any()
     assert [text.get_text() for text in ax.texts] == ["x = 0.1, i = 0", "x = 0.01, i = 1"]
-    with pytest.raises(disfw.InputError, match="not ratio"):
-        disfw.plot_scaling(data / data)
+    with pytest.raises(disfw.InputError, match="not product"):
+        disfw.plot_scaling(data * data)

@@ -12,6 +12,7 @@ from ...model.beams import Beams, as_beams
 from ...model.errors import InputError, unknown
 from ...model.quantity import Quantity, unit_per
 from ...physics.integration import integrals
+from ...physics.pdf_errors import Band
 from ...physics.theory import Prediction
 from ...plugin.theories import theory as named_theory
 from .cross_section import is_inclusive, limits
@@ -130,6 +131,26 @@ def predicted(spectrum: Spectrum, prediction: Prediction | ArrayLike) -> Floats:
         "a theory predicts 'reduced', 'f2' and 'fl' at points of x and q2, and 'born' in pb and GeV there or "
         f"in bins of x, y, w and q2 above some Q²; this is {spectrum.title} in {', '.join(extent.names)}"
     )
+
+
+def theory_band(spectrum: Spectrum, theory: Prediction) -> Band:
+    """What a theory expects in each row of a spectrum, with its PDF uncertainty at one sigma.
+
+    Args:
+        spectrum: Any that the theory predicts.
+        theory: One with members, such as `disfw.theory("lhapdf", folder="CT18NNLO", band=True)`.
+
+    Example:
+        >>> from dis_framework.physics.theory import ErrorRule, ErrorSet
+        >>> central, other = disfw.theory(lambda x, q2: 8 * x), disfw.theory(lambda x, q2: 9 * x)
+        >>> members = ErrorSet("toy", central, lambda: [other], ErrorRule(2, "symmhessian"))
+        >>> data = disfw.Spectrum.at_points(
+        ...     {"x": 0.1, "q2": 100}, [0.8], 0.02, quantity="reduced", beams="27.6x920", current="neutral"
+        ... )
+        >>> disfw.theory_band(data, disfw.theory(members)).edges.round(3).tolist()
+        [[0.7], [0.9]]
+    """
+    return named_theory(theory).band(lambda member: predicted(spectrum, member))
 
 
 def on_theory(spectrum: Spectrum, theory: Prediction | str) -> Spectrum:

@@ -65,6 +65,7 @@ class Spectrum:
         densities: The axes along which the values add up, each with whether they are divided by its width.
             None leaves that to the `quantity`.
         unreported: The bins that hold events and yet have no row, or None.
+        cells: The bins around the points of σ_r, for figures of what arithmetic makes of it; else None.
         accepted: The findings of checks that the user overruled.
         columns: What else a table had in each row, such as y.
         header: What else its file said, to be written back.
@@ -107,6 +108,7 @@ class Spectrum:
     header: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     shift_noise: Mapping[str, ShiftNoise] = field(default_factory=dict)
+    cells: Binning | None = None
 
     __array_ufunc__ = None  # so that `array * spectrum` is ours to do
 

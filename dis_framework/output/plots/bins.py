@@ -1,6 +1,5 @@
 """Laying any binning along one axis of a plot, and the marks that all plots share."""
 
-import re
 from typing import Any, Literal
 
 import numpy as np
@@ -12,13 +11,15 @@ from ...model.binning import Binning
 from ...model.quantity import Quantity
 from ...model.species import NAMES, SPECIES
 from ...results.sums.signs import NEGATIVE
-from ..style import axis_label, scaled, symbol
+from ..style import PALETTE, axis_label, scaled, symbol
+from ..ticks import text_inches
 
 MAX_BLOCK_LABELS = 6
 MAX_BLOCK_LINES = 30
 MAX_CATEGORY_LABELS = 8
 CATEGORY_WIDTH = 0.6  # of the marks, which leaves a gap between two categories
-LETTER_WIDTH = 0.56  # of the type's size, on average
+BAND: dict[str, Any] = {"color": PALETTE[0], "alpha": 0.35, "lw": 0, "zorder": 0.5}
+BAND_LABEL = "PDF uncertainty"
 LEGEND_SPACING: dict[str, Any] = {
     "columnspacing": 1,
     "handlelength": 1.4,
@@ -175,6 +176,12 @@ def band(ax: Axes, edges: Floats, low: Floats, high: Floats, **style: Any) -> No
     ax.fill_between(np.repeat(edges, 2)[1:-1], np.repeat(low, 2), np.repeat(high, 2), lw=0, **style)
 
 
+def boxes(ax: Axes, low: Floats, high: Floats, edges: Floats, **style: Any) -> None:
+    """A theory's uncertainty in each bin, between `edges` of shape (2, bins)."""
+    bottom, top = (np.c_[edge, edge, edge * np.nan].ravel() for edge in edges)
+    ax.fill_between(np.c_[low, high, high].ravel(), bottom, top, **BAND | style)
+
+
 def points(ax: Axes, centres: Floats, values: Floats, errors: Floats, **style: Any) -> None:
     """Markers with error bars."""
     crowded = len(centres) > 400
@@ -193,7 +200,7 @@ def relative(values: Floats, reference: Floats) -> Floats:
 def split_for_ratio(ax: Axes) -> tuple[Axes, Axes]:
     """A main panel and a ratio panel in the place of `ax`."""
     ax.set_axis_off()
-    return ax.inset_axes((0, 0.33, 1, 0.67)), ax.inset_axes((0, 0, 1, 0.3))
+    return ax.inset_axes((0, 0.34, 1, 0.66)), ax.inset_axes((0, 0, 1, 0.3))
 
 
 def hide_x_labels(ax: Axes) -> None:
@@ -209,18 +216,13 @@ def inches_of(ax: Axes) -> Floats:
     return np.asarray(np.array(box.size) * ax.figure.bbox.size / ax.figure.dpi)
 
 
-def text_inches(text: str, size: float) -> float:
-    """About the width of a line of text at a size in points. Measuring it would take far longer."""
-    return LETTER_WIDTH * size * len(re.sub(r"\\[A-Za-z]{2,}", "a", text) if "$" in text else text) / 72
-
-
 def add_legend(ax: Axes, **place: Any) -> float:
     """A legend of all that has a label, in as many columns as fit. It returns its height in inches."""
     handles, labels = ax.get_legend_handles_labels()
     if not labels:
         return 0
     widths, room = (
-        np.array([text_inches(label, scaled(10)) + scaled(0.4) for label in labels]),
+        np.array([text_inches(label, scaled(10)) + scaled(0.41) for label in labels]),
         inches_of(ax)[0],
     )
     columns = len(labels)

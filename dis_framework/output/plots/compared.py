@@ -1,7 +1,7 @@
 """Sets of points against references: with a ratio panel in one dimension, and in a grid of panels in more."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +12,9 @@ from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ..style import REFERENCE_COLOUR, plain, scaled
 from .bins import (
+    BAND_LABEL,
     add_legend,
+    boxes,
     drawn_ends,
     hide_x_labels,
     legend_above,
@@ -33,7 +35,7 @@ class Series(NamedTuple):
     bins: Integers  # counted from 0
     values: Floats
     errors: Floats
-    share: float = 0.5  # how far across its bin a point is drawn
+    share: Floats | float = 0.5  # how far across its bin a point is drawn
 
 
 class Canvas(NamedTuple):
@@ -56,6 +58,25 @@ def _value_limits(values: Floats, log: bool) -> tuple[float, float]:
     )
 
 
+def on_scale(values: Floats, limits: Floats) -> Floats:
+    """NaN for those beyond their limits. A line along a panel's edge would pass for a value."""
+    return np.where((values >= limits[:, 0]) & (values <= limits[:, 1]), values, np.nan)
+
+
+def ratio_limits(ratios: Floats, errors: Floats) -> tuple[float, float]:
+    """Limits around one. A few wild points must not hide the others."""
+    reaches = abs(ratios - 1) + errors
+    reaches = reaches[np.isfinite(reaches)]
+    reach = min(1.15 * reaches.max(), 2 * np.quantile(reaches, 0.8)) if len(reaches) else 0
+    reach = np.clip(reach, 0.012, 1.15)  # not round, so that no number stands at the panel's edge
+    return 1 - reach, 1 + reach
+
+
+def side_by_side(count: int) -> Floats:
+    """How far across a bin the points of several series stand."""
+    return 0.5 + 0.7 * ((np.arange(count) + 0.5) / count - 0.5)
+
+
 def spans_decades(values: Floats) -> bool:
     """Whether they call for a logarithmic scale."""
     values = values[np.isfinite(values) & (values != 0)]
@@ -75,6 +96,7 @@ class Compared:
     label: str  # of the values
     strip: bool = False  # whether a strip of colour shows which series has each bin
     lines: Sequence[Series] = ()  # steps with bars, in every bin. Ratios are then to the first series.
+    bands: Mapping[str, Floats] = field(default_factory=dict)  # the edges around some references or lines
 
     def _as_ratio(self) -> "Compared":
         name, first = next(iter(self.references.items()), (self.series[0].label, self.series[0].values))
@@ -86,14 +108,18 @@ class Compared:
 
         series, lines = list(map(divided, self.series)), list(map(divided, self.lines))
         references = {label: relative(values, first) for label, values in self.references.items()}
-        return Compared(self.binning, series, references, f"ratio to {plain(name)}", self.strip, lines)
+        bands = {label: relative(edges, first) for label, edges in self.bands.items()}
+        label = f"ratio to {plain(name)}"
+        return replace(self, series=series, references=references, label=label, lines=lines, bands=bands)
 
     def _ratio_limits(self) -> tuple[float, float]:
-        """A few wild points must not hide the others."""
-        reaches = np.concatenate([abs(s.values - 1) + s.errors for s in (*self.series, *self.lines)])
-        reaches = reaches[np.isfinite(reaches)]
-        reach = min(1.15 * reaches.max(), 2 * np.quantile(reaches, 0.8)) if len(reaches) else 0
-        return 1 - np.clip(reach, 0.01, 1), 1 + np.clip(reach, 0.01, 1)
+        """They hold the points, and as far as they can each reference and band."""
+        points = [*self.series, *self.lines]
+        ratios, errors = (
+            np.concatenate(each) for each in zip(*((s.values, s.errors) for s in points), strict=True)
+        )
+        curves = [*self.references.values(), *(edges.ravel() for edges in self.bands.values())]
+        return min([ratio_limits(ratios, errors), *(ratio_limits(curve, 0 * curve) for curve in curves)])
 
     def _typical(self) -> tuple[Integers, Floats]:
         """The bins and values that set the scale: the references, and points that are not lost in errors."""
@@ -109,9 +135,13 @@ class Compared:
         ax, low, high, heights, limits = canvas
         order = np.lexsort((low, np.floor(heights(np.arange(len(low)), limits[:, 0]))))
         for (name, values), line in zip(self.references.items(), LINES, strict=False):
-            steps(
-                ax, low[order], high[order], heights(order, values[order]), lw=0.9, label=plain(name), **line
-            )
+            shown = heights(order, on_scale(values, limits)[order])
+            steps(ax, low[order], high[order], shown, lw=0.9, label=plain(name), **line)
+        shades = {line.label: {"color": line.colour} for line in self.lines}
+        for name, edges in self.bands.items():
+            label = f"{plain(name)}, {BAND_LABEL}" if len(self.bands) > 1 else BAND_LABEL
+            drawn = np.array([heights(order, edge[order]) for edge in edges])
+            boxes(ax, low[order], high[order], drawn, label=label, **shades.get(name, {}))
         size = scaled(4 if sum(len(s.bins) for s in self.series) <= 30 * self.binning.ndim**2 else 2.5)
         for number, (label, colour, bins, values, errors, share) in enumerate([*self.series, *self.lines]):
             start, stop, (bottom, top) = low[bins], high[bins], limits[bins].T

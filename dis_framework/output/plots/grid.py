@@ -1,5 +1,6 @@
 """Bins in several dimensions as a grid of panels, with one panel for each bin of all axes but one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,11 +11,22 @@ from ...methods.quantities import KINEMATIC
 from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ..style import axis_label, plain, scaled
-from ..ticks import round_values, tick_labels
-from .bins import bin_text, drawn_edges, drawn_ends, fixed_ticks, is_category, is_log, segments, value_texts
+from ..ticks import round_values, text_inches, tick_labels
+from .bins import (
+    bin_text,
+    drawn_edges,
+    drawn_ends,
+    fixed_ticks,
+    inches_of,
+    is_category,
+    is_log,
+    segments,
+    value_texts,
+)
 
 MAX_COLUMNS = 7
 MAX_PANELS = 84
+HEADING_SIZE = 9  # points
 INSET = 0.04  # of a panel's side
 
 
@@ -22,6 +34,13 @@ def _shares(values: Floats, low: Floats | float, high: Floats | float, log: bool
     if log:
         values, low, high = np.log(np.maximum(values, 1e-300)), np.log(low), np.log(high)
     return np.asarray((values - low) / (high - low))
+
+
+def heading_size(texts: Iterable[str], inches: float) -> float:
+    """The size in points at which all these headings fit a panel's side."""
+    size = scaled(HEADING_SIZE)
+    widest = max((text_inches(text, size) for text in set(texts)), default=0)
+    return size / max(widest / (0.95 * inches), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,14 +151,17 @@ class PanelGrid:
     def draw(self, ax: Axes, limits: Floats, log: bool) -> None:
         """The panels' boxes, headings and ticks."""
         (columns, rows), binning = self.shape, self.binning
-        along, labels = self._ticks(3 if columns > MAX_COLUMNS else 4 if columns > 4 else 6)
-        x = self._across(along)
+        width, height = inches_of(ax) / self.shape  # of a panel
+        x, labels = self._ticks(3 if columns > MAX_COLUMNS else 4 if columns > 4 else 6)
+        room = max((text_inches(label, scaled(10)) for label in labels), default=0) + scaled(0.02)
+        while len(x) > 1 and np.diff(x, append=x[0] + 1).min() * width < room:
+            x, labels = x[::2], labels[::2]
         up = [round_values(low, high, log, 4) for low, high in limits]
         y = [
             self._up(_shares(ticks, ends[0], ends[1], log)) - row - 1
             for row, (ticks, ends) in enumerate(zip(up, limits, strict=True))
         ]
-        strokes = []
+        strokes, headings = [], {}
         for first, (column, row) in zip(self._slices[0], self._places.T, strict=True):
             if np.isfinite(row):
                 left, right, top, bottom = column, column + 1, -row, -row - 1
@@ -148,22 +170,28 @@ class PanelGrid:
                 strokes += [(left + tick, left + tick, bottom, bottom + 0.04) for tick in x]
                 strokes += [(left, left + 0.004 * columns, tick, tick) for tick in y[int(row)]]
                 if title := self._title(first):
-                    ax.text(left + 0.5, top - 0.04, title, ha="center", va="top", size=scaled(9))
+                    headings[left + 0.5, top - 0.04] = title
+        size = heading_size(headings.values(), width)
+        for (middle, top), title in headings.items():
+            ax.text(middle, top, title, ha="center", va="top", size=size)
         segments(ax, *np.transpose(strokes), color="black", lw=0.7)
         fixed_ticks(ax, "x", (np.arange(columns)[:, None] + x).ravel(), labels * columns)
-        fixed_ticks(ax, "y", np.concatenate(y), [label for ticks in up for label in tick_labels(ticks)])
+        heights = np.concatenate(y[::-1])  # rising; a number that would run into the next is left out
+        is_clear = np.diff(heights, append=np.inf) * height > scaled(10) / 72
+        numbers = np.array([label for ticks in up[::-1] for label in tick_labels(ticks)])
+        fixed_ticks(ax, "y", heights[is_clear], numbers[is_clear].tolist())
         ax.set(xlim=(0, columns), ylim=(-rows, 0), xlabel=axis_label(binning.quantities[self.along]))
         ax.tick_params(which="both", top=False, right=False)
 
     def _ticks(self, most: int) -> tuple[Floats, list[str]]:
-        """Those along each panel, and their labels."""
+        """Their places along each panel, and their labels."""
         edges = drawn_edges(self.binning, self.along)
         if is_category(self.binning, self.along):
             every = -((1 - len(edges)) // most)
-            return edges[:-1:every] + 0.5, value_texts(self.binning, self.along)[::every]
+            return self._across(edges[:-1:every] + 0.5), value_texts(self.binning, self.along)[::every]
         ticks = round_values(edges[0], edges[-1], is_log(self.binning, self.along), most)
         ticks = ticks[abs(self._across(ticks) - 0.5) < 0.44]
-        return ticks, tick_labels(ticks)
+        return self._across(ticks), tick_labels(ticks)
 
     def _title(self, index: int) -> str:
         names = [self.binning.names[axis] for axis in self.others]

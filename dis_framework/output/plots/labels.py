@@ -8,11 +8,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...model.arrays import Floats, Mask
 from ..style import scaled
-from .bins import inches_of, text_inches
+from ..ticks import text_inches
+from .bins import inches_of
 
 FONT_SIZE = 9
 CELL = 0.02  # inches: the Axes is divided into cells, which are taken or free
-MARGIN = 0.05  # inches around a label, which also clears the markers
+MARGIN = 0.06  # inches around a label, which also clears the markers
 UPWARDS = 8  # how much further a label would move along its curve than off it
 
 

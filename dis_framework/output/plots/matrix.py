@@ -15,15 +15,14 @@ from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
 from ...model.species import ORDER, SPECIES
 from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, plain, scaled
-from .bins import bin_text, inches_of, segments, steps
-from .compared import Compared, Series, limits_by_row, spans_decades
-from .grid import PanelGrid
+from .bins import bin_text, inches_of, relative, segments, steps
+from .compared import Compared, Series, limits_by_row, ratio_limits, side_by_side, spans_decades
+from .grid import HEADING_SIZE, PanelGrid, heading_size
 from .spectrum import is_density, model_of, value_label
 
 MAX_COLUMNS, MAX_ROWS = 14, 12
 MAX_SERIES = 8
 MAX_MATRICES = 12
-FONT_SIZE, LETTERS = 9, 105  # points, and the letters of one point that fit into an inch
 STRIP, GAP = 0.36, 1.0  # inches, for the headings of columns and rows, and between two matrices
 BELOW = 0.28  # inches, for the numbers along the axis
 # From the antiproton to the proton: cool for negative hadrons, and warm for positive ones.
@@ -81,9 +80,9 @@ class KinematicGrid(PanelGrid):
         """Those of the columns or rows, each with its place and its size, in two lines if one is too long."""
         places, panels = np.unique(places, return_index=True)
         texts = [plain(bin_text(self.binning, name, first)) for first in self._slices[0][panels]]
-        if scaled(FONT_SIZE) * max(map(len, texts)) > LETTERS * inches:
+        if heading_size(texts, inches) < scaled(HEADING_SIZE):
             texts = [text.replace(" < ", "\n< ") for text in texts]
-        size = min(scaled(FONT_SIZE), LETTERS * inches / max(map(len, "\n".join(texts).splitlines())))
+        size = heading_size(texts, inches)
         return [(place, text, size) for place, text in zip(places, texts, strict=True)]
 
 
@@ -123,6 +122,28 @@ def _groups(binning: Binning, names: Sequence[str]) -> list[Integers]:
     return [np.flatnonzero(numbers == number) for number in range(numbers.max() + 1)]
 
 
+class Scale(NamedTuple):
+    limits: Floats  # of each row of panels
+    log: bool = False
+    baseline: float | None = None  # where a line runs across each panel
+
+
+def _density_scale(grid: PanelGrid, bins: Integers, values: Floats, errors: Floats, model: Floats) -> Scale:
+    """For values that are positive, and may fall by orders of magnitude."""
+    typical = np.r_[np.where(values > 2 * errors, values, np.nan), model]
+    log = spans_decades(typical)
+    return Scale(limits_by_row(grid, np.r_[bins, bins], typical, log), log)
+
+
+def _signed_scale(grid: PanelGrid, values: Floats, errors: Floats, model: Floats) -> Scale:
+    """One for all rows, which holds zero and the model. A few wide bars must not flatten the others."""
+    is_precise = errors <= np.quantile(errors, 0.8)
+    ends = np.r_[0, model, (values - errors)[is_precise], (values + errors)[is_precise]]
+    low, high = np.nanmin(ends), np.nanmax(ends)
+    margin = 0.15 * (high - low) or 1
+    return Scale(np.tile([low - margin, high + margin], (grid.shape[1], 1)), baseline=0)
+
+
 @dataclass(frozen=True, eq=False)
 class Matrix:
     """Some rows of a spectrum in one grid of panels. `matrices_of` makes them.
@@ -134,7 +155,7 @@ class Matrix:
         models: The lines that go with them.
         model_name: What the legend calls those.
         label: Of the values.
-        is_density: Whether the values are positive, and may fall by orders of magnitude.
+        scale: That of the values, which all matrices of a spectrum share too.
     """
 
     title: str
@@ -143,7 +164,7 @@ class Matrix:
     models: list[Floats]
     model_name: str
     label: str
-    is_density: bool
+    scale: Scale
 
     @property
     def figure_size(self) -> tuple[int, float]:
@@ -153,28 +174,12 @@ class Matrix:
         columns, rows = self.grid.shape
         return 1 if columns > 3 or len(self.series) > 4 else 2, max(1.2 + 1.6 * rows, 3.8)
 
-    def _limits(self) -> tuple[Floats, bool]:
-        """Those of each row of panels, and whether the scale is logarithmic."""
-        points = [(series.bins, series.values, series.errors) for series in self.series]
-        bins, values, errors = map(np.concatenate, zip(*points, strict=True))
-        models = np.concatenate(self.models)
-        if self.is_density:
-            typical = np.r_[np.where(values > 2 * errors, values, np.nan), models]
-            log = spans_decades(typical)
-            return limits_by_row(self.grid, np.r_[bins, bins], typical, log), log
-        # One scale for all, which holds zero and the model. A few wide bars must not flatten the others.
-        is_precise = errors <= np.quantile(errors, 0.8)
-        ends = np.r_[0, models, (values - errors)[is_precise], (values + errors)[is_precise]]
-        low, high = np.nanmin(ends), np.nanmax(ends)
-        margin = 0.15 * (high - low) or 1
-        return np.tile([low - margin, high + margin], (self.grid.shape[1], 1)), False
-
     def plot(self, ax: Axes) -> None:
-        grid, (limits, log) = self.grid, self._limits()
+        grid, (limits, log, baseline) = self.grid, self.scale
         low, high = grid.ends
-        if not self.is_density:
-            zero = grid.heights(np.arange(len(low)), np.zeros(len(low)), limits, log)
-            segments(ax, np.floor(low), np.floor(low) + 1, zero, zero, color="0.75", lw=0.7)
+        if baseline is not None:
+            level = grid.heights(np.arange(len(low)), np.full(len(low), baseline), limits, log)
+            segments(ax, np.floor(low), np.floor(low) + 1, level, level, color="0.75", lw=0.7)
         for series, model in zip(self.series, self.models, strict=True):
             order = np.lexsort((low[series.bins], grid.rows[series.bins]))
             bins = series.bins[order]
@@ -202,8 +207,10 @@ def _colours(binning: Binning, name: str, firsts: list[int]) -> list[str]:
     return [known.get(value, shade) for value, shade in zip(values, FURTHER_COLOURS, strict=False)]
 
 
-def matrices_of(spectrum: Spectrum, prediction: Any = None, **style: Any) -> list[Matrix]:
-    """One matrix, or with a fourth axis one for each species. See `plot_matrix`."""
+def matrices_of(
+    spectrum: Spectrum, prediction: Any = None, *, ratio: bool = False, **style: Any
+) -> list[Matrix]:
+    """Those that `plot_matrix` draws: one, or one for each species. A `ratio` is that to the line."""
     binning, values, errors = spectrum.binning, spectrum.values, spectrum.errors
     model_name, line = model_of(spectrum, prediction)
     colour, apart, is_kinematic = _roles(binning)
@@ -213,6 +220,16 @@ def matrices_of(spectrum: Spectrum, prediction: Any = None, **style: Any) -> lis
     panels = binning.projected(of_panels).select(np.unique(bins, return_index=True)[1])
     grid = KinematicGrid(panels) if is_kinematic else PanelGrid(panels)
 
+    label = value_label(spectrum)
+    if ratio:
+        values, errors = relative(values, line), relative(errors, abs(line))
+        label, line = f"ratio to {plain(model_name)}", np.full(len(line), np.nan)
+        scale = Scale(np.tile(ratio_limits(values, errors), (grid.shape[1], 1)), baseline=1)
+    elif is_density(spectrum):
+        scale = _density_scale(grid, bins, values, errors, line)
+    else:
+        scale = _signed_scale(grid, values, errors, line)
+
     groups = _groups(binning, [colour] if colour else [])
     firsts = [rows[0] for rows in groups]
     labels, colours = [style.get("label", spectrum.name) or "measured"], [style.get("color", "black")]
@@ -221,20 +238,18 @@ def matrices_of(spectrum: Spectrum, prediction: Any = None, **style: Any) -> lis
             [bin_text(binning, colour, row) for row in firsts],
             _colours(binning, colour, firsts),
         )
-    shares = 0.5 + 0.7 * ((np.arange(len(groups)) + 0.5) / len(groups) - 0.5)
+    shares = side_by_side(len(groups))
 
     matrices = []
     for own in _groups(binning, apart):
         parts = [np.intersect1d(own, rows) for rows in groups]
         series = [
-            Series(label, shade, bins[rows], values[rows], errors[rows], share)
-            for label, shade, rows, share in zip(labels, colours, parts, shares, strict=True)
+            Series(name, shade, bins[rows], values[rows], errors[rows], share)
+            for name, shade, rows, share in zip(labels, colours, parts, shares, strict=True)
         ]
         title = ", ".join(bin_text(binning, name, own[0]) for name in apart)
         models = [line[rows] for rows in parts]
-        matrices.append(
-            Matrix(title, grid, series, models, model_name, value_label(spectrum), is_density(spectrum))
-        )
+        matrices.append(Matrix(title, grid, series, models, model_name, label, scale))
     return matrices
 
 

@@ -18,10 +18,21 @@ from ...model.binning import Binning
 from ...physics.theory import Prediction
 from ..style import FURTHER_COLOURS, palette, plain
 from ..ticks import round_values
-from .bins import CATEGORY_WIDTH, bin_axis, drawn_ends, legend_above, on_own_scale, own_axis, relative, steps
+from .bins import (
+    CATEGORY_WIDTH,
+    bin_axis,
+    drawn_ends,
+    is_log,
+    legend_above,
+    on_own_scale,
+    own_axis,
+    relative,
+    steps,
+)
 from .cells import colour_key, plot_plane
-from .compared import Compared, Series
-from .spectrum import plot_scaling, value_label
+from .compared import Compared, Series, side_by_side
+from .grid import PanelGrid
+from .spectrum import bins_of, plot_scaling, value_label
 
 MAX_STEPS = 40
 MAX_SOURCES = 7  # drawn by name; smaller ones are summed
@@ -32,11 +43,21 @@ Colours = Mapping[str, str] | None
 
 def _common_bins(spectra: Mapping[str, Spectrum]) -> tuple[Binning, dict[str, Integers]]:
     """All bins that any method reports, and the places of each one's own."""
-    binnings = [spectrum.binning for spectrum in spectra.values()]
+    binnings = [bins_of(spectrum) for spectrum in spectra.values()]
     boxes = np.unique(np.vstack([np.hstack([b.lower[:, ::-1], b.upper[:, ::-1]]) for b in binnings]), axis=0)
     lower, upper = (corner[:, ::-1] for corner in np.hsplit(boxes, 2))
     union = replace(binnings[0], lower=lower, upper=upper)
     return union, {name: union.index(*spectrum.binning.centres.T) - 1 for name, spectrum in spectra.items()}
+
+
+def _shares(spectrum: Spectrum, binning: Binning) -> Floats:
+    """How far across its bin each value is drawn: in the middle, or for σ_r at its point."""
+    if spectrum.extent.sizes.any() or not binning.sizes.all():
+        return np.full(len(spectrum.values), 0.5)
+    along = PanelGrid(binning).along
+    places = np.array([binning.lower[:, along], spectrum.points[:, along], binning.upper[:, along]])
+    low, at, high = np.log(places) if is_log(binning, along) else places
+    return np.asarray((at - low) / (high - low))
 
 
 def _expectation(spectrum: Spectrum) -> dict[str, Floats]:
@@ -63,8 +84,8 @@ def plot_spectra(
     """
     (union, places), colours = _common_bins(spectra), colours or palette(spectra)
     series, references = [], dict[str, Floats]()
-    for number, (name, spectrum) in enumerate(spectra.items()):
-        share = 0.5 + 0.7 * ((number + 0.5) / len(spectra) - 0.5)
+    for (name, spectrum), share in zip(spectra.items(), side_by_side(len(spectra)), strict=True):
+        share = share if len(spectra) > 1 else _shares(spectrum, bins_of(spectrum))
         series.append(Series(name, colours[name], places[name], spectrum.values, spectrum.errors, share))
         for label, values in _expectation(spectrum).items():
             references.setdefault(label, np.full(len(union), np.nan))[places[name]] = values
@@ -79,6 +100,7 @@ def plot_result(
     colours: Colours = None,
     *,
     ratio: bool = False,
+    bands: Mapping[str, Floats] | None = None,
 ) -> None:
     """One result against a theory and the truth or simulation, laid out as by `plot_spectra`.
 
@@ -89,12 +111,18 @@ def plot_result(
         theory: Its name, and its value in each bin. The ratio is then to it.
         colours: By method.
         ratio: Whether to draw the ratio alone.
+        bands: The theory's name, and the `edges` of its `disfw.theory_band`.
     """
     colours, values, errors = colours or palette(methods), spectrum.values, spectrum.errors
     served = {name: np.flatnonzero(np.array(methods) == name) for name in colours if name in methods}
-    series = [Series(name, colours[name], bins, values[bins], errors[bins]) for name, bins in served.items()]
+    shares = _shares(spectrum, binning := bins_of(spectrum))
+    series = [
+        Series(name, colours[name], own, values[own], errors[own], shares[own])
+        for name, own in served.items()
+    ]
     references = {**(theory or {}), **_expectation(spectrum)}
-    _show(ax, Compared(spectrum.binning, series, references, value_label(spectrum), len(series) > 1), ratio)
+    label, is_mixed = value_label(spectrum), len(series) > 1
+    _show(ax, Compared(binning, series, references, label, strip=is_mixed, bands=bands or {}), ratio)
 
 
 def values_in(reference: Spectrum, spectrum: Spectrum) -> tuple[Floats, Floats]:
@@ -107,7 +135,12 @@ def values_in(reference: Spectrum, spectrum: Spectrum) -> tuple[Floats, Floats]:
 
 
 def plot_beside(
-    ax: Axes, spectra: Mapping[str, Spectrum], measured: Collection[str] = (), *, ratio: bool = False
+    ax: Axes,
+    spectra: Mapping[str, Spectrum],
+    measured: Collection[str] = (),
+    *,
+    ratio: bool = False,
+    bands: Mapping[str, Sequence[Spectrum]] | None = None,
 ) -> None:
     """The first spectrum as points, and the others as lines, with their ratios to the first.
 
@@ -116,15 +149,21 @@ def plot_beside(
         spectra: By label, as in `result.beside(name).spectra`.
         measured: Further labels to draw as points.
         ratio: Whether to draw the ratio alone.
+        bands: By label, the lower and the upper edge of an uncertainty, as in `result.beside(name).bands`.
     """
     (first, reference), *others = spectra.items()
     bins, colours = np.arange(len(reference.values)), palette(dict(others))
-    points, lines = [Series(first, "black", bins, reference.values, reference.errors)], list[Series]()
+    binning, lines = bins_of(reference), list[Series]()
+    points = [Series(first, "black", bins, reference.values, reference.errors, _shares(reference, binning))]
     shares = 0.2 + 0.6 * (np.arange(len(others)) + 0.25) / max(len(others), 1)  # no bar hides another
     for (label, spectrum), share in zip(others, shares, strict=True):
         series = Series(label, colours[label], bins, *values_in(reference, spectrum), share)
         (points if label in measured else lines).append(series)
-    _show(ax, Compared(reference.binning, points, {}, value_label(reference), lines=lines), ratio)
+    edges = {
+        label: np.array([values_in(reference, edge)[0] for edge in both])
+        for label, both in (bands or {}).items()
+    }
+    _show(ax, Compared(binning, points, {}, value_label(reference), lines=lines, bands=edges), ratio)
 
 
 def plot_reduced(ax: Axes, spectrum: Spectrum, theory: Prediction | None = None, label: str = "") -> None:
@@ -155,7 +194,7 @@ class _ErrorAxis:
         own_axis(ax, union, self.along) if self.unrolled is None else bin_axis(ax, union)
 
     def draw(self, spectrum: Spectrum, errors: Floats, **style: Any) -> Floats:
-        binning, sizes = spectrum.binning, np.nan_to_num(100 * relative(errors, abs(spectrum.values)))
+        binning, sizes = bins_of(spectrum), np.nan_to_num(100 * relative(errors, abs(spectrum.values)))
         if self.unrolled is None:
             ends, row = np.unique(
                 np.transpose(drawn_ends(binning, self.along, self.union)), axis=0, return_inverse=True

@@ -11,22 +11,26 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ...config.modulations import standard_form
-from ...measure.spectra.comparison import predicted
+from ...measure.spectra.comparison import predicted, theory_band
 from ...measure.spectra.fitting import checked_spectra
 from ...measure.spectra.marginals import DENSITIES, divided_by
 from ...measure.spectra.rows import row_text
 from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
+from ...model.binning import Binning
 from ...model.errors import InputError
 from ...model.quantity import Quantity
 from ...physics.theory import Prediction
 from ...support.plotting import draw
 from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, axis_label, plain, scaled, symbol, with_unit
-from .bins import drawn_ends, is_category, legend_above, own_axis, steps
+from .bins import BAND, BAND_LABEL, boxes, drawn_ends, is_category, legend_above, own_axis, steps
 from .labels import label_beside
 
 SYMBOLS = {"reduced": r"$\sigma_r$", "f2": "$F_2$", "fl": "$F_L$", "g1": "$g_1$", "nuclear ratio": "$R_{eA}$"}
+DIFFERENTIATED = {"born": r"$\sigma_\mathrm{Born}$", "multiplicity": "$n$"}  # in the others it is σ
+NORMALISATIONS = {"normalised": r"(1/$\sigma$) ", "multiplicity": "1/$N$ "}
 WEIGHTED = ("events", "multiplicity", *DENSITIES)  # the quantities that are sums of the weight
+RATIOS = ("ratio", "nuclear ratio")
 MAX_LEGEND = 10
 MAX_LINES = 30
 SAME_X = 0.02  # in ln x: published tables round it
@@ -46,15 +50,15 @@ def value_label(spectrum: Spectrum) -> str:
     if spectrum.quantity == "asymmetry" and (amplitude := _amplitude_symbol(spectrum.name)):
         return amplitude
     weighted = "weighted " * (bool(spectrum.weight) and spectrum.quantity in WEIGHTED)
-    if spectrum.quantity not in DENSITIES:
+    if spectrum.quantity not in (*DENSITIES, "multiplicity"):
         heading = Quantity(spectrum.quantity, spectrum.quantity)  # a table's may be in TeX
         return with_unit(weighted + (SYMBOLS.get(spectrum.quantity) or symbol(heading)), spectrum.unit)
     axes = [symbol(spectrum.binning.quantity(name)) for name in divided_by(spectrum)]
-    text = r"$\sigma_\mathrm{Born}$" if spectrum.quantity == "born" else r"$\sigma$"
+    text = DIFFERENTIATED.get(spectrum.quantity, r"$\sigma$")
     if axes:
         order = f"$^{len(axes)}$" * (len(axes) > 1)
         text = f"d{order}{text}/{' '.join('d' + axis for axis in axes)}"
-    return with_unit(weighted + r"(1/$\sigma$) " * (spectrum.quantity == "normalised") + text, spectrum.unit)
+    return with_unit(weighted + NORMALISATIONS.get(spectrum.quantity, "") + text, spectrum.unit)
 
 
 def is_density(spectrum: Spectrum) -> bool:
@@ -68,7 +72,23 @@ def model_of(spectrum: Spectrum, prediction: Any = None) -> tuple[str, Floats]:
         return str(getattr(prediction, "name", "prediction")), predicted(spectrum, prediction)
     if spectrum.truth is None:
         return "simulation", spectrum.simulation
-    return "injected" if spectrum.quantity in ("asymmetry", "g1") else "true", spectrum.truth
+    return "injected" if spectrum.quantity in ("asymmetry", "g1") else "truth", spectrum.truth
+
+
+def bins_of(spectrum: Spectrum) -> Binning:
+    """The bin of each row, also where arithmetic on σ_r has left only its points."""
+    cells, binning = spectrum.cells, spectrum.binning
+    if cells is None or cells.names != binning.names or binning.sizes.any():
+        return binning
+    rows = cells.index(*spectrum.points.T) - 1
+    is_one_each = len(set(rows) & set(range(len(cells)))) == len(rows)
+    return cells.select(rows) if is_one_each else binning
+
+
+def band_of(spectrum: Spectrum, prediction: Any) -> Floats | None:
+    """The edges of a prediction's PDF uncertainty, if it has one."""
+    has_band = isinstance(prediction, Prediction) and prediction.has_band
+    return theory_band(spectrum, prediction).edges if has_band else None
 
 
 def _scale(values: Floats, span: float) -> str:
@@ -99,7 +119,7 @@ def plot_spectrum(ax: Axes, spectrum: Spectrum, prediction: Any = None, **style:
         >>> from dis_framework.output.plots.spectrum import plot_spectrum
         >>> plot_spectrum(Figure().add_subplot(), disfw.Spectrum.at_points({"x": [0.1]}, [0.4], 0.01))
     """
-    binning = spectrum.binning
+    binning, band = bins_of(spectrum), band_of(spectrum, prediction)
     line_name, line = model_of(spectrum, prediction)
     sizes, name = spectrum.extent.sizes, style.pop("label", spectrum.name)
     in_bins = sizes.all() and np.isfinite(sizes).all()
@@ -139,6 +159,12 @@ def plot_spectrum(ax: Axes, spectrum: Spectrum, prediction: Any = None, **style:
                 ax.plot(
                     at[rows], line[rows], color=shade, lw=1, marker="_" if len(rows) == 1 else None, ms=12
                 )
+            if band is not None and in_bins:
+                boxes(ax, low[rows], high[rows], band[:, rows])
+            elif band is not None:
+                ax.fill_between(at[rows], *band[:, rows], **BAND)
+    if band is not None:
+        ax.fill_between([], [], label=BAND_LABEL, **BAND)
     if np.isfinite(line).any():
         ax.plot([], [], color=REFERENCE_COLOUR, lw=1, label=plain(line_name))
     axis = binning.quantities[along]
@@ -165,7 +191,7 @@ def plot_scaling(
     """The classic figure: σ_r against Q² for each x, each raised above the next by a further factor of two.
 
     Args:
-        spectra: Reduced cross sections or F₂, by the names for the legend or with their own.
+        spectra: Reduced cross sections, F₂ or ratios of them, by the names for the legend or with their own.
         theory: Drawn as a line for each x and each set of beams.
         x: The values of x to show. By default it is every bin of x, or a table's values that have three
             or more points, thinned to 30.
@@ -181,15 +207,22 @@ def plot_scaling(
         named = list(spectra.items())
     else:
         named = [(each.name or str(each.beams or ""), each) for each in checked_spectra(spectra)]
-    if len(kinds := {each.quantity for _, each in named}) != 1 or not kinds <= {"reduced", "f2", "sigma"}:
-        raise InputError(f"this figure is of reduced cross sections or of F₂, not {', '.join(sorted(kinds))}")
+    kinds = {each.quantity for _, each in named}
+    are_ratios = kinds <= set(RATIOS) and all(_is_at_x_and_q2(each) for _, each in named)
+    if len(kinds) != 1 or not (kinds <= {"reduced", "f2", "sigma"} or are_ratios):
+        listed = ", ".join(sorted(kinds))
+        raise InputError(f"this figure is of reduced cross sections, F₂ or their ratios, not {listed}")
     return draw("spectrum:_scaling", ax, named, theory, x, size=(8, 10))
+
+
+def _is_at_x_and_q2(spectrum: Spectrum) -> bool:
+    return set(spectrum.binning.names) == {"x", "q2"} and not spectrum.extent.sizes.any()
 
 
 def _columns_of_x(spectrum: Spectrum) -> Floats:
     """Where bins of Q² share a bin of x, its points differ in x a little. They belong on one line."""
-    at, axis = spectrum.at("x"), spectrum.binning.names.index("x")
-    edges = np.c_[spectrum.binning.lower[:, axis], spectrum.binning.upper[:, axis]]
+    at, binning = spectrum.at("x"), bins_of(spectrum).projected(["x"])
+    edges = np.c_[binning.lower, binning.upper]
     column = np.unique(edges, axis=0, return_inverse=True)[1]
     return np.array([np.median(at[column == number]) for number in range(column.max() + 1)])[column]
 
@@ -201,7 +234,7 @@ def _scaling(
     if x is None:
         every = np.sort(np.concatenate(columns))
         groups = np.split(every, np.flatnonzero(np.diff(np.log(every)) > SAME_X) + 1)
-        if not all(spectrum.binning.sizes.all() for _, spectrum in named):
+        if not all(bins_of(spectrum).sizes.all() for _, spectrum in named):
             groups = [group for group in groups if len(group) >= 3] or groups
         x = [float(np.median(group)) for group in groups[:: -(-len(groups) // MAX_LINES)]]
     shown = np.sort(np.asarray(x, dtype=np.float64))[::-1]
@@ -217,18 +250,25 @@ def _scaling(
             # The label goes beside the last points, of which one may be far off.
             ends[index] = max(tuple(ends[index]), (q2[rows[-1]], np.median(spectrum.values[rows[-3:]])))
             if theory is not None:
-                line = _along_q2(spectrum.select(rows))
-                ax.plot(line.at("q2"), predicted(line, theory) * 2.0**index, color=shade, lw=0.7, alpha=0.7)
+                _theory_line(ax, _along_q2(spectrum.select(rows)), theory, 2.0**index, shade)
     if not ends.any():
         raise InputError(f"no point has x near {', '.join(f'{value:g}' for value in shown)}")
     if theory is not None:
         ax.plot([], [], color=REFERENCE_COLOUR, lw=1, label=plain(theory.name))
+        if theory.has_band:
+            ax.fill_between([], [], label=BAND_LABEL, **BAND)
     ax.set(
         xscale="log", yscale="log", xlabel="$Q^2$ [GeV²]", ylabel=value_label(named[0][1]) + r" $\times\ 2^i$"
     )
     legend_above(ax)
     labelled = np.flatnonzero(ends[:, 0])
     label_beside(ax, {f"x = {shown[i]:.2g}, i = {i}": ends[i] * [1, 2.0**i] for i in labelled})
+
+
+def _theory_line(ax: Axes, line: Spectrum, theory: Prediction, factor: float, shade: str) -> None:
+    ax.plot(line.at("q2"), factor * predicted(line, theory), color=shade, lw=0.7, alpha=0.7)
+    if (band := band_of(line, theory)) is not None:
+        ax.fill_between(line.at("q2"), *factor * band, **BAND)
 
 
 def _along_q2(spectrum: Spectrum) -> Spectrum:

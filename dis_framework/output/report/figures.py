@@ -23,15 +23,18 @@ from ...support.files import safe_name
 from ..plots import spectra, unfolding, unfolding_studies
 from ..plots.grid import PanelGrid
 from ..plots.matrix import matrices_of
+from ..plots.spectrum import band_of
 from .drawing import Panel, ReportFigure
 
 UNEQUAL = 0.5  # of the total error: two sides that differ by more in most bins are drawn apart
 MARKS = "Bars show the total uncertainty, and triangles lie off the scale."
 
 
-def matrix_figure(name: str, title: str, caption: str, spectrum: Spectrum, label: str) -> ReportFigure:
+def matrix_figure(
+    name: str, title: str, caption: str, spectrum: Spectrum, label: str, ratio: bool = False
+) -> ReportFigure:
     """A spectrum as `plot_matrix` draws it, with each matrix as a panel of the page."""
-    matrices = matrices_of(spectrum, label=label)
+    matrices = matrices_of(spectrum, ratio=ratio, label=label)
     panels = [(", ".join(filter(None, [each.title, title])), each.plot) for each in matrices]
     return ReportFigure(name, caption + matrices[0].grid.caption, panels, *matrices[0].figure_size)
 
@@ -100,6 +103,12 @@ class Shown:
         assert self.outcome.theory is not None  # as it predicts values
         return self.outcome.theory
 
+    @cached_property
+    def bands(self) -> dict[str, Floats]:
+        """The edges of the theory's PDF uncertainty by its name, if it has one."""
+        band = None if self.predicted is None else band_of(self.spectrum, self.theory)
+        return {} if band is None else {self.theory.name: band}
+
     @property
     def agreement(self) -> str | None:
         """With the theory. A projection has no fluctuation, so its χ² would mean nothing."""
@@ -129,10 +138,10 @@ class Shown:
         """What is published, against the theory, and its uncertainty."""
         spectrum, title, several = self.spectrum, self.title, len(set(self.served)) > 1
         theory = None if self.predicted is None else {self.theory.name: self.predicted}
-        plot = partial(
-            spectra.plot_result, spectrum=spectrum, methods=self.served, theory=theory, colours=self.colours
-        )
+        plot = partial(spectra.plot_result, spectrum=spectrum, methods=self.served, theory=theory)
+        plot = partial(plot, colours=self.colours, bands=self.bands)
         caption = MARKS + " The colour says which method serves each bin." * several
+        caption += " The band is the PDF uncertainty at one sigma, which no χ² includes." * bool(self.bands)
         if self.agreement:
             caption += f" Against {self.theory.name}, with the whole covariance: {self.agreement}."
         errors = self._uncertainties()
@@ -151,7 +160,12 @@ class Shown:
             yield matrix_figure(f"{safe_name(self.name)}-unfolded", title, MARKS, spectrum, self.points_label)
         else:
             yield self._in_grid("unfolded", MARKS, (title, plot))
-        yield self._in_grid("ratio", caption, (title, partial(plot, ratio=True)))
+        if SPECIES in spectrum.binning.categories:
+            yield matrix_figure(
+                f"{safe_name(self.name)}-ratio", title, MARKS, spectrum, self.points_label, ratio=True
+            )
+        else:
+            yield self._in_grid("ratio", caption, (title, partial(plot, ratio=True)))
         yield errors
 
     def _uncertainties(self) -> ReportFigure:

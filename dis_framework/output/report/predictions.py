@@ -13,7 +13,7 @@ from .figures import MARKS
 
 def beside_figures(name: str, beside: Beside) -> list[ReportFigure]:
     """The values and their ratios: in one figure for one axis, and in two grids for more."""
-    plot = partial(plot_beside, spectra=beside.spectra, measured=beside.tables)
+    plot = partial(plot_beside, spectra=beside.spectra, measured=beside.tables, bands=beside.bands)
     stem, caption = f"{safe_name(name)}-predictions", MARKS
     if fits := [f"{label} {agreement_text(fit)}" for label, fit in beside.comparisons.items()]:
         caption += f" Against {beside.reference}, with the whole covariance of both: {'; '.join(fits)}."

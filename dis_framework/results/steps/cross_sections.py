@@ -167,7 +167,7 @@ def cross_sections(counts: Spectrum, conversion: Conversion, conditions: Conditi
     # The theory at the point, times measured over theory in the whole bin.
     predictions["reduced"] = conversion.predicted_reduced[rows]
     reduced = born.converted("reduced", "", predictions["reduced"] / predicted)
-    return CrossSections(measured, born, reduced, predictions)
+    return CrossSections(measured, born, replace(reduced, cells=born.binning), predictions)
 
 
 def _with_relative_errors(spectrum: Spectrum, source: MatrixSource, rows: Integers, apart: bool) -> Spectrum:

@@ -110,7 +110,7 @@ def _fields(stored: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
         return fields | {"sums": with_overlaps_by_level(fields["sums"])}
     return fields | {
         "findings": [Finding(*each) for each in stored["findings"]],
-        "provenance": stored["provenance"] and Provenance.from_dict(stored["provenance"]),
+        "provenance": stored.get("provenance") and Provenance.from_dict(stored["provenance"]),
         "identity": stored["identity"],
         "verdict": [Test(*each)._replace(blames=tuple(map(tuple, each[-1]))) for each in stored["verdict"]],
         "calibration": stored["calibration"] and Calibration(*stored["calibration"]),

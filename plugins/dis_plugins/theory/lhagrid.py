@@ -1,11 +1,12 @@
-"""The grid of one member of an LHAPDF6 set, read as leniently as LHAPDF reads it."""
+"""The files of an LHAPDF6 set, read as leniently as LHAPDF reads them."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+import yaml
 
 from dis_framework import Floats, InputError
 
@@ -26,6 +27,8 @@ class Subgrid(NamedTuple):
         """With the four knots in Q that a cubic needs. Between fewer, the densities are linear in log Q."""
         if len(self.q) >= 4:
             return self
+        from scipy.interpolate import make_interp_spline  # slow to import, and few sets need it
+
         q = np.geomspace(self.q[0], self.q[-1], 7)
         return self._replace(
             q=q, values=make_interp_spline(np.log(self.q), self.values, 1, axis=1)(np.log(q))
@@ -41,6 +44,27 @@ class Subgrid(NamedTuple):
         densities = dict(zip(self.flavours, self.values[:, 0].T, strict=True))
         excess = densities.get(quark, 0 * self.x) - densities.get(-quark, 0 * self.x)
         return float(np.trapezoid(excess, np.log(self.x)))
+
+
+def grid_of(info: Path, member: int) -> Path:
+    return info.with_name(f"{info.stem}_{member:04d}.dat")
+
+
+def read_facts(name: str, text: str) -> dict[str, Any]:
+    """Those of an .info file, or of a grid's header."""
+    try:
+        facts = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise InputError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(facts, dict):
+        raise InputError(f"{name} does not start with lines of key: value")
+    return facts
+
+
+def given(facts: Mapping[str, Any], key: str) -> Any:
+    if key not in facts:
+        raise InputError(f"its .info file does not give {key}")
+    return facts[key]
 
 
 def read_grid(text: str) -> tuple[str, list[Subgrid]]:

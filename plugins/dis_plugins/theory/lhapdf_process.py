@@ -1,18 +1,18 @@
-"""The process that tabulates an LHAPDF6 set, from the .info file and a grid to the table's file."""
+"""Tabulates members of an LHAPDF6 set: INFO FOLDER PARTICLE MEMBER... gives FOLDER/MEMBER.npz."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 from neopdf.pdf import PDF
 
 from dis_framework import InputError
 from dis_framework.physics.couplings import Z_MASS
 
-from .lhagrid import GLUON, Subgrid, read_grid
+from .lhagrid import GLUON, Subgrid, given, grid_of, read_facts, read_grid
 from .table import PROTON
 from .tabulation import FLAVOURS, Partons, tabulate
 
@@ -24,7 +24,7 @@ BARE_INFO = """{SetDesc: "", SetIndex: 0, NumMembers: 1, Format: lhagrid1, Flavo
 def partons(info: Path, grid: Path, scratch: Path, particle: int | None) -> Partons:
     """`particle` is what the user says that the set describes."""
     header, subgrids = read_grid(grid.read_text(encoding="utf-8-sig"))
-    facts = _facts(info.name, info.read_text(encoding="utf-8-sig")) | _facts(grid.name, header)
+    facts = read_facts(info.name, info.read_text(encoding="utf-8-sig")) | read_facts(grid.name, header)
     (scratch / "set.info").write_text(BARE_INFO)
     copy = scratch / "set_0000.dat"
     copy.write_text("Format: lhagrid1\n---\n" + "".join(subgrid.for_cubics().text() for subgrid in subgrids))
@@ -32,12 +32,14 @@ def partons(info: Path, grid: Path, scratch: Path, particle: int | None) -> Part
     (x_min, x_max), (q2_min, q2_max) = (pdf.x_min(), pdf.x_max()), (pdf.q2_min(), pdf.q2_max())
     present = [flavour for flavour in FLAVOURS if flavour in pdf.pids()]
 
-    def densities(x: float, q: float) -> list[float]:
+    # A flavour that the set lacks takes the zero at the end.
+    in_order = itemgetter(*(present.index(flavour) if flavour in present else -1 for flavour in FLAVOURS))
+
+    def densities(x: float, q: float) -> Sequence[float]:
         if x > x_max:
             return [0.0] * len(FLAVOURS)
         values = pdf.xfxQ2_allpids(present, max(x, x_min), min(max(q * q, q2_min), q2_max))
-        found = dict(zip(present, values, strict=True))
-        return [found.get(flavour, 0.0) for flavour in FLAVOURS]
+        return in_order([*values.tolist(), 0.0])  # type: ignore[no-any-return]
 
     heaviest = min(int(facts.get("NumFlavors", 6)), max(flavour for flavour in present if flavour != GLUON))
     heavy = ("Charm", "Bottom", "Top")[: max(heaviest - 3, 0)]
@@ -45,9 +47,9 @@ def partons(info: Path, grid: Path, scratch: Path, particle: int | None) -> Part
     return Partons(
         f"{info.stem}/{member}" if member else info.stem,
         densities,
-        int(_given(facts, "OrderQCD")) + 1,
+        int(given(facts, "OrderQCD")) + 1,
         _alpha_s(facts),
-        tuple(float(facts.get(f"Threshold{quark}") or _given(facts, f"M{quark}")) for quark in heavy),
+        tuple(float(facts.get(f"Threshold{quark}") or given(facts, f"M{quark}")) for quark in heavy),
         (q2_min, q2_max),
         x_min,
         particle=particle or _particle(int(facts.get("Particle", PROTON)), subgrids[0]),
@@ -71,34 +73,21 @@ def _particle(stated: int, subgrid: Subgrid) -> int:
     return stated
 
 
-def _facts(name: str, text: str) -> dict[str, Any]:
-    try:
-        facts = yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise InputError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(facts, dict):
-        raise InputError(f"{name} does not start with lines of key: value")
-    return facts
-
-
-def _given(facts: Mapping[str, Any], key: str) -> Any:
-    if key not in facts:
-        raise InputError(f"its .info file does not give {key}")
-    return facts[key]
-
-
 def _alpha_s(facts: Mapping[str, Any]) -> float:
     """At the Z mass. Where a set tabulates α_s, LHAPDF too goes by the table."""
     if facts.get("AlphaS_Type") != "ipol":
-        return float(_given(facts, "AlphaS_MZ"))
-    scales, values = (np.array(_given(facts, key), dtype=float) for key in ("AlphaS_Qs", "AlphaS_Vals"))
+        return float(given(facts, "AlphaS_MZ"))
+    scales, values = (np.array(given(facts, key), dtype=float) for key in ("AlphaS_Qs", "AlphaS_Vals"))
     return float(1 / np.interp(np.log(Z_MASS), np.log(scales), 1 / values))
 
 
 if __name__ == "__main__":
-    info_file, grid_file, table_file = map(Path, sys.argv[1:4])
-    code = int(sys.argv[4]) if sys.argv[4:] else None
+    info_file, folder = map(Path, sys.argv[1:3])
+    code, *members = map(int, sys.argv[3:])
     try:
-        tabulate(partons(info_file, grid_file, table_file.parent, code)).save(table_file)
+        for member in members:
+            tabulate(partons(info_file, grid_of(info_file, member), folder, code)).save(
+                folder / f"{member}.npz"
+            )
     except InputError as mistake:
         sys.exit(str(mistake))

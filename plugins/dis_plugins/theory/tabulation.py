@@ -7,7 +7,9 @@ or a process of its own, and hoppet sees the nodes of the grid alone.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
+from operator import itemgetter
 
 import hoppet
 import numpy as np
@@ -74,20 +76,28 @@ def tabulate(partons: Partons) -> Table:
 
 def start(partons: Partons, x_min: float, q2_range: Floats) -> None:
     """Set up hoppet's grids and couplings."""
-    hoppet.SetPoleMassVFN(*partons.masses, *NEVER[len(partons.masses) :])
+    _start(partons.masses, partons.loops, partons.sin2_weinberg, x_min, tuple(q2_range))
+
+
+@lru_cache(maxsize=1)  # a set's members share them, and each start takes time and memory
+def _start(
+    masses: tuple[float, ...], loops: int, sin2_weinberg: float, x_min: float, q2_range: tuple[float, ...]
+) -> None:
+    hoppet.SetPoleMassVFN(*masses, *NEVER[len(masses) :])
     hoppet.StartExtended(
-        math.log(1.5 / x_min), 0.05, *np.sqrt(q2_range), 0.0125, partons.loops, -6, hoppet.factscheme_MSbar
+        math.log(1.5 / x_min), 0.05, *np.sqrt(q2_range), 0.0125, loops, -6, hoppet.factscheme_MSbar
     )
-    w_mass = Z_MASS * math.sqrt(1 - partons.sin2_weinberg)  # from which hoppet takes the mixing angle
-    hoppet.StartStrFctExtended(partons.loops, -1, hoppet.scale_choice_Q, Z_MASS, True, w_mass, Z_MASS)
+    w_mass = Z_MASS * math.sqrt(1 - sin2_weinberg)  # from which hoppet takes the mixing angle
+    hoppet.StartStrFctExtended(loops, -1, hoppet.scale_choice_Q, Z_MASS, True, w_mass, Z_MASS)
 
 
 def load(partons: Partons, order: Sequence[int] = range(13)) -> None:
     """Hand hoppet the densities, with the flavours in this order."""
 
+    in_order = itemgetter(*order)
+
     def densities(x: float, q: float) -> list[float]:
-        found = partons.densities(x, q)
-        return [float(found[flavour]) for flavour in order]
+        return list(in_order(partons.densities(x, q)))
 
     if partons.evolve:
         hoppet.Evolve(partons.alpha_s, Z_MASS, partons.loops, 1.0, densities, math.sqrt(partons.q2_range[0]))

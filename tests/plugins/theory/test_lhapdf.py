@@ -198,6 +198,30 @@ def test_the_up_quark_of_xfitters_set_is_lhapdfs(reference_data, tmp_path):
     assert float(subprocess.check_output(command)) == pytest.approx(0.6734, abs=5e-5)
 
 
+def test_a_band_comes_from_the_members_and_only_on_demand(tmp_path):
+    folder = write_set(tmp_path / "set")  # member 1 is twice member 0
+    info, x = folder / "toy.info", np.array([0.01, 0.3])
+    info.write_text(info.read_text().replace("replicas", "SymmHessian\nErrorConfLevel: 90"))
+    banded = theory("lhapdf", folder=folder, band=True)
+    central, down, up = banded.band(lambda member: member.structure_functions(x, 8, "27.5x920").f2)
+    ubar, dbar, _, d, u = densities(x, 8.0)
+    np.testing.assert_allclose(central, (4 * (u + ubar) + d + dbar) / 9, rtol=1e-3)
+    np.testing.assert_allclose([down, up], [central / 1.644854] * 2, rtol=1e-5)
+
+    (folder / "toy_0001.dat").write_text("damaged")
+    damaged = theory("lhapdf", folder=folder, band=True)
+    assert damaged.reduced(x, 8, "27.5x920") == pytest.approx(banded.reduced(x, 8, "27.5x920"))
+    with pytest.raises(disfw.InputError, match=r"toy_0001\.dat.*cut short"):
+        damaged.band(lambda member: 0)
+    with pytest.raises(disfw.InputError, match="band = true"):
+        theory("lhapdf", folder=folder).band(lambda member: 0)
+    with pytest.raises(disfw.InputError, match="around member 0"):
+        theory("lhapdf", folder=folder, band=True, member=1)
+    (folder / "toy_0001.dat").unlink()
+    with pytest.raises(disfw.InputError, match="has no member 1"):
+        theory("lhapdf", folder=folder, band=True)
+
+
 def test_bad_sets(toy, tmp_path):
     with pytest.raises(disfw.InputError, match="folder of one unpacked LHAPDF6 set"):
         theory("lhapdf", folder=tmp_path / "nowhere")
