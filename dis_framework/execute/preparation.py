@@ -7,7 +7,7 @@ from ..config import measurement, unbinned
 from ..config.analysis import Analysis
 from ..config.backgrounds import as_seen_by
 from ..config.declared import formulas_of
-from ..fill.filling import OF_A_PREDICTION, Filling, built_in_fillers
+from ..fill.filling import Filling, at_particle_level, built_in_fillers
 from ..fill.plan import Plan, SampleSplit
 from ..fill.slices import Variations, processes, segmented
 from ..measure.binned.propagation import SOURCES
@@ -55,7 +55,7 @@ class Plugins:
         check_formulas(analysis)
         self.methods, self.observables = build_methods(analysis), build_observables(analysis)
         self.collections, own = build_listed(analysis, "collection"), build_listed(analysis, "filler")
-        for name in own.keys() & {*built_in_fillers(), "influence"}:
+        for name in own.keys() & built_in_fillers().keys():
             raise InputError(f"fillers: {name} is a built-in one; choose another name")
         self.fillers = built_in_fillers() | own
         self.quantities = describe_quantities(analysis, self.observables, self.methods | self.collections)
@@ -118,13 +118,9 @@ class Plugins:
                 size=catalogue.size(one.name),
                 weights=build_weights(analysis, one.sample),
             )
-            wanted = (
-                "accounting",
-                "sketches",
-                *OF_A_PREDICTION,
-                *(() if analysis.methods else analysis.fillers),
-            )
-            fillers = {name: self.fillers[name] for name in (wanted if is_predicting else self.fillers)}
+            fillers = self.fillers
+            if is_predicting:
+                fillers = at_particle_level(fillers, own=() if analysis.methods else analysis.fillers)
             fillings[one.name] = Filling(plan, fillers)
         return fillings
 

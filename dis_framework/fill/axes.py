@@ -69,10 +69,20 @@ def counting_axis(size: int, name: str, label: str = "") -> Any:
     return hist.axis.Integer(0, size, name=name, label=label, underflow=False, overflow=False)
 
 
+def place_count(binning: Binning) -> int:
+    """The size of a binning's flat index, with both flow bins and a last place for entries with no bin."""
+    return len(binning) + 3
+
+
+def no_place(binning: Binning) -> int:
+    """The place of the entries with no bin."""
+    return len(binning) + 2
+
+
 def flat_axis(binning: Binning, name: str, last: str, signs: int = 1) -> Any:
     """A hist axis of a binning's flat index and a place for entries with no bin, once for each sign."""
     label = f"bin in {', '.join(binning.names)}: 0 underflow, {len(binning) + 1} overflow, then {last}"
-    return counting_axis(signs * (len(binning) + 3), name, label)
+    return counting_axis(signs * place_count(binning), name, label)
 
 
 @dataclass(frozen=True, eq=False)

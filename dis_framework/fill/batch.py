@@ -33,18 +33,25 @@ class TrueBins(NamedTuple):
     inside: Mask  # whether it lies in that bin and in the phase space
 
 
-class Truth:
-    """The particle level of a batch, which all its variations have in common."""
+class Cached:
+    """An object that remembers values by key."""
 
-    def __init__(self, plan: Plan, events: Events) -> None:
-        self.plan, self.events = plan, events
+    def __init__(self) -> None:
         self._cache: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """A value that does not change from one variation to the next."""
+        """The value under a key, which is computed the first time only."""
         if key not in self._cache:
             self._cache[key] = compute()
         return self._cache[key]  # type: ignore[no-any-return]
+
+
+class Truth(Cached):
+    """The particle level of a batch, which all its variations have in common."""
+
+    def __init__(self, plan: Plan, events: Events) -> None:
+        super().__init__()
+        self.plan, self.events = plan, events
 
     @cached_property
     def quantities(self) -> Quantities | None:
@@ -117,8 +124,10 @@ def passing(plan: Plan, quantities: Quantities, cuts: Iterable[tuple[str, Cut]],
     return start
 
 
-class Batch:
+class Batch(Cached):
     """Events of one slice, nominal or varied, as a filler gets them.
+
+    What `once` remembers may depend on the measured side, but not on the weights.
 
     Attributes:
         plan: What the run does with them.
@@ -136,13 +145,13 @@ class Batch:
     """
 
     def __init__(self, plan: Plan, uncorrected: Events, source: str, as_read: Events) -> None:
+        super().__init__()
         self.plan, self.uncorrected, self.source, self.as_read = plan, uncorrected, source, as_read
         self.variation, self.is_lost = NOMINAL, False
         self.detected = plan.corrections.detector(uncorrected, {})  # with the weights that were read
         self.events, self._lost_weight = plan.corrections.weighted(self.detected, {})
         self.truth = Truth(plan, self.events)
         self._kept: Batch | None = None
-        self._cache: dict[Hashable, Any] = {}
         self._reconstructions: dict[str, tuple[RecordingSide, Kinematics]] = {}  # shared with varied batches
 
     def varied(self, label: str, variation: Variation | None = None) -> "Batch":
@@ -187,12 +196,6 @@ class Batch:
         )
         return [self, lost]
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """A value that depends on the measured side and not on the weights."""
-        if key not in self._cache:
-            self._cache[key] = compute()
-        return self._cache[key]  # type: ignore[no-any-return]
-
     def measured(self, method: str) -> Quantities:
         """A method's x, y, q2 and extras, the measured columns and the observables, by name."""
         return self.once(("measured", method), lambda: self._reconstructed(method))
@@ -234,7 +237,7 @@ class Batch:
         """The flat detector-level bin of each event. The last place stands for "not selected"."""
 
         def compute() -> Integers:
-            locator, measured = self.plan.locators[measurement][0], self.measured(method)
+            locator, measured = self.plan.locators[measurement].reco, self.measured(method)
             with about(f"method {method}"):
                 values = [measured[name] for name in locator.binning.names]
             return locator(values, self.selected(method, measurement))

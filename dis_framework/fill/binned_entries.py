@@ -11,7 +11,9 @@ import numpy as np
 
 from ..config.measurement import EVENT
 from ..model.arrays import Floats, Integers, Mask
+from ..model.binning import Binning
 from ..model.errors import InputError, about
+from .axes import place_count
 from .batch import Batch, Truth, passing
 from .entries import EntryQuantities, measured_entries, partners, true_entries
 from .slices import TRUTH
@@ -27,9 +29,9 @@ class BinnedEntries(NamedTuple):
     weight: Floats | None = None  # signed, and None if all are one
     rows: Integers | None = None  # in their collection, if they are not all of it
 
-    def places(self, bins: int) -> Integers:
-        """Each entry's place, in a binning with so many bins."""
-        return self.bin if self.weight is None else self.bin + (bins + 3) * (self.weight < 0)
+    def places(self, binning: Binning) -> Integers:
+        """Each entry's place: its bin, among those for the sign of its weight."""
+        return self.bin if self.weight is None else self.bin + place_count(binning) * (self.weight < 0)
 
 
 class Migrations(NamedTuple):
@@ -54,7 +56,7 @@ def entries_at(batch: Batch, name: str, level: str) -> BinnedEntries:
     if level == TRUTH:
         return BinnedEntries(events, *batch.truth.bins(name))
     event, rows, share = shares_of(batch, name, level) or (events, batch.rows(level, name), None)
-    return BinnedEntries(event, rows, rows != batch.plan.locators[name][0].otherwise, share)
+    return BinnedEntries(event, rows, rows != batch.plan.locators[name].reco.otherwise, share)
 
 
 def values_at(entries: EntryQuantities, name: str, rows: Integers | None) -> Floats:
@@ -76,7 +78,7 @@ def _weights(
 
 
 def _measured(batch: Batch, method: str, name: str) -> BinnedEntries:
-    settings, locator = batch.plan.analysis.measurements[name], batch.plan.locators[name][0]
+    settings, locator = batch.plan.analysis.measurements[name], batch.plan.locators[name].reco
     with about(f"method {method}"):
         entries = measured_entries(batch, method, settings.per)
         cuts = [*settings.entry_cuts.items(), *settings.entry_selection.items()]
@@ -129,12 +131,12 @@ def _migrations(batch: Batch, name: str, method: str) -> Migrations:
     if method == TRUTH:
         rows, weight = np.full(len(true.event), reco.otherwise), true.weight
         size = None if weight is None else np.where(true.counted, abs(weight), 0)
-        return Migrations(true.event, rows, true.places(len(nearest.binning)), true.counted, [], size)
+        return Migrations(true.event, rows, true.places(nearest.binning), true.counted, [], size)
 
     measured = entries_at(batch, name, method)
     seen = np.flatnonzero(measured.counted)
     event = measured.event[seen]
-    row = measured.places(len(reco.binning))[seen]
+    row = measured.places(reco.binning)[seen]
     if true_quantities is None:
         size = None if measured.weight is None else abs(measured.weight[seen])
         no_truth = np.full(len(row), nearest.otherwise)
@@ -171,5 +173,5 @@ def _migrations(batch: Batch, name: str, method: str) -> Migrations:
     seen_size = abs(measured.weight[seen])
     matched_size = np.bincount(partner + 1, seen_size, len(true.event) + 1)[1:]
     missed_size = abs(true_weight[len(seen) :]) - matched_size[missed]
-    column += (len(nearest.binning) + 3) * (true_weight < 0)
+    column += place_count(nearest.binning) * (true_weight < 0)
     return Migrations(event, row, column, inside, values, np.concatenate([seen_size, missed_size]))

@@ -22,9 +22,8 @@ class RecordingSide(Side):
         return recording
 
     def _record(self, name: str) -> None:
-        vars(self).get("columns_read", set()).add(
-            name
-        )  # a side made from this one has recorded EVERYTHING here
+        if "columns_read" in vars(self):  # not in a side made from this one, which has recorded EVERYTHING
+            vars(self)["columns_read"].add(name)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         self._record(name)

@@ -35,14 +35,11 @@ from .output import Output, add_to, branch, leaves
 from .plan import Plan
 from .slices import NOMINAL
 from .sparse import SparseHist, cell_count
-from .sums import Declared, Filler, Sums
+from .sums import BuiltInFiller, Declared, Filler, Sums
 
 MAX_DENSE_CELLS = 2**18  # of one `hist.Hist` in a Runner's output
 MAX_DENSE_TOTAL = 2**25  # of all the nominal ones of a slice, and again of all its varied ones
-OF_A_PREDICTION = ("migrations", "overlaps")  # those that give a truth and its errors
 EVENTS_PER_MEASUREMENT = 45  # in a batch; with fewer, the time goes into starting on each measurement
-# The fillers that need what is lost too.
-OF_THE_TRUTH = ("asymmetries", "groups", "migrations", "overlaps", "unbinned")
 
 
 def built_in_fillers() -> dict[str, Filler]:
@@ -57,6 +54,7 @@ def built_in_fillers() -> dict[str, Filler]:
         "further": further.FILLER,
         "groups": groups.FILLER,
         "identities": identities.FILLER,
+        "influence": BuiltInFiller(),  # until a calibration gives its own
         "inputs": inputs.FILLER,
         "migrations": migrations.FILLER,
         "overlaps": overlaps.FILLER,
@@ -66,6 +64,25 @@ def built_in_fillers() -> dict[str, Filler]:
         "slopes": slopes.FILLER,
         "unbinned": unbinned.FILLER,
     }
+
+
+def at_particle_level(fillers: Mapping[str, Filler], own: Iterable[str]) -> dict[str, Filler]:
+    """Those of the fillers that events with no methods get, with some of the user's `own`."""
+    predicting = [name for name, filler in fillers.items() if _takes_predictions(filler)]
+    return {name: fillers[name] for name in ("accounting", "sketches", *predicting, *own)}
+
+
+def _takes_predictions(filler: Filler) -> bool:
+    return isinstance(filler, BuiltInFiller) and filler.takes_predictions
+
+
+def _takes(filler: Filler, batch: Batch) -> bool:
+    """Whether a filler is called for a batch. A user's always gets what is lost too."""
+    if batch.is_predicting:
+        return _takes_predictions(filler)
+    if batch.is_lost and isinstance(filler, BuiltInFiller) and not filler.takes_lost:
+        return False
+    return filler.varied or batch.variation == NOMINAL
 
 
 def _joined(batches: Iterable[Events], least: int) -> Iterator[Events]:
@@ -112,11 +129,7 @@ class Filling:
 
     def _fill(self, batch: Batch, output: Output) -> None:
         for name, filler in self.fillers.items():
-            if batch.is_lost and name not in (*OF_THE_TRUTH, *self.plan.analysis.fillers):
-                continue
-            if batch.is_predicting and name not in OF_A_PREDICTION:
-                continue
-            if filler.varied or batch.variation == NOMINAL or batch.is_predicting:
+            if _takes(filler, batch):
                 own = branch(output, self.plan.slice.name, name, batch.variation)
                 with self._guard(name):
                     filler.fill(batch, Sums(self.declared[name], batch, own))

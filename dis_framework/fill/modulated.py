@@ -79,12 +79,11 @@ def injected_weights(batch: Batch, name: str, entries: Migrations) -> Floats | N
     return np.maximum(weights, 0)  # a model may run wild outside the bins
 
 
-def modulated_entries(batch: Batch, name: str, level: str) -> tuple[Integers, Integers, Floats]:
-    """The event and bin of each entry that counts, and a row for its count and for each modulation."""
+def counted_entries(batch: Batch, name: str, level: str) -> tuple[Integers, Integers, Floats]:
+    """The event and bin of each entry that counts, and how much it counts: 1, but for any injection."""
     entries = entries_at(batch, name, level)
     event, place = entries.event[entries.counted], entries.bin[entries.counted]
-    components = np.array([np.ones(len(event)), *modulation_values(batch, name, level)])
+    injected = None
     if level != TRUTH and batch.plan.analysis.measurements[name].inject:
-        weights = injected_weights(batch, name, migrations(batch, name, level))
-        components *= 1 if weights is None else weights[: len(event)]
-    return event, place, components
+        injected = injected_weights(batch, name, migrations(batch, name, level))
+    return event, place, np.ones(len(event)) if injected is None else injected[: len(event)]

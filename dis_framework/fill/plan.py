@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,14 +14,15 @@ from ..config.polarisation import Polarisation
 from ..methods.corrections import Corrections
 from ..model.arrays import Keys, Mask
 from ..model.beams import Beams
+from ..model.binning import Binning
 from ..model.events import Events
 from ..model.formula import Formula
 from ..model.quantity import Quantity, standard_quantity
 from ..model.randomness import uniform
 from ..plugin.protocols import Observable, Reconstruction
 from ..plugin.systematic import Variation
-from .axes import Locator, counting_axis
-from .slices import Slice
+from .axes import Locator, counting_axis, no_place
+from .slices import TRUTH, Slice
 
 SPLIT_STREAM = 9001
 
@@ -51,6 +52,12 @@ class SampleSplit:
         if not self.pseudo_data:
             return np.zeros(len(events), dtype=bool)
         return uniform(events.key, SPLIT_STREAM) < self.pseudo_data
+
+
+class Locators(NamedTuple):
+    reco: Locator
+    truth: Locator
+    nearest: Locator  # the particle-level bin too, but the nearest one for what lies outside
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,14 +146,19 @@ class Plan:
         """Each measurement's bins at both levels."""
         return {name: m.bins(self.quantities) for name, m in self.analysis.measurements.items()}
 
+    def binning(self, measurement: str, level: str) -> Binning:
+        """A measurement's bins for a method, or at the level TRUTH."""
+        bins = self.bins[measurement]
+        return bins.truth if level == TRUTH else bins.reco
+
     @cached_property
-    def locators(self) -> dict[str, tuple[Locator, Locator, Locator]]:
-        """Each measurement's look-ups of the detector-level bin, the particle-level one, and the nearest."""
+    def locators(self) -> dict[str, Locators]:
+        """Each measurement's look-ups of bins."""
         return {
-            name: (
-                Locator(reco, len(reco) + 2),
-                Locator(truth, len(truth) + 2),
-                Locator(truth, len(truth) + 2, nearest=True),
+            name: Locators(
+                Locator(reco, no_place(reco)),
+                Locator(truth, no_place(truth)),
+                Locator(truth, no_place(truth), nearest=True),
             )
             for name, (reco, truth) in self.bins.items()
         }

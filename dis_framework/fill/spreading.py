@@ -55,7 +55,7 @@ def shares_of(batch: Batch, name: str, method: str) -> Shares | None:
 
 
 def _shares(batch: Batch, name: str, method: str, axes: list[int]) -> Shares:
-    locator, measured, rows = batch.plan.locators[name][0], batch.measured(method), batch.rows(method, name)
+    locator, measured, rows = batch.plan.locators[name].reco, batch.measured(method), batch.rows(method, name)
     binning, seen = locator.binning, np.flatnonzero(rows != locator.otherwise)
     entries = np.arange(len(seen)), np.zeros(len(seen), np.int64), np.ones(len(seen))
     for axis, quantity in enumerate(binning.names):

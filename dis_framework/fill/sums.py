@@ -50,6 +50,20 @@ class Filler(Protocol):
         """Add a batch of events."""
 
 
+class BuiltInFiller:
+    """The defaults of our own fillers: they get the nominal batches alone, and declare and fill nothing."""
+
+    varied = False
+    takes_lost = False  # whether it also gets the weights that an efficiency takes away
+    takes_predictions = False  # whether it also gets the other weights of predictions, for their truth
+
+    def declare(self, plan: Plan) -> Declared:
+        return {}
+
+    def fill(self, batch: Batch, sums: "Sums") -> None:
+        pass
+
+
 class Sums:
     """One filler's histograms, while a batch is added to them.
 

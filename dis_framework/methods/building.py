@@ -95,9 +95,8 @@ def build_methods(analysis: Analysis) -> dict[str, Any]:
             if not callable(methods[method.name]) and not isinstance(methods[method.name], Learner):
                 raise InputError(f"methods: {method.method!r} is neither a name nor a method")
     for name in _read_anywhere(analysis):
-        if (label := name.rpartition(".")[0]) not in methods and label in installed().plugins[
-            "reconstruction"
-        ]:
+        label = name.rpartition(".")[0]
+        if label not in methods and label in installed().plugins["reconstruction"]:
             methods[label] = ready_method(label, {})
     return methods
 

@@ -14,7 +14,7 @@ from ..axes import EvenAxis, counting_axis
 from ..batch import Batch, has_truth
 from ..plan import Plan
 from ..slices import NOMINAL
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Declared, Sums
 
 GENERATED_Q2_AXIS = EvenAxis(800, -1, 7, True)
 HARD_PHOTON = 0.1  # of the lepton beam's energy
@@ -33,7 +33,7 @@ TOTALS = (
 )
 
 
-class Accounting:
+class Accounting(BuiltInFiller):
     """Counts the events and weights that were read, and notes their origins."""
 
     varied = True

@@ -16,19 +16,19 @@ from ...config.polarisation import BEAMS
 from ...config.sample import RESPONDING
 from ...measure.binned.reweighting import position
 from ...model.arrays import Floats, Integers
-from ..axes import counting_axis, flat_axis
+from ..axes import counting_axis, flat_axis, place_count
 from ..batch import Batch
 from ..binned_entries import entries_at, migrations
 from ..comparing import selected_rows
 from ..entries import true_entries
-from ..modulated import injection, modulated_entries, modulation_values
+from ..modulated import counted_entries, injection, modulation_values
 from ..output import Key
 from ..plan import Plan
 from ..product_sums import Product, product_axis, product_sums
 from ..slices import NOMINAL, TRUTH
 from ..sparse import cell_count
 from ..spin_states import polarisations
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Declared, Sums
 from .migrations import migration_axes
 
 POLARISATION = ("polarisation",)  # the key of the mean polarisations in each spin state
@@ -71,10 +71,11 @@ def _places(plan: Plan, name: str) -> dict[str, int]:
     return {f"place {axis}": axis for axis in truth.continuous}
 
 
-class AsymmetriesFiller:
+class Asymmetries(BuiltInFiller):
     """Fills a measurement's measured "rows", the "cells" of its response, and its true "bins"."""
 
     varied = True
+    takes_lost = True
 
     def declare(self, plan: Plan) -> Declared:
         declared: dict[Key, list[Any]] = {}
@@ -145,8 +146,8 @@ def _fill_by_size(batch: Batch, add: Add) -> None:
 
 def _fill_measured(batch: Batch, name: str, method: str, add: Add) -> None:
     plan, settings = batch.plan, batch.plan.analysis.measurements[name]
-    event, row, components = modulated_entries(batch, name, method)
-    weight, seen = batch.events.weight[event] * components[0], slice(len(event))
+    event, row, count = counted_entries(batch, name, method)
+    weight, seen = batch.events.weight[event] * count, slice(len(event))
     columns: dict[str, Floats] = {}
     entries = migrations(batch, name, method) if plan.slice.role in RESPONDING else None
     for k, measured in enumerate(modulation_values(batch, name, method)):
@@ -162,7 +163,7 @@ def _fill_measured(batch: Batch, name: str, method: str, add: Add) -> None:
     reco, truth = plan.bins[name]
     for place, axis in _places(plan, name).items():
         columns[place] = position(truth, axis, entries.true_values[axis][seen])
-    cell = (~entries.inside[seen] * (len(truth) + 3) + entries.column[seen]) * (len(reco) + 3) + row
+    cell = (~entries.inside[seen] * place_count(truth) + entries.column[seen]) * place_count(reco) + row
     main = np.flatnonzero(batch.truth.is_main[event]) if plan.parts > 1 else seen
     columns = {key: values[main] for key, values in columns.items()}
     add((name, method, "cells"), event[main], cell[main], weight[main], columns)
@@ -189,4 +190,4 @@ def _fill_true(batch: Batch, name: str, add: Add) -> None:
     add((name, TRUTH, "bins"), event, entries.bin[inside], batch.events.weight[event], columns)
 
 
-FILLER = AsymmetriesFiller()
+FILLER = Asymmetries()

@@ -6,18 +6,14 @@ from ...config.sample import RESPONDING
 from ...measure.agreement.cells import BALANCES, PLANE
 from ..batch import Batch
 from ..comparing import Table, balanced, compares, has_balances, plane_cells, selected_rows, true_moments
-from ..plan import Plan
 from ..slices import NOMINAL
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Sums
 
 
-class BalancesFiller:
+class Balances(BuiltInFiller):
     """Fills "counts", and for the nominal signal the weights times each of its `true_moments`."""
 
     varied = True
-
-    def declare(self, plan: Plan) -> Declared:
-        return {}
 
     def fill(self, batch: Batch, sums: Sums) -> None:
         if not (compares(batch) or batch.plan.analysis.calibrate):
@@ -35,4 +31,4 @@ class BalancesFiller:
                 table.times(values).add((name, moment), cell, size)
 
 
-FILLER = BalancesFiller()
+FILLER = Balances()

@@ -11,24 +11,19 @@ from ...model.randomness import mix
 from ...physics.balances import MEASUREMENTS
 from ..batch import Batch, passing
 from ..comparing import true_moments
-from ..plan import Plan
 from ..rows import Rows, in_subsample, sampling_fraction
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Sums
 
 MOST_EVENTS = 1_500_000  # of all slices together
 STREAM = 9024
 
 
 @dataclass(frozen=True)
-class CalibrationEvents:
+class CalibrationEvents(BuiltInFiller):
     """Keeps the four measurements and the `true_moments` of the events that pass some cuts."""
 
     cuts: Sequence[tuple[str, Cut]]
     limit: int
-    varied = False
-
-    def declare(self, plan: Plan) -> Declared:
-        return {}
 
     def fill(self, batch: Batch, sums: Sums) -> None:
         plan, events = batch.plan, batch.events

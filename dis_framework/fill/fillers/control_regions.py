@@ -8,10 +8,10 @@ from ...model.errors import about
 from ..axes import counting_axis
 from ..batch import Batch, passing
 from ..plan import Plan
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Declared, Sums
 
 
-class ControlRegions:
+class ControlRegions(BuiltInFiller):
     """Counts the events by the regions that they lie in, so that regions may overlap each other.
 
     Bit 0 of the axis "regions" is the selection, and each further bit a background's control region.

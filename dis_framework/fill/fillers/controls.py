@@ -19,7 +19,7 @@ from ..batch import Batch, passes
 from ..comparing import compares, in_single_precision, selected_rows
 from ..plan import Plan
 from ..slices import NOMINAL
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Declared, Sums
 from .resolution import KINEMATIC_AXES
 
 DECADES = np.geomspace(1e-4, 1e6, 151)
@@ -84,7 +84,7 @@ def _binning(plan: Plan, name: str) -> Binning:
     return replace(bins, declared=plan.quantities)
 
 
-class Controls:
+class Controls(BuiltInFiller):
     """Fills the control distributions.
 
     The named ones have the axis "failed": 0 after all cuts, else the one cut that an event fails.

@@ -7,7 +7,7 @@ from ..axes import counting_axis
 from ..batch import Batch, passes
 from ..plan import Plan
 from ..slices import COMMON_CUTS
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Declared, Sums
 
 AMONG_SELECTED = ("with lepton", "range known", "outside training")
 
@@ -20,10 +20,8 @@ def flows(plan: Plan) -> list[tuple[str, str | None]]:
     return [] if plan.slice.role == "born" else [*((label, None) for label in analysis.labels), *pairs]
 
 
-class CutFlow:
+class CutFlow(BuiltInFiller):
     """Counts the events and weights after each cut. Corrections act from the reconstruction on."""
-
-    varied = False
 
     def declare(self, plan: Plan) -> Declared:
         declared = {}

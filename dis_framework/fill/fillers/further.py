@@ -9,19 +9,17 @@ from ..batch import Batch
 from ..features import feature_names, measured_features, true_features
 from ..kernels import Singles
 from ..plan import Plan
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Declared, Sums
 
 BLOCK = 256  # events
 
 
-class FurtherQuantities:
+class FurtherQuantities(BuiltInFiller):
     """Fills Σ w v vᵀ of the selected events under "products", and their weights under "events".
 
     v holds 1, the measured features and, for the simulation, the true ones. The filler `migrations` adds the
     true features of each cell of the response.
     """
-
-    varied = False
 
     def declare(self, plan: Plan) -> Declared:
         declared = {}

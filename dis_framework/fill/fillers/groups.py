@@ -10,25 +10,25 @@ from ..binned_entries import entries_at
 from ..plan import Plan
 from ..slices import NOISE_GROUPS, TRUTH
 from ..spreading import shares_of
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Declared, Sums
 
 STREAM = 9025
 
 
-class GroupsFiller:
+class Groups(BuiltInFiller):
     """Fills the weights of a method's entries, or of the true ones, by place and random group."""
 
     varied = True
+    takes_lost = True
 
     def declare(self, plan: Plan) -> Declared:
         analysis, declared = plan.analysis, {}
         if plan.slice.role in ("data", "born") or not (analysis.systematics or analysis.corrections):
             return {}
         true_levels = [] if plan.slice.role == "background" else [TRUTH]
-        for name, bins in plan.bins.items():
+        for name, settings in analysis.measurements.items():
             for level in [*analysis.methods_of(name), *true_levels]:
-                binning = bins.truth if level == TRUTH else bins.reco
-                places = flat_axis(binning, "place", "none", analysis.measurements[name].signs)
+                places = flat_axis(plan.binning(name, level), "place", "none", settings.signs)
                 declared[name, level] = [places, counting_axis(NOISE_GROUPS, "group")]
         return declared
 
@@ -53,9 +53,8 @@ def _fill_events(batch: Batch, sums: Sums, name: str, level: str, groups: Intege
 
 def _fill_entries(batch: Batch, sums: Sums, name: str, level: str, groups: Integers) -> None:
     """Fill a measurement of hadrons or jets, or one with a weight."""
-    entries, bins = entries_at(batch, name, level), batch.plan.bins[name]
-    binning = bins.truth if level == TRUTH else bins.reco
-    places = np.where(entries.counted, entries.places(len(binning)), -1)
+    entries = entries_at(batch, name, level)
+    places = np.where(entries.counted, entries.places(batch.plan.binning(name, level)), -1)
     weight = batch.events.weight[entries.event]
     if entries.weight is not None:
         weight *= abs(entries.weight)
@@ -68,4 +67,4 @@ def _groups(truth: Truth) -> Integers:
     return np.asarray(truth.group * NOISE_GROUPS + bits % NOISE_GROUPS)
 
 
-FILLER = GroupsFiller()
+FILLER = Groups()

@@ -17,7 +17,7 @@ from ..binned_entries import entries_at
 from ..entries import measured_entries, true_entries
 from ..plan import Plan
 from ..slices import TRUTH
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Declared, Sums
 
 OF_A_HADRON = {"pdg", "charge", *COMPONENTS}
 AXIS = counting_axis(len(ORDER) + 1, SPECIES, f"{', '.join(NAMES[code] for code in ORDER)}, then others")
@@ -45,7 +45,7 @@ def _places(codes: Any) -> Integers:
     return np.searchsorted(ORDER, species_of(codes))  # NaN goes last
 
 
-class Identities:
+class Identities(BuiltInFiller):
     """Fills, for each such measurement:
 
     "identified": whether the measured particles of its events have a species.
@@ -54,8 +54,6 @@ class Identities:
 
     Pairs have the last two for each of their hadrons, as "first_unfolded" and so on.
     """
-
-    varied = False
 
     def declare(self, plan: Plan) -> Declared:
         declared = {}

@@ -7,18 +7,18 @@ from scipy.sparse import csr_array
 
 from ...measure.agreement.balances import Regions
 from ...model.arrays import Floats, Integers
-from ..axes import counting_axis
+from ..axes import counting_axis, place_count
 from ..batch import Batch
 from ..binned_entries import entries_at
 from ..comparing import balanced, selected_rows
 from ..plan import Plan
 from ..slices import MODES
 from ..sparse import SparseHist
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Sums
 
 
 @dataclass(frozen=True, eq=False)
-class Influence:
+class Influence(BuiltInFiller):
     """Fills Σ w g nᵀ and Σ w² g nᵀ, where g is how far an event moves each mode of the calibration.
 
     Attributes:
@@ -30,10 +30,6 @@ class Influence:
     method: str
     regions: Regions
     pulls: Floats = field(metadata={"is_derived": True})  # so its rounding has no say in a fingerprint
-    varied = False
-
-    def declare(self, plan: Plan) -> Declared:
-        return {}
 
     def fill(self, batch: Batch, sums: Sums) -> None:
         plan, analysis = batch.plan, batch.plan.analysis
@@ -42,12 +38,12 @@ class Influence:
         place = self._places(batch)
 
         for name, settings in analysis.measurements.items():
-            bins = len(plan.bins[name].reco)
+            binning = plan.bins[name].reco
             for method in analysis.methods_of(name):
                 entries = entries_at(batch, name, method)
                 own = np.flatnonzero(entries.counted & (place[entries.event] >= 0))
-                event, rows = entries.event[own], settings.signs * (bins + 3)
-                cells = batch.truth.group[event] * rows + entries.places(bins)[own], place[event]
+                event, rows = entries.event[own], settings.signs * place_count(binning)
+                cells = batch.truth.group[event] * rows + entries.places(binning)[own], place[event]
                 shape = plan.segments * plan.parts * rows, len(self.pulls)
                 size = 1.0 if entries.weight is None else abs(entries.weight[own])
                 weight = batch.events.weight[event]

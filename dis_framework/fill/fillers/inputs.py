@@ -7,6 +7,7 @@ import numpy as np
 from ...measure.agreement.cells import PLANE
 from ...model.arrays import Integers
 from ...model.randomness import uniform
+from ..axes import place_count
 from ..batch import Batch
 from ..binned_entries import entries_at
 from ..comparing import (
@@ -20,24 +21,18 @@ from ..comparing import (
     thinned,
     true_moments,
 )
-from ..plan import Plan
 from ..slices import TRUTH
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Sums
 
 STREAM = 9023
 OF_THE_LEPTON = frozenset({"lepton_energy", "lepton_theta", "lepton_phi"})
 
 
-class InputsFiller:
+class Inputs(BuiltInFiller):
     """Fills each input's "counts". The simulation's have its true node in the plane as a second axis.
 
     For the simulation it also fills each input against a measurement's measured and true places.
     """
-
-    varied = False
-
-    def declare(self, plan: Plan) -> Declared:
-        return {}
 
     def fill(self, batch: Batch, sums: Sums) -> None:
         if not compares(batch) or batch.plan.slice.role == "alternative":
@@ -78,13 +73,12 @@ def _fill_against(batch: Batch, sums: Sums, level: tuple[str, str], side: str, i
     if not inputs:
         return
     name, method = level
-    entries, bins = entries_at(batch, name, side), batch.plan.bins[name]
-    count = len(bins.truth if side == TRUTH else bins.reco)
+    entries, binning = entries_at(batch, name, side), batch.plan.binning(name, side)
     own = np.flatnonzero(entries.counted & batch.selected(method, name)[entries.event])
-    event, place = entries.event[own], entries.places(count)[own]
+    event, place = entries.event[own], entries.places(binning)[own]
     table = Table.of(batch, sums, event, 1.0 if entries.weight is None else abs(entries.weight[own]))
     rows = place_among_selected(batch)[event]
-    size = batch.plan.analysis.measurements[name].signs * (count + 3)
+    size = batch.plan.analysis.measurements[name].signs * place_count(binning)
     unread = _unread_inputs(batch, level)
     for each, values in input_places(batch).items():
         if each in inputs:
@@ -92,4 +86,4 @@ def _fill_against(batch: Batch, sums: Sums, level: tuple[str, str], side: str, i
             table.add(key, values[rows], input_axis(each).size, place, size)
 
 
-FILLER = InputsFiller()
+FILLER = Inputs()

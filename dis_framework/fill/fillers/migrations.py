@@ -9,7 +9,7 @@ from ...config.sample import RESPONDING
 from ...measure.binned.reweighting import position
 from ...model.arrays import Floats, Integers
 from ...model.binning import Binning
-from ..axes import counting_axis, flat_axis
+from ..axes import counting_axis, flat_axis, no_place, place_count
 from ..batch import Batch, Truth
 from ..binned_entries import entries_at, migrations, values_at
 from ..entries import true_entries
@@ -20,7 +20,7 @@ from ..output import Key
 from ..plan import Plan
 from ..slices import NOMINAL, TRUTH
 from ..spreading import shares_of
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Declared, Sums
 
 BORN_MOMENTS = ("ln q2", "1/q2")  # by which the running of α is taken out of any bin
 
@@ -58,7 +58,7 @@ def _averaged(plan: Plan, measurement: str) -> list[str]:
     return list(dict.fromkeys(names)) if plan.slice.role == "simulation" else []
 
 
-class MigrationsFiller:
+class MigrationSums(BuiltInFiller):
     """Fills the weights under "counts", and under "position" the weights times the true place on each axis.
 
     Under "mean" it fills each true bin's weights times x, Q² and the values along its axes. Under "feature"
@@ -67,6 +67,8 @@ class MigrationsFiller:
     """
 
     varied = True
+    takes_lost = True
+    takes_predictions = True
 
     def declare(self, plan: Plan) -> Declared:
         declared: dict[tuple[str, ...], list[Any]] = {}
@@ -95,7 +97,7 @@ class MigrationsFiller:
 
 def _fill_entries(name: str, batch: Batch, sums: Sums, with_positions: bool) -> None:
     binning = batch.plan.bins[name].truth
-    columns = batch.plan.analysis.measurements[name].signs * (len(binning) + 3)
+    columns = batch.plan.analysis.measurements[name].signs * place_count(binning)
     for method in [TRUTH] if batch.is_predicting else _methods(batch.plan, name):
         entries = migrations(batch, name, method)
         weight = batch.events.weight[entries.event]
@@ -137,7 +139,7 @@ def _fill_events(name: str, batch: Batch, sums: Sums, with_positions: bool) -> N
     weights |= {("feature", str(n)): weight * each for n, each in enumerate(_true_features(batch, name))}
     for method in [TRUTH] if batch.is_predicting else _methods(batch.plan, name):
         if method == TRUTH:
-            rows, shares = np.full(len(weight), len(batch.plan.bins[name].reco) + 2), None
+            rows, shares = np.full(len(weight), no_place(batch.plan.bins[name].reco)), None
         else:
             rows, shares = batch.rows(method, name), shares_of(batch, name, method)
         for key, weighted in weights.items():
@@ -177,7 +179,7 @@ def _true_cells(truth: Truth, name: str) -> Integers:
     column, inside = truth.bins(name)
     cells = 2 * truth.group
     cells += ~inside
-    cells *= len(truth.plan.bins[name].truth) + 3
+    cells *= place_count(truth.plan.bins[name].truth)
     cells += column
     return cells
 
@@ -197,4 +199,4 @@ def _positions(truth: Truth, name: str) -> dict[str, Floats]:
     return truth.once(("positions", name), compute)
 
 
-FILLER = MigrationsFiller()
+FILLER = MigrationSums()

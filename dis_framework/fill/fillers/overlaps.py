@@ -11,16 +11,16 @@ import numpy as np
 
 from ...config.analysis import Analysis
 from ...config.sample import GENERATED
-from ...model.arrays import Integers
-from ..axes import flat_axis
-from ..batch import Batch
+from ...model.arrays import Floats, Integers
+from ..axes import flat_axis, place_count
+from ..batch import Batch, Cached
 from ..binned_entries import entries_at
-from ..modulated import correlated_modulations, modulated_entries
+from ..modulated import correlated_modulations, counted_entries, modulation_values
 from ..plan import Plan
 from ..slices import TRUTH, Level
 from ..sparse import SparseHist
 from ..spreading import spread_axes
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Declared, Sums
 
 
 def _labels(analysis: Analysis, name: str, role: str) -> list[str]:
@@ -49,27 +49,23 @@ def level_pairs(analysis: Analysis, role: str) -> list[tuple[Level, Level]]:
     return pairs
 
 
-def _binning(plan: Plan, level: Level) -> Any:
-    bins = plan.bins[level[0]]
-    return bins.truth if level[1] == TRUTH else bins.reco
-
-
 def _layers(plan: Plan, level: Level) -> int:
     """A level has its bins once for each sign of the weights, or for the count and for each modulation."""
     return plan.analysis.measurements[level[0]].signs + correlated_modulations(plan, *level)
 
 
-class OverlapsFiller:
+class Overlaps(BuiltInFiller):
     """Fills a histogram for each pair of levels. Its "variances" hold the sums with w².
 
     Of a level with modulations, the products with itself are kept only on and above the diagonal.
     """
 
-    varied = False
+    takes_lost = True
+    takes_predictions = True
 
     def declare(self, plan: Plan) -> Declared:
         def axis(level: Level, name: str) -> Any:
-            return flat_axis(_binning(plan, level), name, "none", _layers(plan, level))
+            return flat_axis(plan.binning(*level), name, "none", _layers(plan, level))
 
         pairs = level_pairs(plan.analysis, plan.slice.role)
         return {(*a, *b): [axis(a, "first"), axis(b, "second")] for a, b in pairs}
@@ -95,15 +91,15 @@ class OverlapsFiller:
             sums.keep(key, SparseHist((*axes, *batch.plan.group_axes), cells, values))
 
 
-class _Levels:
+class _Levels(Cached):
     """A batch's entries in the forms that their products need, each made once."""
 
     def __init__(self, batch: Batch) -> None:
+        super().__init__()
         self.batch, self.plan = batch, batch.plan
-        self._made: dict[tuple[str, Level], Any] = {}
 
     def _size(self, level: Level) -> int:
-        return _layers(self.plan, level) * (len(_binning(self.plan, level)) + 3)
+        return _layers(self.plan, level) * place_count(self.plan.binning(*level))
 
     def has_one_entry(self, level: Level) -> bool:
         name, label = level
@@ -115,52 +111,51 @@ class _Levels:
         name, label = level
         if label != TRUTH:
             return self.batch.rows(label, name)
-        if ("places", level) not in self._made:
-            column, inside = self.batch.truth.bins(name)
-            self._made["places", level] = np.where(inside, column, self._size(level) - 1)
-        return np.asarray(self._made["places", level])
+        column, inside = self.batch.truth.bins(name)
+        return self.once(("places", level), lambda: np.where(inside, column, self._size(level) - 1))
 
     def grouped_places(self, level: Level) -> Integers:
         if self.plan.segments * self.plan.parts == 1:
             return self.places(level)
-        if ("grouped", level) not in self._made:
-            self._made["grouped", level] = self.batch.truth.group * self._size(level) + self.places(level)
-        return np.asarray(self._made["grouped", level])
+        group = self.batch.truth.group
+        return self.once(("grouped", level), lambda: group * self._size(level) + self.places(level))
 
-    def _counted(self, level: Level) -> tuple[Integers, Integers, Any]:
+    def _counted(self, level: Level) -> tuple[Integers, Integers, Floats]:
         """The event, place and size of each entry that counts."""
+        binning = self.plan.binning(*level)
         if self.plan.analysis.measurements[level[0]].asymmetries:
-            event, place, components = modulated_entries(self.batch, *level)
-            components = components[: _layers(self.plan, level)]
-            layers = np.arange(len(components))[:, None] * (len(_binning(self.plan, level)) + 3)
-            return np.tile(event, len(components)), (layers + place).ravel(), components.ravel()
+            event, place, count = counted_entries(self.batch, *level)
+            modulations = modulation_values(self.batch, *level)[: correlated_modulations(self.plan, *level)]
+            sizes = np.array([count, *(count * values for values in modulations)])
+            layers = np.arange(len(sizes))[:, None] * place_count(binning)
+            return np.tile(event, len(sizes)), (layers + place).ravel(), sizes.ravel()
         entries = entries_at(self.batch, *level)
         rows = np.flatnonzero(entries.counted)
         sizes = np.ones(len(rows)) if entries.weight is None else abs(entries.weight[rows])
-        return entries.event[rows], entries.places(len(_binning(self.plan, level)))[rows], sizes
+        return entries.event[rows], entries.places(binning)[rows], sizes
 
     def by_event(self, level: Level) -> Any:
         """The matrix with n as its columns."""
         from scipy.sparse import csr_array
 
-        if ("by event", level) not in self._made:
+        def compute() -> Any:
             event, place, sizes = self._counted(level)
-            shape = self._size(level), len(self.batch.events)
-            self._made["by event", level] = csr_array((sizes, (place, event)), shape)
-        return self._made["by event", level]
+            return csr_array((sizes, (place, event)), (self._size(level), len(self.batch.events)))
+
+        return self.once(("by event", level), compute)
 
     def weighted(self, level: Level) -> Any:
         """The matrix with (w + i w²) n as its rows, so that both powers need one product between them."""
         from scipy.sparse import csr_array
 
-        if ("weighted", level) not in self._made:
+        def compute() -> Any:
             event, place, sizes = self._counted(level)
             weight, size = self.batch.events.weight[event], self._size(level)
             cell = self.batch.truth.group[event] * size + place
             shape = len(self.batch.events), self.plan.segments * self.plan.parts * size
-            powers = sizes * weight * (1 + 1j * weight)
-            self._made["weighted", level] = csr_array((powers, (event, cell)), shape)
-        return self._made["weighted", level]
+            return csr_array((sizes * weight * (1 + 1j * weight), (event, cell)), shape)
+
+        return self.once(("weighted", level), compute)
 
 
-FILLER = OverlapsFiller()
+FILLER = Overlaps()

@@ -9,7 +9,7 @@ from ...physics.invariants import y_and_q2
 from ...plugin.protocols import Remembering
 from ..batch import Batch
 from ..plan import Plan
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Declared, Sums
 from .resolution import KINEMATIC_AXES
 
 AXIS = KINEMATIC_AXES["q2"]
@@ -29,13 +29,11 @@ def rough_q2(side: Side) -> Floats:
         return np.asarray(np.where(np.isnan(energy), pt**2 / (1 - sigma / (2 * side.beams.e0)), by_lepton))
 
 
-class Reach:
+class Reach(BuiltInFiller):
     """Fills measured against generated Q², and `rough_q2` for the methods that were trained.
 
     On a fixed target it also fills Q² (1 − y), the least from which a photon off the beam can lift an event.
     """
-
-    varied = False
 
     def declare(self, plan: Plan) -> Declared:
         declared = {}

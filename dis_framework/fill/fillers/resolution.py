@@ -7,7 +7,7 @@ from ..axes import EvenAxis
 from ..batch import Batch, Truth
 from ..kernels import Singles
 from ..plan import Plan
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Declared, Sums
 
 KINEMATIC_AXES = {
     "x": EvenAxis(148, -7, 0.4, True),
@@ -17,10 +17,8 @@ KINEMATIC_AXES = {
 RATIO_AXIS = EvenAxis(400, 0, 2)
 
 
-class Resolutions:
+class Resolutions(BuiltInFiller):
     """Fills measured against true values, and their ratio. Events with no truth are in the true underflow."""
-
-    varied = False
 
     def declare(self, plan: Plan) -> Declared:
         declared = {}

@@ -9,9 +9,8 @@ import numpy as np
 from ...model.arrays import Floats
 from ..batch import Batch
 from ..kernels import hash_column, run_hashes
-from ..plan import Plan
 from ..rows import Rows, in_subsample, sampling_fraction
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Sums
 
 MEASURED = ("lepton_energy", "lepton_theta", "hfs_sigma", "hfs_pt")
 TRUE = ("x", "y", "q2")
@@ -27,13 +26,8 @@ def source_code(sample: str, source: str) -> int:
     return zlib.crc32(f"{sample} {source}".encode(errors="replace"))
 
 
-class Sketches:
+class Sketches(BuiltInFiller):
     """Keeps subsamples of the "truth", of the "measured" values, and of "runs" of consecutive events."""
-
-    varied = False
-
-    def declare(self, plan: Plan) -> Declared:
-        return {}
 
     def fill(self, batch: Batch, sums: Sums) -> None:
         events, analysis, role = batch.as_read, batch.plan.analysis, batch.plan.slice.role

@@ -9,6 +9,7 @@ from ...config.corrections import modes_of
 from ...measure.agreement.cells import BALANCES, PLANE
 from ...model.arrays import Floats, Integers
 from ...plugin.systematic import Variation
+from ..axes import no_place, place_count
 from ..batch import Batch
 from ..binned_entries import migrations
 from ..comparing import (
@@ -25,24 +26,18 @@ from ..comparing import (
     thinned,
 )
 from ..output import Key
-from ..plan import Plan
 from ..probes import PARAMETERS, STEPS, probes
 from ..spreading import spread_axes
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Sums
 
 Entries = tuple[Integers, Integers, Floats]  # each one's event, its place or −1, and its weight
 
 
-class SlopesFiller:
+class Slopes(BuiltInFiller):
     """Fills the change of each table's places against the parameters of the probes.
 
     A measurement's place runs over its detector-level places, the true ones and "outside", as migrations do.
     """
-
-    varied = False
-
-    def declare(self, plan: Plan) -> Declared:
-        return {}
 
     def fill(self, batch: Batch, sums: Sums) -> None:
         plan, is_calibrated = batch.plan, bool(modes_of(batch.plan.analysis.corrections))
@@ -103,7 +98,7 @@ class _Pair:
         plan, tables = self.sides[0].plan, dict[Key, tuple[int, Entries]]()
         for name, settings in plan.analysis.measurements.items():
             reco, truth = plan.bins[name]
-            rows, columns = settings.signs * (len(reco) + 3), settings.signs * (len(truth) + 3)
+            rows, columns = settings.signs * place_count(reco), settings.signs * place_count(truth)
             for method in plan.analysis.methods_of(name):
                 if settings.counts_events and not (is_exact and spread_axes(self.sides[0], name, method)):
                     event, row, weight = self._change(
@@ -112,7 +107,7 @@ class _Pair:
                     column, inside = (values[event] for values in self.sides[0].truth.bins(name))
                 else:
                     event, row, column, inside, weight = self._migrations(name, method)
-                place = np.where(row == len(reco) + 2, -1, (~inside * columns + column) * rows + row)
+                place = np.where(row == no_place(reco), -1, (~inside * columns + column) * rows + row)
                 tables["measurements", name, method] = 2 * columns * rows, (event, place, weight)
         return tables
 
@@ -120,10 +115,11 @@ class _Pair:
         """All those before, with negative weights, and all those after."""
         parts = []
         for sign, side in zip((-1, 1), self.sides, strict=True):
-            event, row, column, inside, _, size, _ = migrations(side, name, method)
-            weight = sign * side.events.weight[event] * (1.0 if size is None else size)
-            parts.append((event, row, column, inside, weight))
+            entries = migrations(side, name, method)
+            size = 1.0 if entries.weight is None else entries.weight
+            weight = sign * side.events.weight[entries.event] * size
+            parts.append((entries.event, entries.row, entries.column, entries.inside, weight))
         return [np.concatenate(both) for both in zip(*parts, strict=True)]
 
 
-FILLER = SlopesFiller()
+FILLER = Slopes()

@@ -15,7 +15,7 @@ from ..batch import Batch, Truth, passing
 from ..plan import Plan
 from ..rows import Rows, in_subsample, sampling_fraction
 from ..slices import MAIN, NOMINAL
-from ..sums import Declared, Sums
+from ..sums import BuiltInFiller, Sums
 
 THINNING_STREAM = 9016
 Columns = dict[str, Any]
@@ -107,16 +107,14 @@ class _Table:
         return Rows(columns, int(np.count_nonzero(self.needed & in_part)), limit)
 
 
-class Unbinned:
+class Unbinned(BuiltInFiller):
     """Keeps the events that are in the phase space, or selected under any variation.
 
     A table that outgrows its limit keeps a random subsample of them, so its memory is bounded.
     """
 
     varied = False  # a row holds all variations, so it runs through them itself
-
-    def declare(self, plan: Plan) -> Declared:
-        return {}
+    takes_lost = True
 
     def fill(self, batch: Batch, sums: Sums) -> None:
         plan = batch.plan
