@@ -53,6 +53,13 @@ def python_before():
     return os.environ["DISFW_BEFORE"]
 
 
+def python_of_666dc77():
+    """The interpreter that has commit 666dc77 installed, and the environment to start it in."""
+    if "DISFW_666DC77" not in os.environ:
+        raise SystemExit("this benchmark needs DISFW_666DC77, a Python with commit 666dc77 installed")
+    return os.environ["DISFW_666DC77"], {name: v for name, v in os.environ.items() if name != "PYTHONPATH"}
+
+
 def before(code, *arguments):
     """What the code prints under release 0.1.0."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

@@ -1,9 +1,12 @@
 """The processor against the bare readers, and the cost of systematics and of slices."""
 
+import json
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
-from harness import cpu_seconds, report
+from harness import cpu_seconds, python_of_666dc77, report
 
 import numpy as np  # isort: skip
 import pyarrow
@@ -63,19 +66,31 @@ def against_readers(folder, count=4_000_000):
         )
 
 
+def run_seconds(path, methods, systematics):
+    """From the file to the unfolded results."""
+    analysis = described(path, methods=methods, systematics=systematics)
+    return cpu_seconds(lambda: disfw.run(analysis).measurements)
+
+
+def seconds_at_666dc77(*arguments):
+    python, environment = python_of_666dc77()
+    return float(subprocess.check_output([python, __file__, json.dumps(arguments)], env=environment))
+
+
 def variations(folder, count=500_000):
-    disfw.write(path := folder / "flat.root", disfw.Events.from_columns("27.6x920", **columns(count)))
+    """The runs take turns, so that a busy machine slows them all."""
+    disfw.write(path := str(folder / "flat.root"), disfw.Events.from_columns("27.6x920", **columns(count)))
     kinds = 3 * ["lepton_energy", "hadron_energy", "lepton_theta"] + ["hadron_energy"]
     systematics = {f"s{n}": {"kind": kind, "size": 0.001 * (n + 1)} for n, kind in enumerate(kinds)}
     for methods in (["da"], ["el", "da", "isigma"]):
-        plain, varied = (
-            cpu_seconds(lambda a=analysis: disfw.run(a).measurements, repeats=5)
-            for analysis in (described(path, methods=methods, systematics=some) for some in ({}, systematics))
+        jobs = (seconds_at_666dc77, {}), (run_seconds, {}), (run_seconds, systematics)
+        then, plain, varied = np.min([[job(path, methods, some) for job, some in jobs] for _ in range(3)], 0)
+        detail = (
+            f"both sides, {count:,} flat events, with unfolding: {varied:.2f} s against {then:.2f} s; "
+            f"our nominal run takes {plain:.2f} s"
         )
-        detail = f"both sides, {count:,} flat events, with unfolding: {varied:.2f} s against {plain:.2f} s"
-        report(
-            f"ten systematics / nominal run, {', '.join(methods)}", varied / plain, at_most=3, detail=detail
-        )
+        what = f"ten systematics / 666dc77's nominal run, {', '.join(methods)}"
+        report(what, varied / then, at_most=2.5, detail=detail)
 
 
 def slices():
@@ -99,7 +114,9 @@ def slices():
     )
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1:]:
+    print(run_seconds(*json.loads(sys.argv[1])))
+elif __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         against_readers(Path(scratch))
         variations(Path(scratch))

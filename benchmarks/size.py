@@ -1,14 +1,13 @@
 """Large measurements against commit 666dc77. Name any of `hadrons`, `grid`, `checkpoints`, `unbinned`."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from harness import peak_megabytes, report
+from harness import peak_megabytes, python_of_666dc77, report
 
 import numpy as np  # isort: skip
 
@@ -62,12 +61,7 @@ def job(settings, chunk_size):
 
 
 def measure(settings, chunk_size=500_000, *, earlier=False):
-    python, environment = sys.executable, dict(os.environ)
-    if earlier:
-        if "DISFW_666DC77" not in environment:
-            raise SystemExit("this benchmark needs DISFW_666DC77, a Python with commit 666dc77 installed")
-        python = environment["DISFW_666DC77"]
-        environment.pop("PYTHONPATH", None)
+    python, environment = python_of_666dc77() if earlier else (sys.executable, None)
     command = [python, __file__, "job", json.dumps([settings, chunk_size])]
     figures = json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
     # 666dc77 gives up when a variation empties a bin. Its time and memory until then are lower bounds.

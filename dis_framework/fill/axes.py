@@ -9,7 +9,10 @@ import numpy as np
 
 from ..model.arrays import Floats, Integers, Mask
 from ..model.binning import Binning
-from .kernels import Singles, append_axis, even_bins, look_up, places_from
+from ..model.readonly import read_only
+from .kernels import Singles, count_edges, even_bins, look_up, places_from
+
+FEW_EDGES = 100  # up to here, comparing with all of them beats a binary search and its mispredicted branches
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,17 @@ def flat_axis(binning: Binning, name: str, last: str, signs: int = 1) -> Any:
     """A hist axis of a binning's flat index and a place for entries with no bin, once for each sign."""
     label = f"bin in {', '.join(binning.names)}: 0 underflow, {len(binning) + 1} overflow, then {last}"
     return counting_axis(signs * place_count(binning), name, label)
+
+
+def append_axis(cell: Integers, edges: Floats, values: Floats) -> None:
+    """Extend a flat index by the number of edges at or below each value, or one more than all for NaN."""
+    extent = len(edges) + 2
+    if len(edges) > FEW_EDGES:
+        cell *= extent
+        cell += np.searchsorted(edges, values, side="right") + np.isnan(values)
+    else:
+        padded = np.append(edges, [np.nan] * (-len(edges) % 8))
+        count_edges(cell, extent, padded.reshape(-1, 8), read_only(values))  # numba compiles each kind anew
 
 
 @dataclass(frozen=True, eq=False)

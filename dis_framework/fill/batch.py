@@ -17,7 +17,7 @@ from ..model.errors import InputError, about, guarding
 from ..model.events import Events
 from ..model.kinematics import Kinematics
 from ..plugin.systematic import Variation
-from .column_use import RecordingSide
+from .column_use import Derived, RecordingSide, are_same
 from .kernels import plausible
 from .plan import Plan
 from .slices import NOMINAL
@@ -136,6 +136,7 @@ class Batch(Cached):
         source: The file, or a name for events that have none.
         as_read: The events before any were varied, dropped or set aside for training.
         uncorrected: Those that are in use, as they were read.
+        nominal: The batch that this one is a variation of, or None.
         is_lost: Whether the weights are the share that an efficiency takes away. No such event is selected.
         truth: Their true `quantities` by name (None for data), and `bins(measurement)`.
 
@@ -151,7 +152,9 @@ class Batch(Cached):
         self.detected = plan.corrections.detector(uncorrected, {})  # with the weights that were read
         self.events, self._lost_weight = plan.corrections.weighted(self.detected, {})
         self.truth = Truth(plan, self.events)
+        self.nominal: Batch | None = None
         self._kept: Batch | None = None
+        self._derived: Derived = {}
         self._reconstructions: dict[str, tuple[RecordingSide, Kinematics]] = {}  # shared with varied batches
 
     def varied(self, label: str, variation: Variation | None = None) -> "Batch":
@@ -164,7 +167,8 @@ class Batch(Cached):
             with guarding(f"systematic {label.rpartition(':')[0]}"):
                 events = _checked(variation.change(events), events)
         varied = copy(self)
-        varied.variation, varied.is_lost = label, False
+        varied.variation, varied.is_lost, varied.nominal = label, False, self
+        varied._derived = dict(self._derived)
         varied.events, varied._lost_weight = corrections.weighted(events, variation.steps)
         if self.is_lost or events.measured is not self.events.measured:
             varied._cache = {}
@@ -189,6 +193,7 @@ class Batch(Cached):
             return [self]
         lost = copy(self)
         lost.events, lost.is_lost = self.events.with_columns(weight=self._lost_weight), True
+        lost.nominal = None
         lost._cache = self.once("lost", dict)
         lost._kept = self  # which its quantities refer to, but only weakly
         lost._cache.update(
@@ -204,7 +209,7 @@ class Batch(Cached):
         plan, side = self.plan, self.events.measured
         recording, kinematics = self._reconstructions.get(method, (None, None))
         if recording is None or kinematics is None or not recording.is_same_in(side):
-            recording = RecordingSide.of(side)
+            recording = RecordingSide.of(side, self._derived)
             kinematics = reconstruct(replace(self.events, measured=recording), plan.methods[method])
             if self.variation == NOMINAL:
                 self._reconstructions[method] = recording, kinematics
@@ -236,13 +241,32 @@ class Batch(Cached):
     def rows(self, method: str, measurement: str) -> Integers:
         """The flat detector-level bin of each event. The last place stands for "not selected"."""
 
-        def compute() -> Integers:
-            locator, measured = self.plan.locators[measurement].reco, self.measured(method)
-            with about(f"method {method}"):
-                values = [measured[name] for name in locator.binning.names]
-            return locator(values, self.selected(method, measurement))
+        return self.once(("rows", method, measurement), lambda: self._rows(method, measurement))
 
-        return self.once(("rows", method, measurement), compute)
+    def _rows(self, method: str, measurement: str) -> Integers:
+        """If no event has moved, these are the very array of the nominal batch."""
+        if self.nominal is not None and self.measures_as_nominal(method, measurement):
+            return self.nominal.rows(method, measurement)
+        locator = self.plan.locators[measurement].reco
+        rows = locator(self._along_axes(method, measurement), self.selected(method, measurement))
+        if self.nominal is not None and are_same(nominal := self.nominal.rows(method, measurement), rows):
+            return nominal
+        return rows
+
+    def _along_axes(self, method: str, measurement: str) -> list[Floats]:
+        measured = self.measured(method)
+        with about(f"method {method}"):
+            return [measured[name] for name in self.plan.bins[measurement].reco.names]
+
+    def measures_as_nominal(self, method: str, measurement: str) -> bool:
+        """Whether this variation leaves a method's results alone, and all that a measurement reads."""
+        nominal, level = self.nominal, (method, measurement)
+        return (
+            nominal is not None
+            and self.measured(method).kinematics is nominal.measured(method).kinematics
+            and are_same(self.selected(*level), nominal.selected(*level))
+            and all(map(are_same, self._along_axes(*level), nominal._along_axes(*level)))
+        )
 
 
 def _checked(changed: Any, events: Events) -> Events:

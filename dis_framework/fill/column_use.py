@@ -1,24 +1,33 @@
 """Recording which columns a plugin reads, so that it is not run again while those stay the same."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..model.arrays import Floats
 from ..model.entries import Entries
-from ..model.readonly import Deferred
+from ..model.readonly import Deferred, read_only
 from ..model.side import Side
 
 EVERYTHING = "*"
+T = TypeVar("T")
+Derived = dict[tuple[Any, str], tuple[Floats, Any]]  # by function and name: a column, and the function of it
+
+
+def are_same(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    """Whether two columns have equal values. The first few nearly always settle it if they differ."""
+    return one is other or all(np.array_equal(one[:n], other[:n], equal_nan=True) for n in (256, None))
 
 
 class RecordingSide(Side):
     """A side that behaves as the original, and records which of its columns are read."""
 
     @classmethod
-    def of(cls, side: Side) -> "RecordingSide":
+    def of(cls, side: Side, derived: Derived) -> "RecordingSide":
         recording = object.__new__(cls)
-        vars(recording).update(vars(side), columns_read=set())
+        vars(recording).update(vars(side), columns_read=set(), derived_columns=derived)
         return recording
 
     def _record(self, name: str) -> None:
@@ -28,6 +37,12 @@ class RecordingSide(Side):
     def __getitem__(self, name: str) -> NDArray[Any]:
         self._record(name)
         return super().__getitem__(name)
+
+    def derived(self, function: Callable[[Floats], T], name: str) -> T:
+        column, known = self[name], vars(self).get("derived_columns", {})
+        if (function, name) not in known or known[function, name][0] is not column:
+            known[function, name] = column, read_only(function(column))
+        return known[function, name][1]  # type: ignore[no-any-return]
 
     @property
     def hadrons(self) -> Entries | None:
@@ -79,7 +94,4 @@ class FieldsRead:
         """Whether other entries have the same values in all those fields."""
         if not np.array_equal(self._offsets, other.offsets):
             return False
-        return all(
-            name in other and np.array_equal(values, other[name], equal_nan=True)
-            for name, values in self._values.items()
-        )
+        return all(name in other and are_same(values, other[name]) for name, values in self._values.items())

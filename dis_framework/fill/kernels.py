@@ -82,27 +82,19 @@ def even_bins(values: Singles, keep: Mask, low: float, high: float, bins: int) -
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
-def append_axis(cell: Integers, edges: Floats, values: Floats) -> None:
-    """Extend a flat index by the number of edges at or below each value, or one more than all for NaN."""
-    extent = len(edges) + 2
+def count_edges(cell: Integers, extent: int, edges: Floats, values: Floats) -> None:
+    """`append_axis` by comparing each value with every edge. The edges come in rows of eight."""
     for start in range(0, len(values), BLOCK):
         block, counted = values[start : start + BLOCK], cell[start : start + BLOCK]
         for i in range(len(block)):
             counted[i] = counted[i] * extent + (extent - 1) * (block[i] != block[i])
-        if len(edges) > 100:
+        for row in range(len(edges)):
+            own = edges[row]
+            a, b, c, d, e, f, g, h = own[0], own[1], own[2], own[3], own[4], own[5], own[6], own[7]
             for i in range(len(block)):
-                if block[i] == block[i]:
-                    counted[i] += np.searchsorted(edges, block[i], side="right")
-            continue
-        # With few edges, comparing with all of them beats a binary search and its mispredicted branches.
-        whole = len(edges) - len(edges) % 4
-        for first in range(0, whole, 4):
-            a, b, c, d = edges[first], edges[first + 1], edges[first + 2], edges[first + 3]
-            for i in range(len(block)):
-                counted[i] += np.int64(a <= block[i]) + (b <= block[i]) + (c <= block[i]) + (d <= block[i])
-        for edge in edges[whole:]:
-            for i in range(len(block)):
-                counted[i] += edge <= block[i]
+                v = block[i]
+                counted[i] += np.int64(a <= v) + (b <= v) + (c <= v) + (d <= v)
+                counted[i] += np.int64(e <= v) + (f <= v) + (g <= v) + (h <= v)
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]

@@ -14,8 +14,8 @@ from numba import njit
 from ..methods.quantities import KINEMATIC
 from ..model.arrays import Floats, Integers
 from ..model.binning import Binning
+from .axes import append_axis
 from .batch import Batch
-from .kernels import append_axis
 
 REACH = 2.0  # of the kernel, in the method's widths
 # In widths of a detector-level bin:
@@ -51,6 +51,8 @@ def shares_of(batch: Batch, name: str, method: str) -> Shares | None:
     """None if each event counts whole in its own bin."""
     if not (axes := spread_axes(batch, name, method)):
         return None
+    if batch.nominal is not None and batch.measures_as_nominal(method, name):
+        return shares_of(batch.nominal, name, method)
     return batch.once(("shares", name, method), lambda: _shares(batch, name, method, axes))
 
 

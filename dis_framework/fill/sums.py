@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 from ..model.arrays import Floats, Integers, Mask
 from ..model.errors import InputError, unknown
 from .batch import Batch
-from .kernels import add_cells, add_shares
+from .kernels import add_cells
 from .output import Key, Output, add_to
 from .plan import Plan
 from .sparse import SparseHist, cell_count
-from .spreading import Shares
 
 CELLS_PER_ENTRY = 8  # up to here, filling an array of all cells is quicker than sorting the entries
 Declared = Mapping[Any, Sequence[Any]]  # axes, by a tuple of names
@@ -77,7 +76,8 @@ class Sums:
     def __init__(self, declared: Declared, batch: Batch, output: Output) -> None:
         self.declared, self._batch, self._output = declared, batch, output
 
-    def _axes(self, key: Key) -> tuple[Any, ...]:
+    def axes(self, key: Key) -> tuple[Any, ...]:
+        """All those of a declared histogram."""
         if key not in self.declared:
             raise unknown("histogram", key, map(str, self.declared))
         return *self.declared[key], *self._batch.plan.group_axes
@@ -93,7 +93,7 @@ class Sums:
             weight: By default the events' own.
             **values: By the name of the axis.
         """
-        axes, count = self._axes(key)[:-2], len(self._batch.events)
+        axes, count = self.axes(key)[:-2], len(self._batch.events)
         if set(values) != {axis.name for axis in axes}:
             raise InputError(f"the histogram {key} takes {', '.join(axis.name for axis in axes)}")
         cell, keep = self._batch.truth.group, np.ones(count, dtype=bool) if where is None else where
@@ -115,23 +115,11 @@ class Sums:
             weight: By default the events' own.
         """
         weight = self._batch.events.weight if weight is None else weight
-        self.keep(key, filled(self._axes(key), inner, outer, weight))
-
-    def add_shares(self, key: Key, shares: Shares, outer: Integers, weight: Floats) -> None:
-        """As `add`, for events that are spread. A share counts as that probability of a whole event."""
-        axes, (event, row, share) = self._axes(key), shares
-        size, extent = cell_count(axes), axes[0].extent
-        if size <= CELLS_PER_ENTRY * len(share):
-            dense = np.zeros((size, 2))
-            add_shares(dense, outer, extent, row, weight, event, share)
-            self.keep(key, SparseHist.of_dense(axes, dense))
-        else:
-            sums = np.array([weight[event], weight[event] ** 2]) * share
-            self.keep(key, SparseHist.gathered(axes, outer[event] * extent + row, sums))
+        self.keep(key, filled(self.axes(key), inner, outer, weight))
 
     def count(self, key: Key, totals: Any) -> None:
         """Add a total for each place of a histogram's one axis. These are never weighted."""
-        axes = self._axes(key)
+        axes = self.axes(key)
         dense = np.zeros((cell_count(axes), 2))
         dense[: np.size(totals), 0] = totals
         self.keep(key, SparseHist.of_dense(axes, dense))

@@ -1,11 +1,11 @@
 """The measured or the true side of events."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .arrays import Integers
+from .arrays import Floats, Integers
 from .beams import Beams
 from .columns import standard_measured
 from .entries import Entries
@@ -13,6 +13,8 @@ from .errors import InputError
 from .frame import head_on_particles
 from .hadron_sums import FOLLOWERS, following
 from .readonly import Columns, Deferred, read_only, settled
+
+T = TypeVar("T")
 
 
 class Side(Columns):
@@ -87,6 +89,10 @@ class Side(Columns):
         lists = {} if self.stored is None else {"particles": self.stable_particles}
         lists |= {} if self.decayed is None else {"decayed_particles": self.decayed.to_awkward(vectors=True)}
         return awkward_record(dict(self) | lists, self.count)
+
+    def derived(self, function: Callable[[Floats], T], name: str) -> T:
+        """`function(self[name])`. A run works it out once for all methods, and for every unvaried column."""
+        return function(self[name])
 
     def _lists(self) -> dict[str, Any]:
         lists = {"particles": self._stored, "decayed_particles": self._decayed}

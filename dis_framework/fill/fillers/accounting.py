@@ -6,12 +6,12 @@ from dataclasses import replace
 import hist
 import numpy as np
 
-from ...model.arrays import Floats
 from ...model.entries import Entries
 from ...model.events import Events
 from ...model.quantity import STANDARD
 from ..axes import EvenAxis, counting_axis
 from ..batch import Batch, has_truth
+from ..column_use import are_same
 from ..plan import Plan
 from ..slices import NOMINAL
 from ..sums import BuiltInFiller, Declared, Sums
@@ -73,7 +73,7 @@ class Accounting(BuiltInFiller):
 
 def _differ(nominal: Events, varied: Events) -> bool:
     """Whether a variation has changed a weight or anything measured."""
-    if not _same(nominal.weight, varied.weight):
+    if not are_same(nominal.weight, varied.weight):
         return True
     before, after = nominal.measured, varied.measured
     if not set(before.fields) <= set(after.fields):
@@ -82,21 +82,18 @@ def _differ(nominal: Events, varied: Events) -> bool:
     standard = [name for name in before if name in STANDARD]
     own = [name for name in before if name not in STANDARD]
     return not (
-        all(_same(before[name], after[name]) for name in standard)
+        all(are_same(before[name], after[name]) for name in standard)
         and (before.hadrons is after.hadrons or _same_entries(before.hadrons, after.hadrons))
-        and all(_same(before[name], after[name]) for name in own)
+        and all(are_same(before[name], after[name]) for name in own)
     )
-
-
-def _same(one: Floats, other: Floats) -> bool:
-    # The first few settle it nearly always.
-    return one is other or all(np.array_equal(one[:n], other[:n], equal_nan=True) for n in (16, None))
 
 
 def _same_entries(one: Entries | None, other: Entries | None) -> bool:
     if one is None or other is None or one.keys() != other.keys():
         return False
-    return np.array_equal(one.offsets, other.offsets) and all(_same(one[name], other[name]) for name in one)
+    return np.array_equal(one.offsets, other.offsets) and all(
+        are_same(one[name], other[name]) for name in one
+    )
 
 
 FILLER = Accounting()

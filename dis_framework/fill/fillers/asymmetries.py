@@ -105,7 +105,7 @@ class Asymmetries(BuiltInFiller):
         def add(
             key: Key, event: Integers, place: Integers, weight: Floats, columns: dict[str, Floats]
         ) -> None:
-            axes = *sums.declared[key], *batch.plan.group_axes
+            axes = sums.axes(key)
             outer = batch.truth.group[event] * cell_count(axes[1:-2]) + place
             sums.keep(key, product_sums(axes, outer, weight, columns))
 

@@ -7,9 +7,9 @@ from ...model.randomness import mix
 from ..axes import counting_axis, flat_axis
 from ..batch import Batch, Truth
 from ..binned_entries import entries_at
+from ..event_sums import add_events
 from ..plan import Plan
 from ..slices import NOISE_GROUPS, TRUTH
-from ..spreading import shares_of
 from ..sums import BuiltInFiller, Declared, Sums
 
 STREAM = 9025
@@ -35,20 +35,10 @@ class Groups(BuiltInFiller):
     def fill(self, batch: Batch, sums: Sums) -> None:
         for name, level in sums.declared:
             groups = batch.truth.once("random groups", lambda: _groups(batch.truth))
-            fill = _fill_events if batch.plan.analysis.measurements[name].counts_events else _fill_entries
-            fill(batch, sums, name, level, groups)
-
-
-def _fill_events(batch: Batch, sums: Sums, name: str, level: str, groups: Integers) -> None:
-    """Fill a measurement that counts events. Those that are not selected go to the last place."""
-    if level == TRUTH:
-        bins, is_inside = batch.truth.bins(name)
-        places = batch.truth.once(("true places", name), lambda: np.where(is_inside, bins, -1))
-        sums.add((name, level), places, groups)
-    elif (shares := shares_of(batch, name, level)) is not None:
-        sums.add_shares((name, level), shares, groups, batch.events.weight)
-    else:
-        sums.add((name, level), batch.rows(level, name), groups)
+            if batch.plan.analysis.measurements[name].counts_events:
+                add_events(batch, sums, (name, level), groups, batch.events.weight)
+            else:
+                _fill_entries(batch, sums, name, level, groups)
 
 
 def _fill_entries(batch: Batch, sums: Sums, name: str, level: str, groups: Integers) -> None:

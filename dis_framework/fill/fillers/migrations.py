@@ -13,13 +13,14 @@ from ..axes import counting_axis, flat_axis, no_place, place_count
 from ..batch import Batch, Truth
 from ..binned_entries import entries_at, migrations, values_at
 from ..entries import true_entries
+from ..event_sums import add_events
 from ..features import feature_names, true_features
 from ..kernels import Singles
 from ..modulated import injected_weights
 from ..output import Key
 from ..plan import Plan
 from ..slices import NOMINAL, TRUTH
-from ..spreading import shares_of
+from ..spreading import spread_axes
 from ..sums import BuiltInFiller, Declared, Sums
 
 BORN_MOMENTS = ("ln q2", "1/q2")  # by which the running of α is taken out of any bin
@@ -138,17 +139,14 @@ def _fill_events(name: str, batch: Batch, sums: Sums, with_positions: bool) -> N
     weights |= {("position", moment): weighted for moment, weighted in moments.items()}
     weights |= {("feature", str(n)): weight * each for n, each in enumerate(_true_features(batch, name))}
     for method in [TRUTH] if batch.is_predicting else _methods(batch.plan, name):
-        if method == TRUTH:
-            rows, shares = np.full(len(weight), no_place(batch.plan.bins[name].reco)), None
-        else:
-            rows, shares = batch.rows(method, name), shares_of(batch, name, method)
         for key, weighted in weights.items():
-            if shares is None:
-                sums.add((name, method, *key), rows, outer, weighted)
+            if method == TRUTH:
+                unselected = np.full(len(weight), no_place(batch.plan.bins[name].reco))
+                sums.add((name, method, *key), unselected, outer, weighted)
             else:
-                sums.add_shares((name, method, *key), shares, outer, weighted)
-        if shares is not None and batch.variation == NOMINAL:
-            sums.add((name, method, "whole"), rows, outer)
+                add_events(batch, sums, (name, method, *key), outer, weighted)
+        if method != TRUTH and batch.variation == NOMINAL and spread_axes(batch, name, method):
+            sums.add((name, method, "whole"), batch.rows(method, name), outer)
 
 
 def _true_features(batch: Batch, name: str) -> list[Singles]:

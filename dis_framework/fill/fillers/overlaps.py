@@ -72,7 +72,7 @@ class Overlaps(BuiltInFiller):
 
     def fill(self, batch: Batch, sums: Sums) -> None:
         levels = _Levels(batch)
-        for key, axes in sums.declared.items():
+        for key in sums.declared:
             first, second = key[:2], key[2:]
             if batch.is_predicting and not first[1] == second[1] == TRUTH:
                 continue
@@ -88,7 +88,7 @@ class Overlaps(BuiltInFiller):
                 upper = np.flatnonzero(product.indices <= columns % product.shape[0])  # these are large
                 cells, data = cells[upper], data[upper]
             values = np.array([data.real, data.imag])
-            sums.keep(key, SparseHist((*axes, *batch.plan.group_axes), cells, values))
+            sums.keep(key, SparseHist(sums.axes(key), cells, values))
 
 
 class _Levels(Cached):

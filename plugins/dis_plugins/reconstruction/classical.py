@@ -4,61 +4,73 @@ All but the electron method are for a collider, and neglect the beams' masses.
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
 from dis_framework import Floats, Kinematics, Side
+from dis_framework.model.readonly import blanked
 from dis_framework.physics.invariants import y_and_q2
 
 from .hermetic import NEEDS_ALL_HADRONS
 
-BLOCK = 8192  # events at a time: the intermediate arrays then stay in the cache, which is three times faster
+BLOCK = 16_384  # events at a time: the intermediate arrays then stay in the cache
 
 Triple = tuple[Floats, Floats, Floats]  # x, y and Q²
 
 
-class Terms:
-    """What the formulas are made of, for some of the events. A column is read only if a formula needs it."""
+def _half_angle(theta: Floats) -> tuple[Floats, Floats]:
+    """tan(θ/2) and 1 + cos θ. One tangent is quicker than a sine and a cosine."""
+    t = np.tan(0.5 * theta)
+    return t, 2 / (1 + t * t)
 
-    def __init__(self, measured: Side, rows: slice) -> None:
-        self._measured, self._rows = measured, rows
+
+def _positive(hadronic_sum: Floats) -> Floats:
+    """NaN where there are no hadrons, or smearing has made their sum negative."""
+    return blanked(hadronic_sum, np.flatnonzero(hadronic_sum <= 0))
+
+
+class Terms:
+    """What the formulas are made of, in some `rows`. A column is read only if a formula needs it."""
+
+    def __init__(self, measured: Side) -> None:
+        self.rows, self._measured = slice(None), measured
+        self._derived = cache(measured.derived)
         self.beams, self.e0, self.ep = measured.beams, measured.beams.e0, measured.beams.ep
 
-    def _column(self, name: str) -> Floats:
-        return np.asarray(self._measured[name][self._rows])
+    def _in_rows(self, column: Floats) -> Floats:
+        return column[self.rows]
 
     @property
     def energy(self) -> Floats:
-        return self._column("lepton_energy")
+        return self._in_rows(self._measured["lepton_energy"])
 
-    @cached_property
+    @property
     def t(self) -> Floats:
         """tan(θ/2)"""
-        return np.tan(0.5 * self._column("lepton_theta"))
+        return self._in_rows(self._derived(_half_angle, "lepton_theta")[0])
 
-    @cached_property
+    @property
+    def one_plus_cos(self) -> Floats:
+        return self._in_rows(self._derived(_half_angle, "lepton_theta")[1])
+
+    @property
+    def sigma(self) -> Floats:
+        return self._in_rows(self._derived(_positive, "hfs_sigma"))
+
+    @property
+    def hadronic_pt(self) -> Floats:
+        return self._in_rows(self._derived(_positive, "hfs_pt"))
+
+    @property
     def plus(self) -> Floats:
         """E(1 + cos θ)"""
-        return 2 * self.energy / (1 + self.t * self.t)
+        return self.energy * self.one_plus_cos
 
-    @cached_property
-    def sigma_e(self) -> Floats:
-        """E(1 − cos θ)"""
-        return self.plus * self.t * self.t
-
-    @cached_property
-    def sigma(self) -> Floats:
-        return self._hadronic("hfs_sigma")
-
-    @cached_property
-    def hadronic_pt(self) -> Floats:
-        return self._hadronic("hfs_pt")
-
-    def _hadronic(self, name: str) -> Floats:
-        """NaN where there are no hadrons, or smearing has made their sum negative."""
-        column = self._column(name)
-        return column if column.min(initial=1) > 0 else np.where(column > 0, column, np.nan)
+    @property
+    def delta(self) -> Floats:
+        """Σ + E(1 − cos θ)"""
+        return self.sigma + self.plus * self.t * self.t
 
     def with_x(self, y: Floats, q2: Floats) -> Triple:
         return q2 / (4 * self.e0 * self.ep * y), y, q2
@@ -74,15 +86,11 @@ class Classical(ABC):
     def __call__(self, measured: Side) -> Kinematics:
         if self.reads_hadrons:
             measured.beams.require_collider(NEEDS_ALL_HADRONS)
-        results = np.empty((3, measured.count))
+        terms, (x, y, q2) = Terms(measured), np.empty((3, measured.count))
         for start in range(0, max(measured.count, 1), BLOCK):
-            rows = slice(start, start + BLOCK)
-            x, y, q2 = self.formula(Terms(measured, rows))
-            bad = np.flatnonzero(~((x > 0) & (y > 0) & (q2 > 0)))
-            for block, values in zip(results[:, rows], (x, y, q2), strict=True):
-                block[:] = values
-                block[bad] = np.nan  # or Kinematics would copy
-        return Kinematics(results[0], results[1], results[2])
+            terms.rows = rows = slice(start, start + BLOCK)
+            x[rows], y[rows], q2[rows] = self.formula(terms)
+        return Kinematics(x, y, q2)
 
 
 class Electron(Classical):
@@ -92,8 +100,7 @@ class Electron(Classical):
     reads_hadrons = False
 
     def formula(self, terms: Terms) -> Triple:
-        cos_theta = 2 / (1 + terms.t * terms.t) - 1  # a tangent is quicker than a cosine
-        y, q2 = y_and_q2(terms.energy, cos_theta, terms.beams)
+        y, q2 = y_and_q2(terms.energy, terms.one_plus_cos - 1, terms.beams)
         return q2 / (terms.beams.s * y), y, q2
 
 
@@ -114,7 +121,8 @@ class DoubleAngle(Classical):
 
     def formula(self, terms: Terms) -> Triple:
         g, t = terms.sigma / terms.hadronic_pt, terms.t
-        return terms.with_x(g / (g + t), 4 * terms.e0**2 / (t * (g + t)))
+        total = g + t
+        return terms.with_x(g / total, 4 * terms.e0**2 / (t * total))
 
 
 class Sigma(Classical):
@@ -123,7 +131,7 @@ class Sigma(Classical):
     name = "sigma"
 
     def formula(self, terms: Terms) -> Triple:
-        delta = terms.sigma + terms.sigma_e
+        delta = terms.delta
         return terms.with_x(terms.sigma / delta, terms.plus * delta)
 
 
@@ -133,7 +141,7 @@ class ElectronSigma(Classical):
     name = "esigma"
 
     def formula(self, terms: Terms) -> Triple:
-        y = 2 * terms.e0 * terms.sigma / (terms.sigma + terms.sigma_e) ** 2
+        y = 2 * terms.e0 * terms.sigma / terms.delta**2
         return terms.with_x(y, 2 * terms.e0 * terms.plus)
 
 
@@ -152,9 +160,9 @@ class IndependentSigma(Classical):
     name = "isigma"
 
     def formula(self, terms: Terms) -> Triple:
-        delta = terms.sigma + terms.sigma_e
+        plus, delta = terms.plus, terms.delta
         y = terms.sigma / delta
-        return terms.plus / (2 * terms.ep * y), y, terms.plus * delta
+        return plus / (2 * terms.ep * y), y, plus * delta
 
 
 class IndependentDoubleAngle(Classical):
