@@ -47,6 +47,7 @@ nav:
       - identification.md
       - spin.md
       - fixed-target.md
+      - reruns.md
       - projections.md
       - epic.md
   - Publish:

@@ -13,6 +13,7 @@ import numpy as np  # isort: skip
 
 import dis_framework as disfw
 from dis_framework.execute.executors import Execution
+from dis_framework.execute.kept import Kept
 from dis_framework.execute.running import process
 
 METHODS = ["el", "da", "isigma"]
@@ -49,7 +50,7 @@ def job(settings, chunk_size):
     with tempfile.TemporaryDirectory() as scratch:
         checkpoints, stored = Path(scratch, "checkpoints"), Path(scratch, "result.npz")
         start = time.process_time()
-        result = process(disfw.Analysis(**settings), Execution(), chunk_size, None, checkpoints)
+        result = process(disfw.Analysis(**settings), Execution(), chunk_size, Kept(checkpoints))
         figures = {"pass": time.process_time() - start}
         try:
             repr(result)
@@ -120,7 +121,7 @@ def checkpoints(folder):
 
     def megabytes(chunks):
         with tempfile.TemporaryDirectory() as scratch:
-            process(analysis, Execution(), len(events) // chunks, None, Path(scratch))
+            process(analysis, Execution(), len(events) // chunks, Kept(Path(scratch)))
             return sum(path.stat().st_size for path in Path(scratch).rglob("*.npz")) / 1e6
 
     few, many = megabytes(20), megabytes(200)

@@ -9,6 +9,7 @@ import numpy as np
 import dis_framework as disfw
 from dis_framework.execute import CHUNK_SIZE
 from dis_framework.execute.executors import Execution
+from dis_framework.execute.kept import Kept
 from dis_framework.execute.running import process
 
 BEAMS = "27.6x920"
@@ -70,7 +71,7 @@ def analysis(simulation, data, **changes):
 
 def judged(described):
     """The result with its findings accepted, and their names."""
-    result = process(described, Execution(), CHUNK_SIZE, Path(MODELS.name), None)
+    result = process(described, Execution(), CHUNK_SIZE, Kept(models=Path(MODELS.name)))
     names = [finding.name for finding in result.open_findings]
     return result.redo(accept=[*described.accept, *names]) if names else result, names
 

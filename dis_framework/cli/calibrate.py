@@ -11,6 +11,7 @@ from .options import (
     AnalysisFile,
     ChunkSizeOption,
     ExecutorOption,
+    KeepOption,
     SchedulerOption,
     WorkersOption,
     beside,
@@ -28,6 +29,7 @@ def calibrate(
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     chunk_size: ChunkSizeOption = CHUNK_SIZE,
+    keep_gigabytes: KeepOption = None,
 ) -> None:
     """Fit scales and resolutions to the data; write them as [corrections]."""
     with loading():
@@ -45,6 +47,7 @@ def calibrate(
         workers=workers,
         scheduler=scheduler,
         chunk_size=chunk_size,
+        keep_gigabytes=keep_gigabytes,
         progress=sys.stdout.isatty(),
     )
     print(calibrated)

@@ -16,6 +16,9 @@ ExecutorOption = Annotated[str | None, Option(metavar="iterative|futures|dask", 
 WorkersOption = Annotated[int | None, Option(metavar="N", help="Local processes; by default one per core.")]
 SchedulerOption = Annotated[str | None, Option(metavar="ADDRESS", help="A running dask scheduler.")]
 ChunkSizeOption = Annotated[int, Option(metavar="N", help="Events per chunk.")]
+KeepOption = Annotated[
+    float | None, Option(metavar="GB", help="Disk for generated events, 5 by default; 0 keeps nothing.")
+]
 Files = Annotated[list[str], Argument(metavar="FILE...", help="Event files, globs or URLs.")]
 BeamsOption = Annotated[
     str | None,

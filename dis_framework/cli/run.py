@@ -11,6 +11,7 @@ from .options import (
     AnalysisFile,
     ChunkSizeOption,
     ExecutorOption,
+    KeepOption,
     SchedulerOption,
     WorkersOption,
     beside,
@@ -29,6 +30,7 @@ def run(
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     chunk_size: ChunkSizeOption = CHUNK_SIZE,
+    keep_gigabytes: KeepOption = None,
 ) -> None:
     """Run an analysis: reconstruct, unfold, and write the report and tables."""
     with loading():
@@ -38,10 +40,20 @@ def run(
         from ..workflow import run as run_analysis
 
     folder = output or beside(analysis, "results")
-    where = {"executor": executor, "workers": workers, "scheduler": scheduler, "chunk_size": chunk_size}
     with pointing_to_report(folder):
-        result = run_analysis(analysis, folder, **where, progress=sys.stdout.isatty())  # type: ignore[arg-type]
+        result = run_analysis(
+            analysis,
+            folder,
+            executor=executor,
+            workers=workers,
+            scheduler=scheduler,
+            chunk_size=chunk_size,
+            keep_gigabytes=keep_gigabytes,
+            progress=sys.stdout.isatty(),
+        )
     print(result)
-    if result.resumed:
-        print(f"\nChunks taken from an interrupted run: {result.resumed}")
+    if "sums" in result.reused:
+        print("\nNo events were read: nothing that acts on them has changed since the last run.")
+    elif result.reused:
+        print(f"\nTaken from an earlier run: {', '.join(result.reused)}")
     print(f"\nReport: {folder / 'report.html'}")

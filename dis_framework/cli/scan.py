@@ -20,6 +20,7 @@ def scan(
     workers: options.WorkersOption = None,
     scheduler: options.SchedulerOption = None,
     chunk_size: options.ChunkSizeOption = CHUNK_SIZE,
+    keep_gigabytes: options.KeepOption = None,
 ) -> None:
     """Pass the same events through each of the [designs]; compare their errors."""
     with options.loading():
@@ -31,5 +32,9 @@ def scan(
 
     folder = output or options.beside(analysis, "scan")
     where = {"executor": executor, "workers": workers, "scheduler": scheduler, "chunk_size": chunk_size}
-    print(workflow.scan(analysis, None, folder, **where, progress=sys.stdout.isatty()))  # type: ignore[arg-type]
+    print(
+        workflow.scan(
+            analysis, None, folder, **where, keep_gigabytes=keep_gigabytes, progress=sys.stdout.isatty()
+        )
+    )
     print(f"\nFigure: {folder / FIGURE}\nEach design's report is in a folder beside it.")

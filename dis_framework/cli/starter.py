@@ -110,7 +110,7 @@ def _refusal(
     try:
         keys: dict[str, Any] = tomllib.loads(text) | {"samples": samples, "methods": untrained}
         analysis = Analysis(**keys)
-        process(analysis, Execution("iterative"), CHUNK_SIZE, None, None).require_passed()
+        process(analysis, Execution("iterative"), CHUNK_SIZE).require_passed()
     except InputError as error:
         return str(error)
     return None

@@ -102,6 +102,8 @@ class Analysis(Settings):
         accept: The names of findings that are not to stop the publication.
         correlate: The measurements between which covariances are recorded. By default all, if they have up
             to 32 spectra, counting one for each method.
+        keep_gigabytes: The most that generated events may take in the output folder. With 0, a run leaves
+            nothing there for the next but its models.
 
     Example:
         >>> analysis = disfw.Analysis(
@@ -145,6 +147,7 @@ class Analysis(Settings):
     further_quantities: Annotated[list[str], Few] | None = None
     studies: bool = True
     skip_unreadable_files: bool = False
+    keep_gigabytes: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 5.0
 
     @field_validator("samples", mode="before")
     @classmethod

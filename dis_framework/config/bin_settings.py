@@ -92,8 +92,15 @@ def _continuous(given: Mapping[str, Any]) -> Binning:
     rows = given[inner]
     # An empty row has no bins: give it one, and then take that away.
     edges = [_edges(inner, row) if np.size(row) else np.array([-2e300, -1e300]) for row in rows]
-    binning = Binning.ragged(inner, edges, outer, _edges(outer, given[outer]))
+    binning = Binning.ragged(inner, _shared(edges), outer, _edges(outer, given[outer]))
     return binning.select(binning.lower[:, 0] > -1e300)
+
+
+def _shared(rows: list[Floats]) -> list[Floats]:
+    """The rows' edges, with one number for those that differ only by rounding, such as 0.3 and 3 × 0.1."""
+    every = np.unique(np.concatenate([[], *rows]))
+    distinct = every[np.diff(every, prepend=-np.inf) > 1e-14 * abs(every)]
+    return [distinct[np.searchsorted(distinct, row, side="right") - 1] for row in rows]
 
 
 def with_mistaken_species(binning: Binning) -> Binning:

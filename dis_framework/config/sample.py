@@ -126,15 +126,19 @@ class Sample(Stored):
 
     def acting_on_events(self) -> "Sample":
         """Only the settings that the fillers need, for the workers and the key of the checkpoints."""
-        luminosity = self.luminosity if self.role == "background" else None  # it says that they are recorded
+        is_recorded_background = self.role == "background" and self.is_recorded
         return Sample(
             role=self.role,
             period=self.period,
-            luminosity=luminosity,
+            luminosity=1.0 if is_recorded_background else None,  # which says that it is recorded
             polarisation=self.polarisation,
             selection=self.selection,
             normalise=self.normalise,
         )
+
+    def without_events(self) -> Self:
+        """Without what a script holds in memory."""
+        return self.model_copy(update={"events": None, "lost": None})
 
     def read_options(self, beams: Beams | None) -> ReadOptions:
         keys = ReadOptions.__dataclass_fields__.keys() & type(self).model_fields.keys()

@@ -1,4 +1,4 @@
-"""Checkpoints: the sums of finished chunks on disk, merged as the run goes.
+"""Checkpoints: the sums of finished chunks on disk, merged as the run goes, and kept for the next run.
 
 Each file says which ranges of which sources its sums hold, and is only ever written whole. So whenever a run
 is killed, and whatever its workers still write, the next one can tell which files to trust.
@@ -18,9 +18,8 @@ import numpy as np
 
 from ..fill.archive import from_arrays, to_arrays
 from ..fill.output import Output, packed
-from ..support.files import PARTIAL, atomic
-from .fingerprint import code_stamp, digest, file_stamp
-from .processor import DISProcessor
+from ..support.files import atomic
+from .fingerprint import digest
 from .samples import Catalogue, Item
 
 # A slice's files are merged when together they are this much larger than the largest. Merging after every
@@ -32,7 +31,7 @@ FREE, CLAIMED = ".free.npz", ".claimed.npz"  # a worker claims the files that it
 class Span(NamedTuple):
     """A range of one source, as the source was when it was read."""
 
-    source: str  # a hash, which changes with the file's size and time
+    source: str  # its stamp
     start: int
     stop: int
 
@@ -46,11 +45,7 @@ class Checkpoint(NamedTuple):
 
 def spans_of(catalogue: Catalogue, items: Sequence[Item]) -> list[Span]:
     """The span of each item."""
-    stamps = {}
-    for name, sources in catalogue.sources.items():
-        for listed in sources:
-            stamp = digest(name, listed.name, listed.source, listed.path and file_stamp(listed.path))
-            stamps[name, id(listed.source)] = stamp
+    stamps = {(name, id(each.source)): each.stamp for name, own in catalogue.sources.items() for each in own}
     return [Span(stamps[item.slice, id(item.source)], item.start, item.stop) for item in items]
 
 
@@ -61,14 +56,12 @@ class Checkpoints:
     folder: Path
 
     @classmethod
-    def of(cls, processor: DISProcessor, parent: Path) -> Self:
-        """The folder that is named after the code, the settings and the models. Any other is removed."""
-        folder = parent.resolve() / digest(code_stamp(), processor.fillings)
+    def of(cls, key: str, parent: Path) -> Self:
+        """The folder of a fingerprint of the code, the settings and the models. Any other is removed."""
+        folder = parent.resolve() / key
         for outdated in set(parent.resolve().glob("*")) - {folder}:
             shutil.rmtree(outdated, ignore_errors=True)
         folder.mkdir(parents=True, exist_ok=True)
-        for unfinished in folder.glob(f"{PARTIAL}*"):
-            unfinished.unlink(missing_ok=True)
         return cls(folder)
 
     def restore(self, chunks: Iterable[Span]) -> tuple[set[Span], Output]:
@@ -90,12 +83,19 @@ class Checkpoints:
         """Keep a chunk's sums, unless this worker does not see the folder."""
         if self.folder.is_dir():
             self._write(slice_name, Checkpoint([chunk], sums))
-            self.merge(slice_name, MERGE_AT)
+            self._merge(slice_name)
 
-    def merge(self, slice_name: str, above: float = 1.0) -> None:
-        """Make one file of a slice's free ones, if their size is `above` times that of the largest."""
+    def complete(self, slice_name: str, chunks: Iterable[Span], sums: Output) -> None:
+        """Keep a whole slice's sums in the place of the workers' files, which may lack some or all chunks."""
+        parts = self._sizes(f"{digest(slice_name)}.*")
+        self._write(slice_name, Checkpoint(_joined(chunks), sums))
+        for path in parts:
+            path.unlink(missing_ok=True)
+
+    def _merge(self, slice_name: str) -> None:
+        """Make one file of a slice's free ones, once that is worth it."""
         sizes = self._sizes(f"{digest(slice_name)}.*{FREE}")
-        if sum(sizes.values()) <= above * max(sizes.values(), default=0):
+        if sum(sizes.values()) <= MERGE_AT * max(sizes.values(), default=0):
             return
         claimed = [own for path in sizes if (own := _renamed(path, CLAIMED))]
         spans, sums = list[Span](), Output()

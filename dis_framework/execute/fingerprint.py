@@ -1,17 +1,24 @@
-"""Hashes that change whenever anything behind a cached result does."""
+"""Hashes that change whenever anything behind a kept result does."""
 
+import copyreg
+import dis
 import hashlib
 import inspect
+import os
+import re
 import sys
 import sysconfig
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import is_dataclass
 from functools import cache, cached_property
+from importlib import import_module
 from importlib.metadata import entry_points, version
-from pathlib import Path
-from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
+from importlib.util import find_spec
+from io import IOBase
+from pathlib import Path, PurePath
+from types import CellType, CodeType, FunctionType, GeneratorType, MappingProxyType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -73,18 +80,46 @@ def _is_users(name: str | None) -> bool:
     return not installed and str(name).partition(".")[0] not in _plugin_packages()
 
 
-def code_stamp() -> str:
-    """Versions, and the source of the plugins and of the user's modules, which may be imported later on."""
+@cache
+def _installed() -> list[str]:
+    """Every distribution with its version. Nothing tells which of them a plugin will import as it runs."""
+    return sorted({sys.version, *(each.name for path in sys.path for each in Path(path).glob("*.*-info"))})
+
+
+def _code_stamp(modules: frozenset[str]) -> str:
+    """A hash of the libraries' versions, and of the source of our package and of these modules' packages.
+
+    If one is the user's, all of the user's count, since a module may compute its variables with another.
+    """
+    names = {GROUP, *modules}
+    if any(map(_is_users, modules)):
+        names |= set(filter(_is_users, list(sys.modules)))
     files: set[Path] = set()
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if not file or name in ("__main__", "__mp_main__"):
-            continue
-        if name in _plugin_packages() and file.endswith("__init__.py"):
-            files.update(Path(file).parent.rglob("*.py"))
-        elif name in _plugin_packages() or _is_users(name):
-            files.add(Path(file))
-    return digest(sorted(versions().items()), [file.read_bytes() for file in sorted(files) if file.is_file()])
+    for name in {*names, *(name.partition(".")[0] for name in names)} - {"__main__", "__mp_main__"}:
+        if file := getattr(sys.modules.get(name), "__dict__", {}).get("__file__"):
+            is_package = file.endswith("__init__.py") and "." not in name
+            files.update(Path(file).parent.rglob("*.py") if is_package else [Path(file)])
+    return digest(_installed(), [file.read_bytes() for file in sorted(files) if file.is_file()])
+
+
+def _files_named_in(text: str) -> list[str]:
+    """The stamps of the files that a text may name, as a whole or as in "PDF:pSet = LHAGrid1:grid.dat"."""
+    if "." not in text and "/" not in text:
+        return []
+    names = dict.fromkeys(os.path.expanduser(name.strip()) for name in (text, *re.split("[=:\n]", text)))  # noqa: PTH111
+    return [file_stamp(name) for name in names if os.path.isfile(name)]  # noqa: PTH113, which never raises
+
+
+def _import_users_modules(code: CodeType) -> None:
+    """Import now what a function will import of the user's own, so that it is hashed too."""
+    for step in dis.get_instructions(code):
+        if step.opname == "IMPORT_NAME" and step.argval not in sys.modules:
+            with suppress(Exception):  # the function will meet it too, if it gets that far
+                spec = find_spec(step.argval.partition(".")[0])
+                if spec and not _holds_libraries(Path(spec.origin or "").parent):
+                    import_module(step.argval)
+        elif isinstance(step.argval, CodeType):
+            _import_users_modules(step.argval)
 
 
 def _names_in(code: CodeType) -> set[str]:
@@ -95,14 +130,18 @@ class _Walk:
     """Hashes objects as they are in memory, with the code and the variables that their functions use.
 
     A pickle would only name a module's function, and so miss a changed variable or an edit not yet loaded.
+    Any text that is the name of a file brings in that file's size and time.
     """
 
-    def __init__(self) -> None:
-        self.hash, self.modules = hashlib.sha256(), set[str]()
+    def __init__(self, code: dict[int, "_Walk"] | None = None) -> None:
+        """Walks may share `code`, so that each class and function is hashed once for all of them."""
+        self.hash, self.modules, self._code = hashlib.sha256(), set[str](), code
         self._seen: dict[int, tuple[int, Any]] = {}
 
     def feed(self, thing: Any) -> None:
-        if isinstance(thing, str | int | float | complex | np.generic | np.dtype | None):
+        if isinstance(thing, str | PurePath):
+            self.hash.update(f"{thing!r}{_files_named_in(str(thing))},".encode(errors="replace"))
+        elif isinstance(thing, int | float | complex | np.generic | np.dtype | None):
             self.hash.update(f"{thing!r},".encode(errors="replace"))
         elif isinstance(thing, bytes | bytearray):
             self.hash.update(b"%d:" % len(thing) + thing)
@@ -113,6 +152,12 @@ class _Walk:
             self.feed(sorted(map(repr, thing)))
         elif type(thing) is tuple:
             self._feed_all(thing)
+        elif self._code is not None and isinstance(thing, type | FunctionType):
+            if id(thing) not in self._code:
+                self._code[id(thing)] = _Walk()
+                self._code[id(thing)].feed(thing)
+            self.hash.update(self._code[id(thing)].hash.digest())
+            self.modules |= self._code[id(thing)].modules
         elif id(thing) in self._seen:
             self.feed(self._seen[id(thing)][0])
         else:
@@ -127,10 +172,9 @@ class _Walk:
 
     def _is_followed(self, module: str | None) -> bool:
         """Whether a module's code is hashed. For libraries and for ourselves the versions and files stand."""
-        if _is_users(module):
+        if is_followed := _is_users(module) or str(module).partition(".")[0] in _plugin_packages() - {GROUP}:
             self.modules.add(module or "")
-            return True
-        return str(module).partition(".")[0] in _plugin_packages() - {GROUP}
+        return is_followed
 
     def _parts(self, thing: Any) -> Iterable[Any]:
         if type(thing) is list:
@@ -159,6 +203,8 @@ class _Walk:
         held = [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]
         if not self._is_followed(function.__module__):
             return function.__module__, function.__qualname__, held
+        if _is_users(function.__module__):
+            _import_users_modules(function.__code__)
         names = sorted(_names_in(function.__code__))
         used = {name: function.__globals__[name] for name in names if name in function.__globals__}
         modules = [*used.values(), *held, *map(sys.modules.get, names)]
@@ -174,12 +220,15 @@ class _Walk:
             return kind, *thing
         if is_dataclass(kind) and hasattr(thing, "__dict__") and kind.__reduce__ is object.__reduce__:
             cached = {name for name in vars(thing) if isinstance(getattr(kind, name, None), cached_property)}
-            cached |= {each.name for each in fields(kind) if each.metadata.get("is_derived")}
+            if hasattr(kind, "__post_init__"):  # what is worked out at once is always there, such as a PDF
+                cached -= _names_in(kind.__post_init__.__code__)
             return kind, {name: value for name, value in vars(thing).items() if name not in cached}
         try:
-            reduced = thing.__reduce_ex__(4)
-        except Exception:  # a lock or an open file, which has no say in a result
-            return (kind,)
+            reducer = copyreg.dispatch_table.get(kind)  # as for a regular expression
+            reduced = reducer(thing) if reducer else thing.__reduce_ex__(4)
+        except Exception:  # a lock or an open file has no say in a result; anything else might have
+            is_inert = isinstance(thing, IOBase | GeneratorType) or kind.__module__ == "_thread"
+            return (kind if is_inert else uuid.uuid4().hex,)
         return (
             (reduced,)
             if isinstance(reduced, str)
@@ -188,15 +237,32 @@ class _Walk:
 
 
 def digest(*things: Any) -> str:
+    """A hash of some things as they are in memory."""
     (walk := _Walk()).feed(things)
     return walk.hash.hexdigest()[:24]
+
+
+def fingerprints(things: Iterable[Any]) -> Iterator[str]:
+    """For each thing a hash of it, of the source of the code that it uses, and of the libraries' versions."""
+    code_stamp, code = cache(_code_stamp), dict[int, _Walk]()
+    for thing in things:
+        (walk := _Walk(code)).feed(thing)
+        yield digest(walk.hash.digest(), code_stamp(frozenset(walk.modules)))
+
+
+def fingerprint(*things: Any) -> str:
+    """One such hash of several things."""
+    return next(fingerprints([things]))
 
 
 @contextmanager
 def users_modules_by_value(*things: Any) -> Iterator[None]:
     """While it lasts, cloudpickle sends the user's modules that these use as they are, and not by name."""
     (walk := _Walk()).feed(things)
-    names = (walk.modules & sys.modules.keys()) - {"__main__", *cloudpickle.list_registry_pickle_by_value()}
+    names = set(filter(_is_users, walk.modules & sys.modules.keys())) - {
+        "__main__",
+        *cloudpickle.list_registry_pickle_by_value(),
+    }
     modules = [sys.modules[name] for name in names if sys.modules[name].__name__ == name]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)

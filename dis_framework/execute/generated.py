@@ -1,15 +1,62 @@
-"""Keeping generated events on disk, so that a generator runs once for several passes over them."""
+"""Keeping generated events on disk, so that a generator runs once for many passes and runs."""
 
 import os
-import pickle
-from dataclasses import dataclass, field, replace
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..inputs.sources import DetectedSource, GeneratedSource
+from ..model.beams import Beams
+from ..model.entries import Entries
 from ..model.events import Events
+from ..model.origin import Origin
+from ..model.readonly import read_only
+from ..model.side import Side
 from ..plugin.protocols import Source
-from ..support.files import atomic, safe_name
+from .fingerprint import fingerprint
+from .kept import Kept, load, store
 from .samples import Catalogue
+
+OF_EVENTS = (Beams, Entries, Events, Origin, Side, read_only)  # what their pickles call
+OVERSHOOT = 0.01  # the share of the limit that a worker writes before it looks at the folder's size again
+
+
+@dataclass(frozen=True)
+class Store:
+    """A folder with a file for each block of generated events. A file's time says when it was last needed."""
+
+    folder: Path
+    limit: float  # in bytes
+    now: int  # the start of this run by the client's clock, in ns
+
+    def mark_needed(self, file: Path) -> bool:
+        """Whether the file is there."""
+        try:
+            os.utime(file, ns=(self.now, self.now))
+        except OSError:
+            return False
+        return True
+
+    def trim(self) -> bool:
+        """Remove files until the rest fit. False says that there is no room for all that this run needs.
+
+        Those that were needed longest ago go first. Of this run's own the latest go, so that a rerun never
+        loses a block that it has yet to read.
+        """
+        files = []
+        for file in self.folder.glob("[!.]*"):
+            with suppress(FileNotFoundError):  # another worker has removed it
+                status = file.stat()
+                files.append((status.st_mtime_ns, -status.st_ctime_ns, status.st_size, file))
+        excess, has_room = sum(size for *_, size, _ in files) - self.limit, True
+        for needed_at, _, size, file in sorted(files):
+            if excess <= 0:
+                break
+            file.unlink(missing_ok=True)
+            excess, has_room = excess - size, needed_at < self.now
+        return has_room
 
 
 @dataclass(frozen=True)
@@ -19,31 +66,45 @@ class KeptSource(GeneratedSource):
     A worker that does not see the folder generates the block again, and its seed gives the same events.
     """
 
-    label: str
-    folder: Path = field(metadata={"is_derived": True})  # it has no say in the key of a checkpoint
+    store: Store
+    key: str
 
-    def block(self, start: int, stop: int) -> Events:
-        file = self.folder / f"{self.label}.{start}-{stop}.pickle"
-        if not os.access(self.folder, os.W_OK):
-            return super().block(start, stop)
-        if file.exists():
-            events: Events = pickle.loads(file.read_bytes())
-            return events
-        events = super().block(start, stop)
-        with atomic(file) as partial:
-            partial.write_bytes(pickle.dumps(events))
-        return events
+    def file(self, start: int, stop: int) -> Path:
+        return self.store.folder / f"{self.key}.{start}-{stop}"
+
+    def read(self, start: int, stop: int) -> Iterator[Events]:
+        may_write, unchecked = os.access(self.store.folder, os.W_OK), 0
+        for first in range(start, stop, self.generator.block_size):
+            last = min(first + self.generator.block_size, stop)
+            file = self.file(first, last)
+            events: Events | None = load(file, OF_EVENTS)
+            if events is None:
+                events = self.block(first, last)
+                if may_write:
+                    unchecked += store(file, events)
+                    self.store.mark_needed(file)
+            if unchecked > (0 if last == stop else OVERSHOOT * self.store.limit):
+                may_write, unchecked = self.store.trim(), 0
+            yield events
 
 
-def keep_generated(catalogue: Catalogue, folder: Path) -> None:
-    """Let the generators keep their events in a private folder, which serves one set of samples only."""
+def keep_generated(catalogue: Catalogue, kept: Kept) -> None:
+    """Let the generators keep their events as they are before any detector, which is quick."""
+    if kept.events is None:
+        return
+    store = Store(kept.events, 1e9 * kept.gigabytes, time.time_ns())
 
-    def kept(source: Source, label: str) -> Source:
+    def keeping(source: Source, name: str) -> Source:
         if isinstance(source, DetectedSource):
-            return replace(source, source=kept(source.source, label))
-        if isinstance(source, GeneratedSource):
-            return KeptSource(source.generator, source.beams, source.count, source.seed, label, folder)
-        return source
+            return replace(source, source=keeping(source.source, name))
+        if not isinstance(source, GeneratedSource) or not store.limit:
+            return source
+        key = fingerprint(source.generator, source.beams, source.seed)  # a larger sample starts the same
+        own = KeptSource(source.generator, source.beams, source.count, source.seed, store, key)
+        if sum(store.mark_needed(own.file(*block)) for block in own.split(1)):
+            kept.reused.append(f"events of {name}")
+        return own
 
     for name, sources in catalogue.sources.items():
-        sources[:] = [listed._replace(source=kept(listed.source, safe_name(name))) for listed in sources]
+        sources[:] = [listed._replace(source=keeping(listed.source, name)) for listed in sources]
+    store.trim()

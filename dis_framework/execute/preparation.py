@@ -1,6 +1,7 @@
 """From an analysis to a plan for each slice. Plugins are resolved here, on the client."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..config import measurement, unbinned
@@ -32,6 +33,9 @@ from ..results.published import convention_of
 from ..results.result import REDOABLE
 from ..results.steps.cross_sections import BORN_STATISTICS
 from .samples import Catalogue
+
+# Of the systematics, a plan has only the variations that change its events.
+NOT_FOR_FILLERS = ("systematics", "designs", "skip_unreadable_files", "keep_gigabytes")
 
 
 class Plugins:
@@ -80,11 +84,10 @@ class Plugins:
                 )
 
     def fillings(self, catalogue: Catalogue, beams: Beams) -> dict[str, Filling]:
+        """What each slice is filled with. Its methods that learn are still untrained."""
         analysis, fillings = self.analysis, {}
-        learns, acting = (
-            any(isinstance(m, Learner) for m in self.methods.values()),
-            _acting_on_events(analysis),
-        )
+        learns = any(isinstance(method, Learner) for method in self.methods.values())
+        acting = _acting_on_events(analysis)
         sides = [side for entry in self.variations.items() for side in side_labels(*entry).items()]
         # A projection leaves the simulation's statistics out of its errors, so no shift may bring them back.
         needs_quiet_shifts = analysis.projection is not None and any(side.changes_events for _, side in sides)
@@ -92,7 +95,7 @@ class Plugins:
             is_simulated = not analysis.samples[one.sample].is_recorded
             corrections = self.corrections.of_sample(analysis, one.sample)
             variations = {
-                label: side
+                label: replace(side, correlated=True)  # which has no say in the sums
                 for label, side in sides
                 if (side.change and is_simulated and one.role in side.roles)
                 or (one.role in ("simulation", "background") and corrections.are_moved_by(side.steps))
@@ -115,6 +118,7 @@ class Plugins:
                 without_truth=analysis.samples[one.sample].without_truth,
                 corrections=corrections,
                 needs_quiet_shifts=needs_quiet_shifts,
+                has_systematics=bool(analysis.systematics),
                 size=catalogue.size(one.name),
                 weights=build_weights(analysis, one.sample),
             )
@@ -126,7 +130,10 @@ class Plugins:
 
 
 def _acting_on_events(analysis: Analysis) -> Analysis:
-    """Without the events themselves, and without what a checkpoint does not depend on."""
+    """The analysis as the fillers get it. Whatever is left out here can change without a new pass.
+
+    A key is in unless it is named here, so a new one can only cause a needless pass, never a stale result.
+    """
 
     def reset(settings: Any, keys: tuple[str, ...]) -> Mapping[str, Any]:
         fields = type(settings).model_fields
@@ -142,4 +149,6 @@ def _acting_on_events(analysis: Analysis) -> Analysis:
         )
     }
     samples = {name: sample.acting_on_events() for name, sample in analysis.samples.items()}
-    return analysis.model_copy(update={**reset(analysis, REDOABLE), **tables, "samples": samples})
+    predictions = {name: each for name, each in analysis.predictions.items() if each.theory is None}
+    changes = {**reset(analysis, (*REDOABLE, *NOT_FOR_FILLERS)), **tables}
+    return analysis.model_copy(update=changes | {"samples": samples, "predictions": predictions})

@@ -1,6 +1,7 @@
 """The coffea processor."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,19 +28,30 @@ from ..results.result import Result
 from ..results.sums import control_regions
 from ..results.sums.run import with_named_sources, without_sketches
 from ..support.files import PathLike, local
-from . import CHUNK_SIZE, chunks, provenance
+from . import CHUNK_SIZE, chunks
 from .calibration import calibrate
 from .executors import Dispatch, Execution
 from .fingerprint import versions
 from .generated import keep_generated
 from .items import ItemSums, sums_of
+from .kept import Kept
 from .preparation import Plugins
+from .provenance import started, with_inputs
 from .samples import Catalogue, Item, Opener, first_events, open_samples
 from .training import with_trained_methods
 
 
 def _identity(path: str, folder: Path) -> str:
     return path if is_url(local(path)) else os.path.realpath(folder / local(path))
+
+
+def opened(analysis: Analysis, dispatch: Dispatch, kept: Kept) -> Catalogue:
+    """The samples, ready for a run that keeps things or takes them from an earlier one."""
+    catalogue = open_samples(analysis, dispatch)
+    if kept.folder is not None:
+        catalogue.stamp()
+    keep_generated(catalogue, kept)
+    return catalogue
 
 
 class DISProcessor(ProcessorABC):  # type: ignore[misc]
@@ -73,17 +85,16 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         models: PathLike | None = None,
         dispatch: Dispatch | None = None,
         chunk_size: int = CHUNK_SIZE,
-        generated: Path | None = None,
+        kept: Kept | None = None,
     ) -> None:
         described = analysis if isinstance(analysis, Analysis) else Analysis.from_file(analysis)
         file = None if isinstance(analysis, Analysis) else analysis
-        self._started = provenance.started(file, is_changed=bool(fileset))
+        self._started = started(file, is_changed=bool(fileset))
         self.analysis = analysis = described.with_fileset(fileset)
         plugins = Plugins(analysis)
         dispatch = dispatch or Execution.here()
-        self.catalogue = catalogue = open_samples(analysis, dispatch)
-        if generated is not None:
-            keep_generated(catalogue, generated)
+        kept = kept or Kept(models=None if models is None else Path(models))
+        self.catalogue = catalogue = opened(analysis, dispatch, kept)
         self.beams = catalogue.beams(analysis.beams)
         lows, highs = zip(
             *(s.q2_range for s in catalogue.slices.values() if s.role == "simulation"), strict=True
@@ -92,13 +103,12 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         self._openers = {name: Opener.of(analysis, name) for name in analysis.samples}
         self.calibration = None
         if analysis.calibrate:
-            analysis, self.calibration, influence = calibrate(plugins, catalogue, dispatch, chunk_size)
+            analysis, self.calibration, influence = calibrate(analysis, catalogue, dispatch, chunk_size, kept)
             self.analysis, plugins = analysis, Plugins(analysis)
             plugins.fillers["influence"] = influence
         self.variations = plugins.variations
         untrained = plugins.fillings(catalogue, self.beams)
-        folder = None if models is None else Path(models)
-        self.fillings = with_trained_methods(analysis, catalogue, untrained, folder, dispatch.shows_progress)
+        self.fillings = with_trained_methods(analysis, catalogue, untrained, kept, dispatch.shows_progress)
         self._files = {  # by sample and real path: the slice, and the path as listed
             (catalogue.slices[name].sample, _identity(listed.name, Path.cwd())): (name, listed.name)
             for name, sources in catalogue.sources.items()
@@ -114,10 +124,7 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker needs neither every source nor a script's events."""
-        samples = {
-            name: sample.model_copy(update={"events": None, "lost": None})
-            for name, sample in self.analysis.samples.items()
-        }
+        samples = {name: sample.without_events() for name, sample in self.analysis.samples.items()}
         light = {"analysis": self.analysis.model_copy(update={"samples": samples}), "catalogue": None}
         return vars(self) | light
 
@@ -200,11 +207,13 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         chunks.check_files(output["chunks"], listed)
         items = (item for name in self.fillings for item in self.catalogue.items(name, BATCH_SIZE))
         whole = packed(output, *(self.process_item(item) for item in items if not item.is_file))
-        result = self.finished(whole, provenance.with_inputs(self._started, self.analysis, self.catalogue))
+        result = self.finished(whole, with_inputs(self._started, self.analysis, self.catalogue))
         result.require_passed()
         return result
 
-    def finished(self, output: Output, origin: Provenance, resumed: int = 0) -> Result:
+    def finished(
+        self, output: Output, provenance: Provenance, resumed: int = 0, reused: Sequence[str] = ()
+    ) -> Result:
         """The result of a complete output, with the findings of every check."""
         catalogue: Catalogue = self.catalogue
         total, plan = packed(output), next(iter(self.plans.values()))
@@ -222,7 +231,8 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
             {name: dict(m.learned.history) for name, m in plan.methods.items() if isinstance(m, Trained)},
             skipped,
             resumed,
-            provenance=origin,
+            reused=reused,
+            provenance=provenance,
         )
         result = replace(result, findings=findings_of(result.weighting, CHECKS), **without_sketches(result))
         if result.is_refused:

@@ -1,8 +1,8 @@
 """One pass of an analysis over its events, in work items of our own and with checkpoints."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from ..config.analysis import Analysis
 from ..config.corrections import modes_of
@@ -15,12 +15,15 @@ from .calibration import calibrate
 from .checkpoints import Checkpoints, Span, spans_of
 from .chunks import check_items, noted
 from .executors import Dispatch, Execution
+from .fingerprint import fingerprint
+from .kept import Kept
 from .preparation import Plugins
-from .processor import DISProcessor
+from .processor import DISProcessor, opened
 from .provenance import started, with_inputs
-from .samples import Item, open_samples
+from .samples import Item
 
 MAX_CHUNKS = 1_000_000
+CHECKSUMS = "checksums.json"
 
 
 @dataclass(frozen=True)
@@ -42,49 +45,76 @@ def process(
     analysis: Analysis,
     execution: Execution,
     chunk_size: int,
-    models: Path | None,
-    checkpoints: Path | None,
-    generated: Path | None = None,
+    kept: Kept | None = None,
     start: Provenance | None = None,
 ) -> Result:
-    """Check everything that can be checked, train what needs it, and fill the histograms.
+    """Check all that can be checked, calibrate, train, fill the sums, and fit the unbinned measurements.
 
-    The folders keep the trained `models`, the sums so far, and the `generated` events for a further pass.
+    Each step is spared if its outcome is `kept`. `start` is the provenance, as yet without the inputs.
     """
+    kept, start = kept or Kept(), start or started()
     _require_positive(chunk_size)
-    start = start or started()
     if execution.kind != "iterative":
         Plugins(analysis)  # a mistake should not wait for a cluster to start
     with execution.started() as dispatch:
-        processor = DISProcessor(
-            analysis, models=models, dispatch=dispatch, chunk_size=chunk_size, generated=generated
+        processor = DISProcessor(analysis, dispatch=dispatch, chunk_size=chunk_size, kept=kept)
+        items = _items(processor, chunk_size)
+        provenance = with_inputs(
+            start, analysis, processor.catalogue, kept.folder and kept.folder / CHECKSUMS
         )
-        for name, sources in processor.catalogue.sources.items():
-            if not sources:
-                raise InputError(f"samples.{name}: give either files or simulate (or, in Python, events)")
-        items = [item for name in processor.fillings for item in processor.catalogue.items(name, chunk_size)]
-        if len(items) > MAX_CHUNKS:
-            raise InputError(
-                f"the samples make {len(items):,} chunks, {MAX_CHUNKS:,} at most; raise the chunk size"
-            )
-        memo = checkpoints and checkpoints.with_name(".disfw-checksums.json")
-        provenance = with_inputs(start, analysis, processor.catalogue, memo)
-        if checkpoints is None:
-            output, resumed = dispatch("Events", "chunks", processor.process_item, items, Output()), 0
+        if kept.folder is None:
+            key, resumed = "", 0
+            output = dispatch("Events", "chunks", processor.process_item, items, Output())
         else:
-            output, resumed = _resume(processor, items, dispatch, Checkpoints.of(processor, checkpoints))
+            key = fingerprint(processor.fillings)
+            output, resumed = _resume(processor, items, dispatch, Checkpoints.of(key, kept.folder / "sums"))
     check_items(output["chunks"], items)
-    return processor.finished(output, provenance, resumed)
+    if resumed:
+        kept.reused.append("sums" if resumed == len(items) else f"sums of {resumed} of {len(items)} chunks")
+    result = processor.finished(output, provenance, resumed, kept.reused)
+    return _with_fits(result, execution, kept, [key, *processor.catalogue.stamps(processor.fillings)])
 
 
-def calibrate_alone(analysis: Analysis, execution: Execution, chunk_size: int) -> Calibrated:
+def _items(processor: DISProcessor, chunk_size: int) -> list[Item]:
+    for name, sources in processor.catalogue.sources.items():
+        if not sources:
+            raise InputError(f"samples.{name}: give either files or simulate (or, in Python, events)")
+    items = [item for name in processor.fillings for item in processor.catalogue.items(name, chunk_size)]
+    if len(items) > MAX_CHUNKS:
+        raise InputError(
+            f"the samples make {len(items):,} chunks, {MAX_CHUNKS:,} at most; raise the chunk size"
+        )
+    return items
+
+
+def _with_fits(result: Result, execution: Execution, kept: Kept, keys_of_sums: list[str]) -> Result:
+    """With its unbinned measurements fitted. The executor starts again only if they need a bootstrap."""
+    analysis = result.analysis
+    if result.open_findings or not analysis.unbinned:
+        return result
+
+    def spread(function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+        with execution.started() as dispatch:
+            return dispatch.map("Replicas", function, tasks)
+
+    def key() -> str:
+        unfoldings = [each.unfolding for each in analysis.unbinned.values()]
+        samples = [sample.without_events() for sample in analysis.samples.values()]
+        return fingerprint(keys_of_sums, dict(result.skipped), unfoldings, samples, result.variations)
+
+    fits = kept.or_made("unbinned weights", key, lambda: result.fits(spread))
+    return replace(result, stored_fits=fits) if "unbinned weights" in kept.reused else result
+
+
+def calibrate_alone(analysis: Analysis, execution: Execution, chunk_size: int, kept: Kept) -> Calibrated:
     """The curves that a run would fit. The analysis need not ask for them."""
     if modes_of(analysis.corrections):
         raise InputError("corrections: they hold a calibration already; delete its curves to fit them anew")
     _require_positive(chunk_size)
-    plugins = Plugins(analysis.replace(calibrate=analysis.calibrate or True))
+    analysis = analysis.replace(calibrate=analysis.calibrate or True)
+    Plugins(analysis)  # the calibrated analysis must be ready to run
     with execution.started() as dispatch:
-        fitted = calibrate(plugins, open_samples(plugins.analysis, dispatch), dispatch, chunk_size)
+        fitted = calibrate(analysis, opened(analysis, dispatch, kept), dispatch, chunk_size, kept)
     return Calibrated(fitted.analysis, fitted.record)
 
 
@@ -105,8 +135,12 @@ def _resume(
         if span in done
     )
     output = {"sums": sums, "chunks": packed(*notes)}
-    if tasks := [(item, span) for item, span in zip(items, spans, strict=True) if span not in done]:
+    tasks = [(item, span) for item, span in zip(items, spans, strict=True) if span not in done]
+    if tasks:
         output = dispatch("Events", "chunks", Work(processor, checkpoints), tasks, output)
-    for name in processor.fillings:
-        checkpoints.merge(name)
+    # A chunk that could not be read must be tried again, so its slice is not complete.
+    incomplete = {item.slice for item in items if item.name in output.get("skipped", {})}
+    for name in {item.slice for item, _ in tasks} - incomplete:
+        own = (span for item, span in zip(items, spans, strict=True) if item.slice == name)
+        checkpoints.complete(name, own, {name: output["sums"].get(name, {})})
     return output, len(done)

@@ -1,7 +1,7 @@
 """Opening an analysis's samples, and cutting them into work items."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
@@ -35,6 +35,7 @@ from ..model.origin import Origin
 from ..plugin.detectors import create_detector, detector_label
 from ..plugin.protocols import Detector, Reader, Source
 from .executors import Dispatch
+from .fingerprint import file_stamp, fingerprints
 
 FIRST_EVENTS = 1000
 LOST = " (lost)"  # follows a path, in the name of the source of its lost events
@@ -54,10 +55,13 @@ class Item(NamedTuple):
 
 
 class Listed(NamedTuple):
+    """One source of a slice."""
+
     name: str
     source: Source
     is_file: bool = False
     is_lost: bool = False
+    stamp: str = ""  # changes with its events; only a run that keeps things needs it
 
     @property
     def path(self) -> str | None:
@@ -77,6 +81,16 @@ class Catalogue:
     def paths(self) -> list[str]:
         """The files that were opened."""
         return [listed.path for sources in self.sources.values() for listed in sources if listed.path]
+
+    def stamp(self) -> None:
+        """Give each source its stamp: of its settings and code, and of its file's size and time."""
+        for name, sources in self.sources.items():
+            stamps = fingerprints((name, s.name, s.source, s.path and file_stamp(s.path)) for s in sources)
+            sources[:] = [each._replace(stamp=stamp) for each, stamp in zip(sources, stamps, strict=True)]
+
+    def stamps(self, names: Iterable[str]) -> list[str]:
+        """Those of all sources of some slices."""
+        return [listed.stamp for name in names for listed in self.sources[name]]
 
     def items(self, name: str, size: int) -> Iterator[Item]:
         for listed in self.sources[name]:

@@ -1,8 +1,8 @@
 """Training an analysis's methods on a share of its simulation, which then fills nothing."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,15 @@ from ..fill.plan import Plan
 from ..inputs.plausibility import check_truth
 from ..methods.quantities import Quantities
 from ..methods.training import Trained, load_model, train
+from ..model.arrays import Keys
 from ..model.errors import InputError, about
 from ..model.events import Events
 from ..model.kinematics import Kinematics
 from ..plugin.protocols import Learner
 from ..plugin.registry import name_of
 from ..support.files import safe_name
-from .fingerprint import code_stamp, digest
+from .fingerprint import digest, fingerprint
+from .kept import Kept
 from .samples import Catalogue, may_skip
 
 SPAN = 50_000  # events read at a time, whatever the chunk size
@@ -31,26 +33,54 @@ TRIAL_EVENTS = 100
 
 
 def with_trained_methods(
-    analysis: Analysis, catalogue: Catalogue, fillings: Mapping[str, Filling], folder: Path | None, show: bool
+    analysis: Analysis, catalogue: Catalogue, fillings: Mapping[str, Filling], kept: Kept, show: bool
 ) -> dict[str, Filling]:
+    """The fillings with a model in the place of each learner, and with its training events set aside."""
     simulated = {name: f.plan for name, f in fillings.items() if f.plan.slice.role == "simulation"}
     first = next(iter(simulated.values()))
     learners = [method for method in analysis.methods if isinstance(first.methods[method.name], Learner)]
     if not learners:
         return dict(fillings)
     quota = -(-analysis.split.max_training_events // len(simulated))
-    drawn = {name: _drawn(analysis, catalogue, plan, quota) for name, plan in simulated.items()}
-    corrected = [_corrected(drawn[name], plan) for name, plan in simulated.items()]
-    events = _preselected(Events.concatenate(corrected), first)
-    _try_out(fillings[first.slice.name], events[:TRIAL_EVENTS])
+
+    @cache
+    def draw() -> tuple[dict[str, Keys], Events]:
+        """The keys of all that is drawn from each slice, and the events to train on."""
+        drawn = {name: _drawn(analysis, catalogue, plan, quota) for name, plan in simulated.items()}
+        corrected = [_corrected(drawn[name], plan) for name, plan in simulated.items()]
+        events = _preselected(Events.concatenate(corrected), first)
+        _try_out(fillings[first.slice.name], events[:TRIAL_EVENTS])
+        return {name: np.sort(own.key) for name, own in drawn.items()}, events
+
+    def key_of_draw() -> str:
+        shares = [(plan.shares, plan.corrections) for plan in simulated.values()]
+        cuts = first.analysis.selection, first.observables, first.formulas, first.quantities
+        return fingerprint(catalogue.stamps(simulated), quota, shares, cuts)
+
+    def summary_of_draw() -> tuple[dict[str, Keys], str]:
+        keys, events = draw()
+        return keys, digest(events.beams, events.flat_columns()) if kept.models else ""
+
+    # With these two kept, a rerun finds its models without reading an event.
+    trained_on, of_events = kept.or_made("training share", key_of_draw, summary_of_draw)
     methods = dict(first.methods)
     for method in learners:
-        methods[method.name] = _trained(method, methods[method.name], events, analysis, folder, show)
+        learner, stem = methods[method.name], safe_name(method.name)
+        key = kept.models and fingerprint(learner, analysis.seed, of_events)
+        file = kept.models and kept.models / f"{stem}-{key}.safetensors"
+        if (model := _loaded(file, learner)) is not None:
+            kept.reused.append(f"model {method.name}")
+        else:
+            model = _trained(method, learner, draw()[1], analysis.seed, show)
+            if file:  # take it as the next run will, so that both give their sums the same fingerprint
+                _save(model, file, analysis)
+                model = _loaded(file, learner) or model
+        methods[method.name] = model
 
     def ready(name: str, plan: Plan) -> Plan:
         # Lost events cannot be drawn, so they would be over-represented unless the whole share stays out.
-        if name in drawn and analysis.samples[plan.slice.sample].lost is None:
-            plan = replace(plan, shares=replace(plan.shares, trained_on=np.sort(drawn[name].key)))
+        if name in trained_on and analysis.samples[plan.slice.sample].lost is None:
+            plan = replace(plan, shares=replace(plan.shares, trained_on=trained_on[name]))
         return replace(plan, methods=methods)
 
     return {name: replace(filling, plan=ready(name, filling.plan)) for name, filling in fillings.items()}
@@ -117,34 +147,27 @@ def _try_out(filling: Filling, events: Events) -> None:
         Filling(trial, built_in).sums([events], "")
 
 
-def _trained(
-    method: Method, learner: Any, events: Events, analysis: Analysis, folder: Path | None, show: bool
-) -> Trained:
-    """Train, unless the folder has the model that these very events, options and code gave."""
-    stem = safe_name(method.name)
-    stamp = folder and digest(code_stamp(), learner, analysis.seed, events.beams, events.flat_columns())
-    file = folder and folder / f"{stem}-{stamp}.safetensors"
-    if file and file.exists():
-        try:
-            return load_model(file, learner)
-        except InputError:  # it is damaged, and training gives it back
-            pass
+def _trained(method: Method, learner: Any, events: Events, seed: int, show: bool) -> Trained:
     with about(f"method {method.name}"), Progress(disable=not show, transient=True) as bar:
-        task = bar.add_task(f"Training {stem}", total=None)
+        task = bar.add_task(f"Training {safe_name(method.name)}", total=None)
         model = train(
-            events,
-            learner,
-            seed=analysis.seed,
-            progress=lambda n, total: bar.update(task, completed=n, total=total),
+            events, learner, seed=seed, progress=lambda n, total: bar.update(task, completed=n, total=total)
         )
-    model = replace(model, name=name_of(method.method))
-    if file:
-        model.save(file)
-        read = {Path(path).resolve() for path in analysis.paths()} | {file.resolve()}
-        for earlier in file.parent.glob(f"{stem}-*.safetensors"):
-            if (
-                re.fullmatch(f"{re.escape(stem)}-[0-9a-f]{{24}}", earlier.stem)
-                and earlier.resolve() not in read
-            ):
-                earlier.unlink()
-    return model
+    return replace(model, name=name_of(method.method))
+
+
+def _loaded(file: Path | None, learner: Any) -> Trained | None:
+    try:
+        return load_model(file, learner) if file else None
+    except InputError:  # it is missing or damaged, and training gives it back
+        return None
+
+
+def _save(model: Trained, file: Path, analysis: Analysis) -> None:
+    """In the place of the method's earlier models, but for one that the analysis reads."""
+    model.save(file)
+    stem = file.stem.rpartition("-")[0]
+    read = {Path(path).resolve() for path in analysis.paths()} | {file.resolve()}
+    for earlier in file.parent.glob(f"{stem}-{'[0-9a-f]' * 24}.safetensors"):
+        if earlier.resolve() not in read:
+            earlier.unlink()

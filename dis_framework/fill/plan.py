@@ -78,6 +78,7 @@ class Plan:
         corrections: Those that act on this slice.
         without_truth: What the user says of simulated events that have no valid truth.
         needs_quiet_shifts: Whether methods without widths spread their events too.
+        has_systematics: Whether the analysis has any, be it only of a normalisation.
         size: About how many events the slice has, or fewer if its files do not tell.
 
     Example:
@@ -99,6 +100,7 @@ class Plan:
     without_truth: str | None = None
     corrections: Corrections = field(default_factory=Corrections)
     needs_quiet_shifts: bool = False
+    has_systematics: bool = False
     size: int = 0
     weights: Mapping[str, Variation] = field(default_factory=dict)
 

@@ -41,6 +41,7 @@ class Result(EvaluatedRun):
         skipped: The files that were left out in whole or in part, with the reason.
         findings: What the checks found, each with its `name` and `message`, whether accepted or not.
         versions: Of Python, the main libraries and every plugin.
+        reused: What `run` took from an earlier run in its folder. With "sums", it read no events.
         provenance: The date, the input files' checksums and the analysis file's commit.
 
     Example:

@@ -97,3 +97,11 @@ def test_ragged_bins_survive_printing_and_halving(rows):
 def test_halving_follows_the_scale_of_the_edges():
     np.testing.assert_allclose(halved(disfw.Binning.grid(x=[1, 100, 1e4])).edges[0], [1, 10, 100, 1e3, 1e4])
     np.testing.assert_allclose(halved(disfw.Binning.grid(x=[2, 4, 6])).edges[0], [2, 3, 4, 5, 6])
+
+
+def test_ragged_rows_share_the_edges_that_differ_by_rounding():
+    rows = [{"bins": bins, "range": [1e-4, 0.5], "log": True} for bins in (6, 9, 15)]
+    measurements = {"m": {"truth": {"x": rows, "q2": [1, 2, 3, 4]}}}
+    bins = disfw.Analysis(methods=["el"], samples={"mc": {}}, measurements=measurements).measurements["m"]
+    assert len(bins.truth.edges[0]) == 6 + 9 + 15 - 2 * 3 + 1  # all three meet at every third
+    assert len(bins.detector_bins) == 4 * 30

@@ -9,6 +9,7 @@ import pytest
 import dis_framework as disfw
 from dis_framework.execute.checkpoints import Checkpoints, Span
 from dis_framework.execute.executors import Execution
+from dis_framework.execute.kept import Kept
 from dis_framework.execute.running import process
 
 SCALE = {"scale": {"kind": "hadron_energy", "size": 0.02}}
@@ -28,18 +29,18 @@ def test_ten_times_the_chunks_take_no_more_disk(describe, files, tmp_path, monke
 
     monkeypatch.setattr(Checkpoints, "_write", noting_the_peak)
     for chunks in (5, 50):
-        process(analysis, Execution(), 10_000 // chunks, None, tmp_path / str(chunks))
+        process(analysis, Execution(), 10_000 // chunks, Kept(tmp_path / str(chunks)))
         ends[chunks] = bytes_in(tmp_path / str(chunks))
     assert ends[50] <= ends[5]
     assert peaks[50] < 2.5 * ends[50]  # a file is removed only when its successor is whole
-    assert process(analysis, Execution(), 2000, None, tmp_path / "50").resumed == 5
+    assert process(analysis, Execution(), 2000, Kept(tmp_path / "50")).resumed == 5
 
 
 def test_workers_merge_without_losing_a_chunk(describe, files, tmp_path, cluster, assert_same):
     analysis, execution = describe({"files": files}), Execution(scheduler=cluster.scheduler_address)
-    first = process(analysis, execution, 1000, None, tmp_path / "out")
-    assert len(list(tmp_path.glob("out/*/*"))) == 1
-    again = process(analysis, Execution(), 1000, None, tmp_path / "out")
+    first = process(analysis, execution, 1000, Kept(tmp_path / "out"))
+    assert len(list(tmp_path.glob("out/sums/*/*"))) == 1
+    again = process(analysis, Execution(), 1000, Kept(tmp_path / "out"))
     assert again.resumed == len(list(disfw.DISProcessor(analysis).catalogue.items("mc", 1000))) > 20
     assert_same(again, first)
 
@@ -48,9 +49,9 @@ def test_a_changed_file_leaves_the_other_samples_checkpoints(describe, events, f
     analysis = describe(
         None, samples={"mc": {"files": files[:2]}, "data": {"role": "data", "files": files[2]}}
     )
-    process(analysis, Execution(), 5000, None, tmp_path / "out")
+    process(analysis, Execution(), 5000, Kept(tmp_path / "out"))
     disfw.write(files[2], events[20_000:29_000])
-    result = process(analysis, Execution(), 5000, None, tmp_path / "out")
+    result = process(analysis, Execution(), 5000, Kept(tmp_path / "out"))
     assert result.resumed == 4
     assert_same(result, disfw.run(analysis))
 

@@ -13,6 +13,7 @@ import pytest
 
 import dis_framework as disfw
 from dis_framework.execute.executors import Execution
+from dis_framework.execute.kept import Kept
 from dis_framework.execute.running import process
 from dis_plugins.reconstruction.classical import DoubleAngle
 
@@ -29,8 +30,8 @@ pytestmark = pytest.mark.filterwarnings(
 
 
 def resumable(analysis, folder, chunk_size=5000, **where):
-    """A run that keeps its checkpoints, as an interrupted one does."""
-    return process(analysis, Execution(**where), chunk_size, None, folder)
+    """A run that keeps its sums, and writes no report."""
+    return process(analysis, Execution(**where), chunk_size, Kept(folder))
 
 
 def events_kept(folder):
@@ -81,7 +82,7 @@ def test_a_killed_worker_loses_nothing(describe, files, tmp_path, cluster, asser
     marker, client_process = tmp_path / "killed", os.getpid()
 
     def fatal_once(measured):  # known to no worker, as a script's own method is not
-        if os.getpid() != client_process and events_kept(tmp_path / "out") > 6000:
+        if os.getpid() != client_process and events_kept(tmp_path / "out/sums") > 6000:
             try:
                 marker.touch(exist_ok=False)
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -115,7 +116,7 @@ def test_a_killed_client_resumes(describe, files, tmp_path, cluster, assert_same
     (tmp_path / "client.py").write_text(CLIENT)
     command = [sys.executable, "client.py", cluster.scheduler_address]
     with subprocess.Popen(command, cwd=tmp_path) as client:
-        while events_kept(tmp_path / "out/.disfw-checkpoints") < 4000:
+        while events_kept(tmp_path / "out/.disfw-kept/sums") < 4000:
             assert client.poll() is None
             time.sleep(0.02)
         client.kill()
@@ -124,7 +125,6 @@ def test_a_killed_client_resumes(describe, files, tmp_path, cluster, assert_same
     result = disfw.load_result(tmp_path / "out")
     assert 4 <= result.resumed < 30
     assert_same(result, disfw.run(describe({"files": files})))
-    assert not (tmp_path / "out/.disfw-checkpoints").exists()
 
 
 class Scaled:

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import dis_framework as disfw
 from dis_framework.cli import app
 from dis_framework.execute.executors import Execution
+from dis_framework.execute.kept import Kept
 from dis_framework.execute.running import process
 from dis_plugins.reconstruction.classical import DoubleAngle
 
@@ -76,15 +77,15 @@ def test_a_modules_variable_voids_checkpoints_and_reaches_the_workers(
     analysis = describe({"files": files}, methods=[module.scaled])
     for factor, resumed in ((1.0, 0), (1.0, 3), (1.5, 0)):
         module.FACTOR = factor
-        result = process(analysis, Execution(), 10_000, None, tmp_path / "checkpoints")
+        result = process(analysis, Execution(), 10_000, Kept(tmp_path / "checkpoints"))
         assert result.resumed == resumed
     assert_same(disfw.run(analysis, workers=2), result)
 
 
 def test_what_a_killed_run_leaves_blocks_nothing(describe, files, tmp_path, assert_same):
     analysis, folder = describe({"files": files}), tmp_path / "out"
-    reference = process(analysis, Execution(), 500_000, None, folder / ".disfw-checkpoints")
-    next(folder.glob(".disfw-checkpoints/*/*.npz")).write_bytes(b"")
+    reference = process(analysis, Execution(), 500_000, Kept(folder / ".disfw-kept"))
+    next(folder.glob(".disfw-kept/sums/*/*.npz")).write_bytes(b"")
     (folder / ".disfw-files.json").write_bytes(b"")
     (folder / ".partial-x/tables").mkdir(parents=True)
     result = disfw.run(analysis, folder)

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 import dis_framework as disfw
 from dis_framework.cli import app
 from dis_framework.execute.executors import Execution
+from dis_framework.execute.kept import Kept
 from dis_framework.execute.running import process
 from dis_framework.output.scan_files import write_scan
 from dis_framework.plugin.registry import create
@@ -46,12 +47,12 @@ def assert_same_numbers(one, other):
 class Logged:
     """The built-in generator, with a line in a file for each call, in whichever process."""
 
-    log: Path
+    log: Path  # without the ending, since a file that a generator names counts among its settings
     q2_min = 200
     block_size = 2000
 
     def __call__(self, beams, count, seed):
-        with self.log.open("a") as stream:
+        with self.log.with_suffix(".txt").open("a") as stream:
             stream.write(f"{seed}\n")
         return create("generator", "lo", {"q2_min": self.q2_min})(beams, count, seed)
 
@@ -108,7 +109,7 @@ def test_each_block_is_generated_once_and_no_file_stays(on_cluster, tmp_path, mo
     sample = {"simulate": {"events": 6000, "generator": Logged(tmp_path / "log")}}
     samples = {"mc": sample, "other": sample | {"role": "alternative"}}
     scanned = disfw.scan(analysis_of(samples=samples), DESIGNS, chunk_size=2000, **where)
-    seeds = (tmp_path / "log").read_text().split()
+    seeds = (tmp_path / "log.txt").read_text().split()
     assert len(seeds) == len(set(seeds)) == 6
     assert not list(tmp_path.glob(".partial*"))
     samples = {name: each | {"detector": COARSE} for name, each in samples.items()}
@@ -147,13 +148,13 @@ def test_a_changed_key_starts_anew_and_another_folder_of_events_does_not(tmp_pat
     def resumed(detector):
         analysis = analysis_of(GENERATED | {"detector": detector})
         generated = Path(tempfile.mkdtemp(dir=tmp_path))
-        return process(analysis, Execution(), 10_000, None, tmp_path / "checkpoints", generated).resumed
+        return process(analysis, Execution(), 10_000, Kept(tmp_path / "kept", None, generated, 1)).resumed
 
     assert [resumed(each) for each in (COARSE, COARSE, COARSE | {"energy_constant": 0.2})] == [0, 1, 0]
 
 
 def test_a_worker_without_the_folder_generates_the_same_events(scan, tmp_path):
-    result = process(scan["coarse"].analysis, Execution(), 10_000, None, None, tmp_path / "absent")
+    result = process(scan["coarse"].analysis, Execution(), 10_000, Kept(None, None, tmp_path / "absent", 1))
     assert_same_numbers(result, scan["coarse"])
     assert not (tmp_path / "absent").exists()
 
@@ -176,7 +177,7 @@ def test_the_command_writes_each_design_and_the_figure(tmp_path, monkeypatch):
         text = pdf[0].get_textpage().get_text_bounded()
     assert "$x_$" in text
     assert "../a" in text
-    stored = [disfw.load_result(path) for path in sorted(tmp_path.glob("scan/*/"))]
+    stored = [disfw.load_result(path) for path in sorted(tmp_path.glob("scan/[!.]*/"))]
     assert [result.analysis.samples["mc"].detector for result in stored] == [COARSE, "zeus-gaussian"]
 
 
@@ -206,5 +207,5 @@ def test_what_cannot_be_scanned_is_refused_before_any_event_is_generated(tmp_pat
     for message, (analysis, designs) in cases.items():
         with pytest.raises(disfw.InputError, match=message):
             disfw.scan(analysis, designs, tmp_path / "out")
-    assert not (tmp_path / "log").exists()
+    assert not (tmp_path / "log.txt").exists()
     assert not list((tmp_path / "out").glob("designs.*"))

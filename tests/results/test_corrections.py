@@ -19,6 +19,7 @@ from sample_cases import EDGES, count, data, fakes, luminosity_of, recorded, run
 
 import dis_framework as disfw
 from dis_framework.execute.executors import Execution
+from dis_framework.execute.kept import Kept
 from dis_framework.execute.running import process
 from dis_plugins.reconstruction.classical import DoubleAngle
 
@@ -290,7 +291,7 @@ def test_a_checkpoint_is_not_reused_after_a_change(tmp_path, describe):
 
     def resumed(value):
         analysis = describe(sample, corrections=efficiency(value), measurements={})
-        return process(analysis, Execution(), 5000, None, tmp_path / "checkpoints").resumed
+        return process(analysis, Execution(), 5000, Kept(tmp_path / "checkpoints")).resumed
 
     assert [resumed(published(path)), resumed(published(path))] == [0, 1]
     write_correctionlib(path, np.full((3, 2), 0.5))

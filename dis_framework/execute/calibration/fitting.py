@@ -5,12 +5,15 @@ those events, selection included.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...config.analysis import Analysis
+from ...config.corrections import Correction, Curve
+from ...config.cross_section import CrossSection
 from ...fill.fillers.influence import Influence
+from ...measure.agreement.balances import Regions
 from ...measure.agreement.cells import Tally
 from ...measure.agreement.comparison import BalanceComparison, ObservedTables
 from ...measure.agreement.curves import Curves, Fit
@@ -18,10 +21,12 @@ from ...model.errors import about
 from ...results import calibration as outcome
 from ...results.sums.agreement import observed_tables
 from ..executors import Dispatch
+from ..fingerprint import fingerprint
+from ..kept import Kept
 from ..preparation import Plugins
 from ..samples import Catalogue
 from .draw import Draw
-from .light_pass import light_pass
+from .light_pass import ROLES, light_pass
 from .search import Search
 
 
@@ -38,8 +43,36 @@ class _Solution(NamedTuple):
     after: BalanceComparison
 
 
-def calibrate(plugins: Plugins, catalogue: Catalogue, dispatch: Dispatch, chunk_size: int) -> Fitted:
-    """Fit the curves, and give them their errors."""
+def calibrate(
+    analysis: Analysis, catalogue: Catalogue, dispatch: Dispatch, chunk_size: int, kept: Kept
+) -> Fitted:
+    """Fit the curves, unless they are kept from a run with the same events, selection and normalisations."""
+    unused: dict[str, Any] = {"measurements": {}, "unbinned": {}, "controls": {}, "fillers": {}}
+    unused |= {"correlate": None, "further_quantities": None, "cross_section": CrossSection()}
+    plugins = Plugins(analysis.model_copy(update=unused))
+
+    def key() -> str:
+        fillings = plugins.fillings(catalogue, catalogue.beams(analysis.beams))
+        plans = {name: each.plan for name, each in fillings.items() if each.plan.slice.role in ROLES}
+        unvaried = [replace(plan, variations={}) for plan in plans.values()]
+        samples = [sample.without_events() for sample in analysis.samples.values()]
+        angle_error = outcome.declared_angle_error(analysis)
+        return fingerprint(catalogue.stamps(plans), unvaried, samples, analysis.projection, angle_error)
+
+    corrections, record, influence = kept.or_made(
+        "calibration",
+        key,
+        lambda: _fit(plugins, catalogue, dispatch, chunk_size),
+        *(Correction, Curve, outcome.Calibration, Influence, Regions),
+    )
+    record = record._replace(replaced=outcome.replaced_errors(analysis))
+    return Fitted(outcome.calibrated(analysis, corrections), record, influence)
+
+
+def _fit(
+    plugins: Plugins, catalogue: Catalogue, dispatch: Dispatch, chunk_size: int
+) -> tuple[dict[str, Correction], outcome.Calibration, Influence]:
+    """The curves with their errors, how well they fit, and each cell's pull on them."""
     analysis, floors = plugins.analysis, plugins.analysis.calibrate
     assert floors is not None
     beams = catalogue.beams(analysis.beams)
@@ -61,11 +94,10 @@ def calibrate(plugins: Plugins, catalogue: Catalogue, dispatch: Dispatch, chunk_
 
     signal = Tally.joined([data.balances, background.balances], [1, -1])
     profiles = outcome.profiles_of({"data": signal, "before": before.expected, "after": after.expected})
-    replaced = outcome.replaced_errors(analysis)
     pulls = np.linalg.solve(modes.T, after.by_cell(fit.gain[:, :-1])).astype(np.float64)
-    return Fitted(
-        outcome.calibrated(analysis, outcome.as_corrections(curves, fit.parameters, modes)),
-        outcome.Calibration(before.chi2, after.chi2, ndf, replaced, angle_error, profiles),
+    return (
+        outcome.as_corrections(curves, fit.parameters, modes),
+        outcome.Calibration(before.chi2, after.chi2, ndf, [], angle_error, profiles),
         Influence(plan.analysis.labels[0], after.balances.regions, pulls.T),
     )
 

@@ -23,7 +23,7 @@ class Groups(BuiltInFiller):
 
     def declare(self, plan: Plan) -> Declared:
         analysis, declared = plan.analysis, {}
-        if plan.slice.role in ("data", "born") or not (analysis.systematics or analysis.corrections):
+        if plan.slice.role in ("data", "born") or not (plan.has_systematics or analysis.corrections):
             return {}
         true_levels = [] if plan.slice.role == "background" else [TRUTH]
         for name, settings in analysis.measurements.items():

@@ -1,6 +1,6 @@
 """The products of each event's entries with its pull on the calibration, which correlate the two."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -29,7 +29,7 @@ class Influence(BuiltInFiller):
 
     method: str
     regions: Regions
-    pulls: Floats = field(metadata={"is_derived": True})  # so its rounding has no say in a fingerprint
+    pulls: Floats
 
     def fill(self, batch: Batch, sums: Sums) -> None:
         plan, analysis = batch.plan, batch.plan.analysis

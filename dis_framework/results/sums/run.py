@@ -196,7 +196,8 @@ class RunRecord:
     versions: Mapping[str, str]
     histories: Mapping[str, Mapping[str, list[float]]] = field(default_factory=dict)  # of trained methods
     skipped: Mapping[str, str] = field(default_factory=dict)  # files left out in whole or in part, and why
-    resumed: int = 0  # chunks that came from an interrupted run
+    resumed: int = 0  # chunks whose sums came from an earlier run
+    reused: Sequence[str] = ()  # all that came from one, such as "sums"; it is not stored
     fingerprint: str = ""  # of the measured values of the data
     findings: Sequence[Finding] = ()
     verdict: Sequence[Test] = ()
