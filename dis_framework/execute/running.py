@@ -9,6 +9,7 @@ from ..config.corrections import modes_of
 from ..fill.output import Output, packed
 from ..model.errors import InputError
 from ..results.calibration_summary import Calibrated
+from ..results.checks.verdict import with_unbinned_judged
 from ..results.provenance import Provenance
 from ..results.result import Result
 from .calibration import calibrate
@@ -103,7 +104,9 @@ def _with_fits(result: Result, execution: Execution, kept: Kept, keys_of_sums: l
         return fingerprint(keys_of_sums, dict(result.skipped), unfoldings, samples, result.variations)
 
     fits = kept.or_made("unbinned weights", key, lambda: result.fits(spread))
-    return replace(result, stored_fits=fits) if "unbinned weights" in kept.reused else result
+    if "unbinned weights" in kept.reused:
+        result = replace(result, stored_fits=fits)
+    return with_unbinned_judged(result)
 
 
 def calibrate_alone(analysis: Analysis, execution: Execution, chunk_size: int, kept: Kept) -> Calibrated:

@@ -148,3 +148,22 @@ def test_a_method_that_cannot_be_unfolded_hides_no_other_from_the_verdict(events
     data = recorded(events, abs(events.measured["lepton_phi"] - 1.4) > 0.35)
     findings, _ = stopped(analysis(data, methods=methods))
     assert "azimuth" in findings["inputs"]
+
+
+def test_an_unbinned_result_that_does_not_fit_the_data():
+    """The data's `depth` is measured far more sharply than the simulation's, which no true one can give."""
+
+    def with_depth(sample, blur):
+        true, noise = np.random.default_rng(len(sample)).normal(size=(2, len(sample)))
+        return sample.with_columns(depth=0.2 * true + blur * noise, true_depth=0.2 * true)
+
+    samples = {
+        "mc": {"events": with_depth(simulated(150_000, 1)[:20_000], 1), "generated": 20_000},
+        "data": recorded(with_depth(simulated(60_000, 2)[:8000], 0.7)),
+    }
+    unbinned = {"u": {"truth": ["depth"]}}
+    with pytest.raises(
+        disfw.InputError, match=r'no true spectrum fits the data in u .*\["refolding"\]'
+    ) as stop:
+        disfw.run(analysis(None, samples=samples, measurements={}, unbinned=unbinned))
+    assert stop.value.result.redo(accept=["refolding"])["u"].accepted == {"refolding"}

@@ -4,6 +4,9 @@ With enough events everything disagrees. So a disagreement stops the publication
 given the declared systematics, and would also move a reported bin by more than its error.
 """
 
+from dataclasses import replace
+from typing import TypeVar
+
 from ....config.corrections import modes_of
 from ...calibration import MISFIT_REMEDY
 from ...evaluated import EvaluatedRun
@@ -11,7 +14,7 @@ from ...sums.run import Finding, Test
 from .balances import of_balances
 from .inputs import BALANCE_LABELS, of_inputs
 from .methods import of_methods
-from .refolding import of_refolding
+from .refolding import of_refolding, of_unbinned_refolding
 from .tables import Tables
 
 REMEDIES = {
@@ -24,6 +27,8 @@ REMEDIES = {
 }
 MISFIT = "the calibration"  # the subject of the one test that needs no effect to stop
 UNJUDGED = "With no binned measurement, its effect cannot be judged; add one in the same quantities"
+
+Run = TypeVar("Run", bound=EvaluatedRun)
 
 
 def verdict(result: EvaluatedRun) -> tuple[list[Test], list[Finding]]:
@@ -46,11 +51,24 @@ def verdict(result: EvaluatedRun) -> tuple[list[Test], list[Finding]]:
         remedies["balances"] = MISFIT_REMEDY
     elif explained:
         remedies["inputs"] = f"calibrate first, as scales show here too. Then, {REMEDIES['inputs']}"
+    return tests, _findings(tests, remedies)
+
+
+def with_unbinned_judged(result: Run) -> Run:
+    """The run with the tests that had to wait for its unbinned fits, unless a stop explains a poor one."""
+    is_tested = result.analysis.named("data") and not any(test.stops for test in result.verdict)
+    if not (tests := list(of_unbinned_refolding(result)) if is_tested else []):
+        return result
+    findings = [*result.findings, *_findings(tests, REMEDIES)]
+    return replace(result, verdict=[*result.verdict, *tests], findings=findings, stored_fits=result.fits())
+
+
+def _findings(tests: list[Test], remedies: dict[str, str]) -> list[Finding]:
     findings = []
     for check, remedy in remedies.items():
         if failed := [test for test in tests if test.check == check and test.stops]:
             findings.append(Finding(check, f"{_described(failed)}. Remedy: {remedy}"))
-    return tests, findings
+    return findings
 
 
 def _described(failed: list[Test]) -> str:
