@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...model.arrays import Floats
+from ...model.arrays import Floats, quotient
 from ...plugin.systematic import Variation
 from .covariances import Covariances, MatrixSource, diagonal
 
@@ -33,11 +33,15 @@ def side_weights(changes: Sequence[Floats], nominal: Floats) -> Floats:
     up, down = changes
     up_acts, down_acts = (abs(change) > ROUNDING * abs(nominal) for change in changes)
     are_opposite = up_acts & down_acts & (up * down < 0)
-    up_size, down_size = np.sqrt([np.nansum(up**2), np.nansum(down**2)])
-    are_alike = np.nansum(up * down) > ALIKE * up_size * down_size
+    # The fullest bins decide the first of these and the thinnest the second, so noise seldom decides both.
+    are_alike = _are_alike(up, down) and _are_alike(quotient(up, nominal), quotient(down, nominal))
     if (are_opposite.any() and not are_alike) or not (up_acts | down_acts).any():
         return np.array([0.5, -0.5])
-    return np.array([1.0, 0.0] if up_size >= down_size else [0.0, -1.0])
+    return np.array([1.0, 0.0] if np.nansum(up**2) >= np.nansum(down**2) else [0.0, -1.0])
+
+
+def _are_alike(up: Floats, down: Floats) -> bool:
+    return bool(np.nansum(up * down) > ALIKE * np.sqrt(np.nansum(up**2) * np.nansum(down**2)))
 
 
 def shift_of(changes: Sequence[Floats], nominal: Floats) -> Floats:
