@@ -1,11 +1,14 @@
 """Figures for a paper: the report's own panels at a journal's width, under the experiment's label."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import mplhep
 import numpy as np
+from matplotlib import RcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -17,19 +20,46 @@ from ..model.errors import InputError, require
 from ..results.result import Result
 from ..support.files import PathLike, atomic
 from ..support.settings import Settings
+from .legibility import fault_in
 from .report.drawing import ReportFigure
 from .report.published import published_figures
-from .style import PAPER_FONT_SIZE, mplhep_styles, paper_style, plain, scaled
+from .style import FONT_SIZE, plain, style_with
 from .ticks import plain_ticks
 
 # The widths of one column and of two, in mm. JHEP's page has a single column, and takes two narrow figures.
 JOURNALS = {"prd": (86, 179), "prl": (86, 179), "plb": (88, 183), "epjc": (84, 174), "jhep": (75, 151)}
 INCH = 25.4  # mm
 MAX_HEIGHT = 210  # mm, which leaves a page room for the caption
-SMALLEST_TYPE = 6  # points
+PAPER_FONT_SIZE = 9.6  # points
 LINE = 1.35 * PAPER_FONT_SIZE / 72  # inches
 LUMINOSITY_UNITS = ((1e6, "ab"), (1e3, "fb"), (1, "pb"), (1e-3, "nb"))  # each with its size in pb⁻¹
 FORMATS: dict[str, dict[str, Any]] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
+# What is taken from a style of mplhep. Its sizes are for a slide.
+FONTS_AND_TICKS = re.compile(
+    r"font\.(family|serif|sans-serif)|mathtext\.(?!default).*|.axis\.labellocation"
+    r"|.tick\.(direction|top|right|minor\.visible)"
+)
+STAND_INS = {
+    "font.family": "DejaVu Sans",
+    "font.serif": "TeX Gyre Termes",
+    "font.sans-serif": "TeX Gyre Heros",
+}
+
+
+def _styles() -> dict[str, dict[str, Any]]:
+    """Those of mplhep that set a whole figure's look and need no LaTeX, by name."""
+    every = {name: getattr(mplhep.style, name) for name in mplhep.style.__all__}
+    whole = {name: each for name, each in every.items() if isinstance(each, dict) and "font.size" in each}
+    return {name: each for name, each in whole.items() if not each.get("text.usetex")}
+
+
+def _look(style: str) -> dict[str, Any]:
+    """A style's fonts and ticks, with stand-ins for fonts and signs that are missing."""
+    given = RcParams(_styles()[style])  # which makes a list of each choice of fonts
+    look: dict[str, Any] = {"font.family": ["sans-serif"], "font.serif": [], "font.sans-serif": []}
+    look |= {key: value for key, value in given.items() if FONTS_AND_TICKS.fullmatch(key)}
+    look |= {key: [*look[key], font] for key, font in STAND_INS.items()}
+    return look | {"mathtext.fallback": "stix"}
 
 
 class Illegible(InputError):
@@ -65,7 +95,7 @@ class Paper(Settings):
 
     @model_validator(mode="after")
     def _checked(self) -> Self:
-        require("style", self.style, mplhep_styles())
+        require("style", self.style, _styles())
         require("journal", self.journal.lower(), JOURNALS)
         if self.columns and self.width:
             raise InputError("give columns or a width, not both")
@@ -75,7 +105,9 @@ class Paper(Settings):
     def widths(self) -> Sequence[float]:
         """Those that a figure may take, in mm and rising."""
         both = JOURNALS[self.journal.lower()]
-        return [self.width] if self.width else [both[self.columns - 1]] if self.columns else both
+        if self.columns:
+            return [both[self.columns - 1]]
+        return [self.width] if self.width else both
 
     def write(
         self,
@@ -104,6 +136,8 @@ class Paper(Settings):
                     written[path] = self._write_narrowest(panel, path, result)
                 except Illegible as error:
                     illegible.append(str(error))
+        if not written and not illegible:
+            raise InputError("the result has nothing to draw")
         if illegible:
             raise InputError("\n".join([*illegible, f"The other {len(written)} figures are in {folder}"]))
         return written
@@ -111,8 +145,7 @@ class Paper(Settings):
     def _write_narrowest(self, figure: ReportFigure, path: Path, result: Result) -> float:
         """Write a figure of one panel, and return the width that it took."""
         ((title, plot),) = figure.panels
-        with paper_style(self.style):
-            height = min(INCH * scaled(figure.height), MAX_HEIGHT)
+        height = min(INCH * figure.height * PAPER_FONT_SIZE / FONT_SIZE, MAX_HEIGHT)
         width, *wider = self.widths
         try:
             with self.figure(path, result, height=height) as ax:
@@ -139,7 +172,7 @@ class Paper(Settings):
             raise InputError("give the result that is drawn, as its label says whether the data are real")
         if height is not None and not 30 <= height <= 500:
             raise InputError(f"a figure's height is from 30 to 500 mm, not {height}")
-        with paper_style(self.style):
+        with style_with(_look(self.style), PAPER_FONT_SIZE):
             size = np.array([width, height or 90]) / INCH
             figure = Figure(tuple(size), dpi=300)
             # Plots fit their legends and labels to this Axes, so it starts small and the layout widens it.
@@ -148,7 +181,7 @@ class Paper(Settings):
             plain_ticks(ax)
             top = 1 - self._label(ax, results) / size[1]
             ConstrainedLayoutEngine(rect=(0, 0, 1, top), w_pad=0.02, h_pad=0.02).execute(figure)
-            if fault := _fault_in(figure):
+            if fault := fault_in(figure):
                 raise Illegible(f"{path} is not legible at {width:g} mm, as {fault}; give a greater width")
             with atomic(path) as partial:
                 figure.savefig(partial, metadata=FORMATS[suffix] | _accepted(results))
@@ -195,33 +228,3 @@ def _accepted(results: Sequence[Result]) -> dict[str, str]:
     """What a file records of the checks that were overruled."""
     names = sorted({finding.name for result in results for finding in result.accepted})
     return {"Title": f"Accepted findings: {', '.join(names)}"} if names else {}
-
-
-def _texts(ax: Axes) -> Iterator[Text]:
-    """Those that an Axes and its insets show."""
-    yield from (child for child in ax.get_children() if isinstance(child, Text))
-    if (legend := ax.get_legend()) is not None:
-        yield from legend.get_texts()
-    for axis in (ax.xaxis, ax.yaxis) if ax.axison else ():
-        yield from (axis.label, *axis.get_majorticklabels())
-    for inset in ax.child_axes:
-        yield from _texts(inset)  # type: ignore[arg-type]
-
-
-def _fault_in(figure: Figure) -> str | None:
-    """Why a figure cannot be read, if it cannot."""
-    figure.draw_without_rendering()
-    texts = [*figure.texts, *(text for ax in figure.axes for text in _texts(ax))]
-    texts = [text for text in texts if text.get_visible() and text.get_text().strip()]
-    boxes = np.array([text.get_window_extent().get_points() for text in texts])
-    low, high = boxes[:, 0] + figure.dpi / 144, boxes[:, 1] - figure.dpi / 144  # they may share a point
-    for number, text in enumerate(texts):
-        if float(text.get_fontsize()) < SMALLEST_TYPE:
-            return f"{text.get_text()!r} is smaller than {SMALLEST_TYPE} points"
-        if (low[number] < 0).any() or (high[number] > figure.bbox.size).any():
-            return f"{text.get_text()!r} leaves the page"
-        for other in np.flatnonzero(
-            ((low[:number] < high[number]) & (low[number] < high[:number])).all(axis=1)
-        ):
-            return f"{text.get_text()!r} runs into {texts[other].get_text()!r}"
-    return None

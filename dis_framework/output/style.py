@@ -1,7 +1,6 @@
-"""One look for every figure: labels, colours and the mplhep style."""
+"""One look for every figure: labels, colours and sizes."""
 
 import colorsys
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import lru_cache
@@ -9,7 +8,6 @@ from typing import Any
 
 import matplotlib as mpl
 import matplotlib.style
-import mplhep
 from matplotlib.colors import to_hex
 from matplotlib.mathtext import MathTextParser
 
@@ -23,10 +21,11 @@ PALETTE = (
 FURTHER_COLOURS = ("#e76300", "#e377c2", "#556b2f", "#717581", "#00a5e3", "#8dd35f", "#c71585", "#5d3a00")
 REFERENCE_COLOUR = "#6b7a8f"  # of a truth or a prediction
 GOLDEN = 0.618034  # steps of this size round the circle of hues stay far apart
-FONT_SIZE, PAPER_FONT_SIZE = 12, 9.6  # points, of an axis's label. Its numbers are a sixth smaller.
-LOOK = re.compile(
-    r"font\.(family|serif|sans-serif)|mathtext\..*|.axis\.labellocation|.tick\.(direction|top|right|minor\.visible)"
-)
+FONT_SIZE = 12  # points, of an axis's label in the report
+LOOK = {
+    "xtick.direction": "in", "xtick.top": True, "xtick.minor.visible": True, "xaxis.labellocation": "right",
+    "ytick.direction": "in", "ytick.right": True, "ytick.minor.visible": True, "yaxis.labellocation": "top",
+}  # fmt: skip
 
 
 def plain(text: str) -> str:
@@ -88,40 +87,25 @@ def scaled(size: float) -> float:
 
 
 def house_style() -> AbstractContextManager[None]:
-    """mplhep's ROOT style at sizes that suit panels of about 4.5 × 3.5 inches."""
-    fonts = {"font.family": "DejaVu Sans", "mathtext.fontset": "dejavusans"}
-    return mpl.style.context([mplhep.style.ROOT, _sizes(FONT_SIZE) | fonts])
+    """The report's look, which is that of ROOT, at sizes that suit panels of about 4.5 × 3.5 inches."""
+    return style_with(LOOK, FONT_SIZE)
 
 
-def mplhep_styles() -> dict[str, Mapping[str, Any]]:
-    """Those that set a whole figure's look and need no LaTeX, by name."""
-    every = {name: getattr(mplhep.style, name) for name in mplhep.style.__all__}
-    whole = {name: each for name, each in every.items() if isinstance(each, dict) and "font.size" in each}
-    return {name: each for name, each in whole.items() if not each.get("text.usetex")}
+def style_with(look: Mapping[str, Any], font_size: float) -> AbstractContextManager[None]:
+    """Some fonts and ticks, with our colours and with sizes in proportion to the type.
 
-
-def paper_style(name: str) -> AbstractContextManager[None]:
-    """The fonts and ticks of one of mplhep's styles. Its sizes are for a slide, so ours replace them."""
-    look = {key: value for key, value in mplhep_styles()[name].items() if LOOK.fullmatch(key)}
-    # DejaVu and STIX have the signs that an experiment's font lacks.
-    fonts = {
-        "font.family": [look.get("font.family", "sans-serif"), "DejaVu Sans"],
-        "mathtext.fallback": "stix",
-    }
-    return mpl.style.context(["default", look | _sizes(PAPER_FONT_SIZE) | fonts])
-
-
-def _sizes(font_size: float) -> dict[str, Any]:
-    """What all our styles share: sizes in proportion to the type, and the colours."""
+    Args:
+        look: Settings of matplotlib.
+        font_size: That of an axis's label, in points. Its numbers and the legends are a sixth smaller.
+    """
     scale = font_size / FONT_SIZE
     ticks = {"major.size": 6 * scale, "minor.size": 3 * scale, "labelsize": "small"}
-    return {f"{axis}tick.{key}": value for axis in "xy" for key, value in ticks.items()} | {
+    ours = {f"{axis}tick.{key}": value for axis in "xy" for key, value in ticks.items()} | {
         "font.size": font_size,
         "axes.titlesize": "medium",
         "axes.linewidth": scale,
         "axes.prop_cycle": f"cycler(color={list(FURTHER_COLOURS)})",
         "legend.fontsize": "small",
         "legend.frameon": False,
-        "mathtext.default": mpl.rcParamsDefault["mathtext.default"],
-        "savefig.bbox": None,
     }
+    return mpl.style.context(["default", {**look, **ours}])

@@ -138,6 +138,8 @@ class Frame(Artist):
 def plain_ticks(ax: Axes) -> None:
     """Give matplotlib's own axes the ticks that a `Frame` would draw, here and in the insets."""
     for axis in (ax.xaxis, ax.yaxis) if ax.axison else ():
+        if isinstance(axis.get_major_locator(), FixedLocator) or axis.have_units():
+            continue  # a plot or a user has chosen them
         ticks, labels, _ = _ticks(axis)
         axis.set_major_locator(FixedLocator(ticks.tolist()))
         axis.set_major_formatter(FixedFormatter([label.replace("-", "−") for label in labels]))

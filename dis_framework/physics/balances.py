@@ -23,6 +23,7 @@ def e_minus_pz(energy: Floats, theta: Floats, sigma: Floats) -> Floats:
 
 
 def lepton_eta(side: Side) -> Floats:
+    """The pseudorapidity of the scattered lepton."""
     return np.asarray(-np.log(np.tan(side["lepton_theta"] / 2)))
 
 
@@ -43,7 +44,8 @@ def pt_balance(side: Side) -> Floats:
 
 def energy_balance(side: Side) -> Floats:
     """The lepton's energy over the one that the two angles give."""
-    t, g = np.tan(side["lepton_theta"] / 2), side["hfs_sigma"] / side["hfs_pt"]
+    t = np.tan(side["lepton_theta"] / 2)
+    g = side["hfs_sigma"] / side["hfs_pt"]  # tan(γ/2)
     return np.asarray(side["lepton_energy"] * t * (g + t) / (side.beams.e0 * (1 + t * t)))
 
 

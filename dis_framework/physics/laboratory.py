@@ -48,10 +48,12 @@ def transverse_energy(particles: Entries) -> Floats:
 
 
 def within(entries: Entries, eta: tuple[float, float]) -> Mask:
+    """The entries whose η in the laboratory lies between these limits."""
     return np.asarray((entries["lab_eta"] >= eta[0]) & (entries["lab_eta"] <= eta[1]))
 
 
 def check_acceptance(pt_min: float, eta: tuple[float, float]) -> None:
+    """Refuse limits in p_T and η that cannot be meant."""
     if not 0 <= pt_min < np.inf:
         raise InputError(f"pt_min is in GeV, from 0 up, not {pt_min}")
     if not eta[0] < eta[1]:

@@ -77,7 +77,8 @@ class EvaluatedRun(RunRecord):
             return "simulation"
         if self.analysis.projection is not None:
             return "projection"
-        return "pseudo-data" if all(record.has_truth for record in self.with_role("data")) else "data"
+        is_simulated = self.is_pseudo_data or any(record.has_truth for record in self.with_role("data"))
+        return "pseudo-data" if is_simulated else "data"
 
     @property
     def is_refused(self) -> bool:

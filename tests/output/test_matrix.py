@@ -39,7 +39,7 @@ def test_a_point_lies_under_its_x_beside_its_q2_and_at_its_ticks():
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["injected", "π⁺", "π⁻", "K⁺"]
     (points,) = [line.get_xydata() for line in ax.lines if line.get_label() == "π⁻"]
     x, y = points[np.argmin(points[:, 1] % 1)]
-    assert (tick_at(ax.xaxis, x), tick_at(ax.yaxis, y)) == ("0.4", "-0.1")
+    assert (tick_at(ax.xaxis, x), tick_at(ax.yaxis, y)) == ("0.4", "−0.1")
     assert (np.floor(x), np.floor(y)) == (0, -1)  # low x to the left, and high Q² at the top
     headings = {text.get_text(): np.floor(text.get_position()).tolist() for text in ax.texts}
     assert (headings["0.001 ≤ x < 0.01"], headings["10 ≤ Q² < 100 GeV²"]) == ([0, 0], [3, -1])

@@ -1,13 +1,12 @@
 """A paper's figures, read back from their files and from the artists as they are rendered."""
 
+import re
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pypdfium2
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from matplotlib.path import Path as Curve
 from typer.testing import CliRunner
@@ -96,6 +95,18 @@ def test_only_data_without_a_truth_pass_for_a_measurement(result, tmp_path):
     assert "10 fb" in texts[1]
 
 
+def test_your_own_ticks_stay_and_texts_that_collide_are_refused(result, tmp_path):
+    def draw(*places):
+        with disfw.Paper().figure(tmp_path / "a.pdf", result, height=40) as ax:
+            ax.set_xticks([*places, 7], ["first", "second", "beyond the axis"])
+            ax.set_xlim(0, 1)
+
+    draw(0.2, 0.8)
+    assert "first second" in page_of(tmp_path / "a.pdf")[1]
+    with pytest.raises(disfw.InputError, match="'second' runs into 'first'"):
+        draw(0.2, 0.22)
+
+
 def test_a_figure_takes_two_columns_if_one_is_not_legible(result, tmp_path):
     paper = disfw.Paper(experiment="A collaboration whose name is far too long to fit")
     assert set(paper.write(result, tmp_path, "line", method="el").values()) == {179}
@@ -104,6 +115,16 @@ def test_a_figure_takes_two_columns_if_one_is_not_legible(result, tmp_path):
             result, tmp_path / "no", "line", method="el"
         )
     assert not (tmp_path / "no").exists()
+
+
+@pytest.mark.parametrize(
+    ("style", "font"), [("plothist", b"LM(Roman|Sans)|LatinModern"), ("LHCb1", b"T(ermes|imes)")]
+)
+def test_a_style_brings_its_font(result, tmp_path, caplog, style, font):
+    with disfw.Paper(style=style).figure(tmp_path / "a.pdf", result, height=40):
+        pass
+    assert re.search(font, (tmp_path / "a.pdf").read_bytes())
+    assert not caplog.records
 
 
 @pytest.mark.parametrize(
@@ -145,11 +166,10 @@ def covered(ax):
     return touched
 
 
-@settings(derandomize=True, max_examples=6, deadline=None)
-@given(st.integers(2, 20), st.integers(2, 12), st.sampled_from([0.02, 0.3]), st.booleans())
-def test_no_label_of_the_reduced_cross_section_lies_under_anything(
-    result, tmp_path_factory, xs, q2s, error, is_narrow
-):
+@pytest.mark.parametrize(
+    ("xs", "q2s", "error", "columns"), [(3, 2, 0.3, 1), (8, 12, 0.02, 1), (20, 9, 0.02, 1), (14, 6, 0.3, 2)]
+)
+def test_no_label_of_the_reduced_cross_section_lies_under_anything(result, tmp_path, xs, q2s, error, columns):
     bins = disfw.Binning.grid(x=np.geomspace(1e-4, 0.7, xs + 1), q2=np.geomspace(2, 3e4, q2s + 1))
     points, theory = np.sqrt(bins.lower * bins.upper), with_band(error)
     values = theory.reduced(*points.T, BEAMS) * np.random.default_rng(xs).lognormal(0, error, len(bins))
@@ -161,8 +181,8 @@ def test_no_label_of_the_reduced_cross_section_lies_under_anything(
     reduced = disfw.Spectrum(
         "reduced", "", bins.select(kept), points[kept], values[kept], errors, {}, values[kept], None, **facts
     )
-    paper = disfw.Paper(columns=1 if is_narrow else 2)
-    with paper.figure(tmp_path_factory.mktemp("a") / "a.pdf", result, height=min(60 + 10 * xs, 200)) as ax:
+    paper = disfw.Paper(columns=columns)
+    with paper.figure(tmp_path / "a.pdf", result, height=min(60 + 10 * xs, 200)) as ax:
         disfw.plot_scaling({"data": reduced}, theory, ax=ax)
     assert len(ax.texts) == len(set(points[kept, 0]))
     assert not covered(ax)

@@ -119,7 +119,8 @@ class Compared:
             np.concatenate(each) for each in zip(*((s.values, s.errors) for s in points), strict=True)
         )
         curves = [*self.references.values(), *(edges.ravel() for edges in self.bands.values())]
-        return min([ratio_limits(ratios, errors), *(ratio_limits(curve, 0 * curve) for curve in curves)])
+        candidates = [ratio_limits(ratios, errors), *(ratio_limits(curve, 0 * curve) for curve in curves)]
+        return max(candidates, key=np.ptp)
 
     def _typical(self) -> tuple[Integers, Floats]:
         """The bins and values that set the scale: the references, and points that are not lost in errors."""
@@ -163,7 +164,14 @@ class Compared:
                 if (not is_line) if marker == "o" else which.any():
                     legend = plain(label) if marker == "o" else None
                     ax.plot(
-                        at[which], marked[which], marker, color=colour, ms=size, label=legend, clip_on=False
+                        at[which],
+                        marked[which],
+                        marker,
+                        color=colour,
+                        ms=size,
+                        label=legend,
+                        clip_on=False,
+                        zorder=2.2,
                     )
             if strip:
                 floor = heights(bins, bottom)

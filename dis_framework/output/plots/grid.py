@@ -178,7 +178,7 @@ class PanelGrid:
         fixed_ticks(ax, "x", (np.arange(columns)[:, None] + x).ravel(), labels * columns)
         heights = np.concatenate(y[::-1])  # rising; a number that would run into the next is left out
         is_clear = np.diff(heights, append=np.inf) * height > scaled(10) / 72
-        numbers = np.array([label for ticks in up[::-1] for label in tick_labels(ticks)])
+        numbers = np.array([label.replace("-", "−") for ticks in up[::-1] for label in tick_labels(ticks)])
         fixed_ticks(ax, "y", heights[is_clear], numbers[is_clear].tolist())
         ax.set(xlim=(0, columns), ylim=(-rows, 0), xlabel=axis_label(binning.quantities[self.along]))
         ax.tick_params(which="both", top=False, right=False)

@@ -26,6 +26,8 @@ def published_figures(
     analysis, colours = result.analysis, {result.data_label: "black"}
     for name in names:
         require("measurement", name, analysis.all_measurements)
+        if name in analysis.measurements:
+            result.leading(name)  # which refuses one that has no bin to report
     if method is not None:
         require("method", method, analysis.labels)
     other = None if theory is None else named_theory(theory)
