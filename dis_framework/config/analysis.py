@@ -13,8 +13,8 @@ from ..model.event_limits import SOURCES
 from ..plugin.detectors import base_and_keys
 from ..support.files import PathLike, is_toml
 from ..support.settings import Positive, Seed, Settings
-from .analysis_text import plain, read_settings, revived
-from .corrections import CALIBRATION, KINDS, Correction, Published, SomeCalibrate, modes_of
+from .analysis_text import paths_in, plain, read_settings, revived
+from .corrections import CALIBRATION, KINDS, Correction, SomeCalibrate, modes_of
 from .cross_section import CrossSection
 from .cuts import MAX_ITEMS, Cuts
 from .declared import Controls, SomeQuantity
@@ -359,14 +359,10 @@ class Analysis(Settings):
         return paths + self.further_paths()
 
     def further_paths(self) -> list[str]:
-        """The files of detectors, corrections, published tables and models."""
+        """The files and folders of detectors, models, theories, corrections and published tables."""
         detectors = [*(sample.detector for sample in self.samples.values()), *(self.designs or {}).values()]
-        paths = [str(base) for base, _ in map(base_and_keys, detectors) if is_toml(base)]
-        paths += [
-            v.path for each in self.corrections.values() for v in each.values if isinstance(v, Published)
-        ]
-        paths += [each.published.path for each in self.measurements.values() if each.published]
-        return paths + [str(p) for m in self.methods for p in (m.model, m.options.get("path")) if p]
+        bases = [str(base) for base, _ in map(base_and_keys, detectors) if is_toml(base)]
+        return [*bases, *(method.model for method in self.methods if method.model), *paths_in(self)]
 
     def replace(self, **changes: Any) -> Self:
         """A checked copy with some top-level settings changed."""

@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ def read_settings(file: Path) -> dict[str, Any]:
 
 
 def _anchored(value: Any, folder: Path, keys: tuple[str, ...] = ()) -> Any:
+    """The value under some keys, with each path in it starting from the folder."""
     if isinstance(value, dict):
         return {key: _anchored(inner, folder, (*keys, key)) for key, inner in value.items()}
     if isinstance(value, list):
@@ -55,7 +57,21 @@ def _path(text: str, folder: Path, *, is_glob: bool = False) -> str:
     return str(path.absolute() if str(path).startswith("~") else path)
 
 
+def paths_in(value: Any) -> Iterator[str]:
+    """What some settings give as a `path` or a `folder`, at any depth."""
+    if isinstance(value, list):
+        for inner in value:
+            yield from paths_in(inner)
+    elif isinstance(value, Settings | dict):
+        for key, inner in dict(value).items():
+            if key in ("path", "folder") and isinstance(inner, str | os.PathLike):
+                yield os.fspath(inner)
+            elif key != "columns":
+                yield from paths_in(inner)
+
+
 def plain(value: Any) -> Any:
+    """Settings as data that JSON can hold."""
     match value:
         case Settings():
             return {key: plain(inner) for key, inner in value if inner is not None}
@@ -86,6 +102,7 @@ def _as_ranges(cuts: Any) -> Any:
 
 
 def revived(value: Any) -> Any:
+    """The reverse of `plain`, as far as the settings do not read plain data themselves."""
     if isinstance(value, dict):
         if list(value) == ["python object"]:
             return Unstored(value["python object"])

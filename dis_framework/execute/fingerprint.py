@@ -31,6 +31,7 @@ from ..plugin.hookspecs import GROUP
 from ..support.settings import Settings
 
 LIBRARIES = ("awkward", "coffea", "hist", "numba", "numpy", "scipy", "uproot")
+SCRIPT = ("__main__", "__mp_main__")  # of which only what the analysis uses counts, and not the whole file
 
 
 @cache
@@ -71,35 +72,49 @@ def _holds_libraries(folder: Path) -> bool:
     return folder != folder.parent and _holds_libraries(folder.parent)
 
 
-def _is_users(name: str | None) -> bool:
+def _file_of(module: str) -> str | None:
+    file: str | None = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
+    return file
+
+
+def _package_of(module: str | None) -> str:
+    return str(module).partition(".")[0]
+
+
+def _is_users(module: str | None) -> bool:
     """Whether a module is the user's own, and neither a library nor an installed plugin."""
-    if name in ("__main__", "__mp_main__") or (module := sys.modules.get(name or "")) is None:
+    if module is None or module in SCRIPT or module not in sys.modules:
         return True
-    file = getattr(module, "__dict__", {}).get("__file__")
-    installed = not file or _holds_libraries(Path(file).parent)
-    return not installed and str(name).partition(".")[0] not in _plugin_packages()
+    file = _file_of(module)
+    if file is None or _package_of(module) in _plugin_packages():
+        return False
+    return not _holds_libraries(Path(file).parent)
+
+
+def _source(module: str) -> list[bytes]:
+    """The text of a module on disk, or of a whole package."""
+    if module in SCRIPT or not (file := _file_of(module)):
+        return []
+    is_package = file.endswith("__init__.py") and "." not in module
+    files = sorted(Path(file).parent.rglob("*.py"), key=str) if is_package else [Path(file)]
+    return [each.read_bytes() for each in files if each.is_file()]
 
 
 @cache
-def _installed() -> list[str]:
-    """Every distribution with its version. Nothing tells which of them a plugin will import as it runs."""
-    return sorted({sys.version, *(each.name for path in sys.path for each in Path(path).glob("*.*-info"))})
+def _installation() -> str:
+    """A hash of our own source and of every distribution's version: any may be imported by a plugin."""
+    distributions = {each.name for path in sys.path for each in Path(path).glob("*.*-info")}
+    return digest(sys.version, distributions, _source(GROUP))
 
 
 def _code_stamp(modules: frozenset[str]) -> str:
-    """A hash of the libraries' versions, and of the source of our package and of these modules' packages.
+    """A hash of the installation, and of the source of these modules' packages.
 
     If one is the user's, all of the user's count, since a module may compute its variables with another.
     """
-    names = {GROUP, *modules}
-    if any(map(_is_users, modules)):
-        names |= set(filter(_is_users, list(sys.modules)))
-    files: set[Path] = set()
-    for name in {*names, *(name.partition(".")[0] for name in names)} - {"__main__", "__mp_main__"}:
-        if file := getattr(sys.modules.get(name), "__dict__", {}).get("__file__"):
-            is_package = file.endswith("__init__.py") and "." not in name
-            files.update(Path(file).parent.rglob("*.py") if is_package else [Path(file)])
-    return digest(_installed(), [file.read_bytes() for file in sorted(files) if file.is_file()])
+    users = list(filter(_is_users, list(sys.modules))) if any(map(_is_users, modules)) else []
+    names = sorted({*map(_package_of, modules), *users})
+    return digest(_installation(), [text for name in names for text in _source(name)])
 
 
 def _files_named_in(text: str) -> list[str]:
@@ -115,7 +130,7 @@ def _import_users_modules(code: CodeType) -> None:
     for step in dis.get_instructions(code):
         if step.opname == "IMPORT_NAME" and step.argval not in sys.modules:
             with suppress(Exception):  # the function will meet it too, if it gets that far
-                spec = find_spec(step.argval.partition(".")[0])
+                spec = find_spec(_package_of(step.argval))
                 if spec and not _holds_libraries(Path(spec.origin or "").parent):
                     import_module(step.argval)
         elif isinstance(step.argval, CodeType):
@@ -172,7 +187,7 @@ class _Walk:
 
     def _is_followed(self, module: str | None) -> bool:
         """Whether a module's code is hashed. For libraries and for ourselves the versions and files stand."""
-        if is_followed := _is_users(module) or str(module).partition(".")[0] in _plugin_packages() - {GROUP}:
+        if is_followed := _is_users(module) or _package_of(module) in _plugin_packages() - {GROUP}:
             self.modules.add(module or "")
         return is_followed
 

@@ -43,19 +43,7 @@ class Plugins:
 
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis = analysis if analysis.methods else analysis.at_particle_level()
-        for unfolding in filter(
-            None, (analysis.unfolding, *(m.unfolding for m in analysis.measurements.values()))
-        ):
-            with about("unfolding"):
-                check_unfolding(unfolding.method, unfolding.options)
-        for name, settings in analysis.unbinned.items():
-            from ..measure.unbinned.unfolding import checked_unfolder
-
-            with about(f"unbinned.{name}"):
-                settings.check()
-            with about(f"unbinned.{name}.unfolding"):
-                checked_unfolder(settings.unfolding.method, settings.unfolding.options)
-        analysis.cross_section.check(analysis.measurements)
+        _check_evaluation(analysis)
         check_formulas(analysis)
         self.methods, self.observables = build_methods(analysis), build_observables(analysis)
         self.collections, own = build_listed(analysis, "collection"), build_listed(analysis, "filler")
@@ -66,10 +54,6 @@ class Plugins:
         for name in analysis.measurements:
             with about(f"measurements.{name}.published"):
                 convention_of(analysis, name, self.quantities)
-        for name, predictor in analysis.predictions.items():
-            if predictor.theory is not None:
-                with about(f"predictions.{name}"):
-                    theory(predictor.theory)
         ready = {}
         for name, correction in analysis.corrections.items():
             with about(f"corrections.{name}"):
@@ -127,6 +111,26 @@ class Plugins:
                 fillers = at_particle_level(fillers, own=() if analysis.methods else analysis.fillers)
             fillings[one.name] = Filling(plan, fillers)
         return fillings
+
+
+def _check_evaluation(analysis: Analysis) -> None:
+    """Meet now the mistakes that would otherwise show only after the pass over the events."""
+    for unfolding in (analysis.unfolding, *(each.unfolding for each in analysis.measurements.values())):
+        if unfolding is not None:
+            with about("unfolding"):
+                check_unfolding(unfolding.method, unfolding.options)
+    for name, settings in analysis.unbinned.items():
+        from ..measure.unbinned.unfolding import checked_unfolder
+
+        with about(f"unbinned.{name}"):
+            settings.check()
+        with about(f"unbinned.{name}.unfolding"):
+            checked_unfolder(settings.unfolding.method, settings.unfolding.options)
+    analysis.cross_section.check(analysis.measurements)
+    for name, predictor in analysis.predictions.items():
+        if predictor.theory is not None:
+            with about(f"predictions.{name}"):
+                theory(predictor.theory)
 
 
 def _acting_on_events(analysis: Analysis) -> Analysis:

@@ -54,7 +54,8 @@ def with_inputs(
     provenance: Provenance, analysis: Analysis, catalogue: Catalogue, memo: Path | None = None
 ) -> Provenance:
     """With the checksum of every input. The file `memo` spares the next run those that have not changed."""
-    further = [path for path in map(with_home, analysis.further_paths()) if Path(path).is_file()]
+    named = [Path(with_home(path)) for path in analysis.further_paths()]
+    further = [str(file) for path in named for file in (path, *sorted(path.glob("[!.]*"))) if file.is_file()]
     paths, known = list(dict.fromkeys([*catalogue.paths, *further])), _remembered(memo)
 
     def described(path: str) -> tuple[str, InputFile]:

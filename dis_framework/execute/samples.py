@@ -84,9 +84,12 @@ class Catalogue:
 
     def stamp(self) -> None:
         """Give each source its stamp: of its settings and code, and of its file's size and time."""
-        for name, sources in self.sources.items():
-            stamps = fingerprints((name, s.name, s.source, s.path and file_stamp(s.path)) for s in sources)
-            sources[:] = [each._replace(stamp=stamp) for each, stamp in zip(sources, stamps, strict=True)]
+        every = ((name, each) for name, sources in self.sources.items() for each in sources)
+        stamps = fingerprints((name, s.name, s.source, s.path and file_stamp(s.path)) for name, s in every)
+        self.sources = {
+            name: [each._replace(stamp=next(stamps)) for each in sources]
+            for name, sources in self.sources.items()
+        }
 
     def stamps(self, names: Iterable[str]) -> list[str]:
         """Those of all sources of some slices."""

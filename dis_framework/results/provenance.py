@@ -20,7 +20,7 @@ class Provenance:
 
     Attributes:
         date: That of the run in UTC, as "2027-01-04T12:30:00Z".
-        files: The event files that were opened, then those of detectors, corrections, tables and models.
+        files: The event files that were opened, then those of detectors, models, theories and tables.
         analysis_file: Its path, or None if the run was given an `Analysis`.
         commit: The git commit that was checked out there. None outside a repository, or without git.
         modified: Whether the settings are other than that commit's: the file was edited or never committed,

@@ -213,7 +213,9 @@ def test_a_generators_code_files_and_libraries_are_noticed(tmp_path, monkeypatch
     assert generates("users_helper.py", "MORE = 1")
     assert generates("users_generator.py", GENERATOR.replace("seed=seed", "seed=seed + 1"))
     assert not generates()
-    monkeypatch.setattr(fingerprint, "_installed", lambda: ["pythia8mc-9.0.dist-info"])
+    monkeypatch.setattr(fingerprint, "_installation", fingerprint._installation.__wrapped__)
+    assert not generates()
+    (tmp_path / "pythia8mc-9.0.dist-info").mkdir()
     assert generates()
 
 
