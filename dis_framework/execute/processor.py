@@ -33,6 +33,7 @@ from .calibration import calibrate
 from .executors import Dispatch, Execution
 from .fingerprint import versions
 from .generated import keep_generated
+from .identification import check_detectors
 from .items import ItemSums, sums_of
 from .kept import Kept
 from .preparation import Plugins
@@ -96,10 +97,9 @@ class DISProcessor(ProcessorABC):  # type: ignore[misc]
         kept = kept or Kept(models=None if models is None else Path(models))
         self.catalogue = catalogue = opened(analysis, dispatch, kept)
         self.beams = catalogue.beams(analysis.beams)
-        lows, highs = zip(
-            *(s.q2_range for s in catalogue.slices.values() if s.role == "simulation"), strict=True
-        )
-        check_bins(analysis, (min(lows), max(highs)))
+        ranges = [one.q2_range for one in catalogue.slices.values() if one.role == "simulation"]
+        check_bins(analysis, (min(low for low, _ in ranges), max(high for _, high in ranges)))
+        check_detectors(plugins, catalogue)
         self._openers = {name: Opener.of(analysis, name) for name in analysis.samples}
         self.calibration = None
         if analysis.calibrate:

@@ -169,6 +169,14 @@ class Detector(Protocol):
 
 
 @runtime_checkable
+class Identifying(Protocol):
+    """A detector that knows whether it tells any pions, kaons and protons apart."""
+
+    @property
+    def identifies_hadrons(self) -> bool: ...
+
+
+@runtime_checkable
 class Ideal(Protocol):
     """A detector that changes nothing, so that another may still act on its events."""
 

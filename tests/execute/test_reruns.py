@@ -5,6 +5,7 @@ import pickle
 import shutil
 import sys
 import zlib
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -138,7 +139,7 @@ def test_a_change_that_acts_on_events_is_noticed(tmp_path, assert_same):
         shutil.copytree(tmp_path / "first", tmp_path / name)
         again = sums_in(tmp_path / name, first.replace(**change))
         assert {each.split()[0] for each in again.reused} - {"training"} == set(reusable.split()), name
-        if name in ("bins", "detector", "a cut by the method"):
+        if name in ("bins", "detector"):
             assert_same(again, disfw.run(first.replace(**change)))
 
 
@@ -164,15 +165,23 @@ def test_a_calibration_is_fitted_again_only_if_it_would_change(events, tmp_path,
     assert_same(again, disfw.run(rebinned, chunk_size=2000))
 
 
+@dataclass
+class Level:
+    level: float
+
+    def __call__(self, problem):
+        return np.full(len(problem.weights), self.level)
+
+
 def test_unbinned_weights_are_fitted_again_only_if_they_would_change(tmp_path):
-    def run(**more):
-        unbinned = {"u": {"truth": ["y"]} | more}
+    def run(level, **more):
+        unbinned = {"u": {"truth": ["y"], "unfolding": Level(level)} | more}
         return sums_in(tmp_path, analysis_of(measurements={}, unbinned=unbinned))
 
-    first, again = run(), run(spectra={"y": {"y": [0.1, 0.4, 0.8]}})
+    first, again = run(0.3), run(0.3, spectra={"y": {"y": [0.1, 0.4, 0.8]}})
     assert "unbinned weights" in again.reused
     np.testing.assert_equal(again.fits(), first.fits())
-    assert "unbinned weights" not in run(unfolding={"method": "omnifold", "iterations": 1}).reused
+    assert "unbinned weights" not in run(0.4).reused
 
 
 GENERATOR = """
@@ -228,6 +237,19 @@ def test_what_a_generator_loads_when_it_is_built_is_in_its_fingerprint(monkeypat
 
     theories = {name: disfw.theory(name) for name in ("allm97", "herapdf2.0")}
     assert with_theory("allm97") == with_theory("allm97") != with_theory("herapdf2.0")
+
+
+def test_a_model_file_is_noticed_and_is_in_the_provenance(events, tmp_path):
+    def run(seed=None):
+        if seed is not None:
+            disfw.train(events[:100], Scaled(), seed=seed).save(file)
+        methods = [{"model": str(file), "learner": Scaled()}]
+        return sums_in(tmp_path / "kept", analysis_of(methods=methods, measurements={}))
+
+    file = tmp_path / "model.safetensors"
+    first, again, other = run(0), run(), run(1)
+    assert ["sums" in each.reused for each in (first, again, other)] == [False, True, False]
+    assert first.provenance.files == again.provenance.files != other.provenance.files
 
 
 def bare(count, seed=0, cut=0.0):

@@ -119,10 +119,17 @@ def test_the_old_routes_are_refused_only_where_species_mix(route):
         run([])
 
 
+def test_a_detector_with_no_identification_is_refused_before_any_event():
+    sample = {"simulate": {"events": 10**9, "q2_min": 10}, "detector": {"base": "epic", "identification": []}}
+    settings = {"beams": "18x275", "methods": ["el"], "measurements": {"m": of_species("K+")}}
+    with pytest.raises(disfw.InputError, match="the detector of the sample mc identifies none"):
+        disfw.DISProcessor(disfw.Analysis(samples={"mc": sample}, **settings))
+
+
 def test_data_with_no_identification_say_so():
     simulation, data = hadron_events(1000, 1), hadron_events(1000, 2)
     unnamed = data.with_columns(particles=data.measured.hadrons.with_columns(pdg=None))
-    with pytest.raises(disfw.InputError, match=r"no track of the sample data is identified.*particles_pdg"):
+    with pytest.raises(disfw.InputError, match=r"sample data: .*have no codes.*particles_pdg"):
         disfw.run(analysis_of(simulation, unnamed, {"m": of_species("K+")}))
 
 

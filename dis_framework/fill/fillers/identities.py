@@ -9,6 +9,7 @@ import numpy as np
 from ...config.measurement import Measurement
 from ...model.arrays import Integers
 from ...model.entries import COMPONENTS, Entries
+from ...model.errors import InputError
 from ...model.species import NAMES, ORDER, SPECIES, species_of
 from ...physics.matching import true_codes
 from ..axes import counting_axis, flat_axis
@@ -41,6 +42,12 @@ def _chooses_species(settings: Measurement, collections: Mapping[str, Any]) -> b
     return not NAMES.keys().isdisjoint(codes)
 
 
+def reads_identities(settings: Measurement, collections: Mapping[str, Any]) -> bool:
+    """Whether it chooses species at the detector level too, and does not measure them by charge alone."""
+    only_true = set(settings.truth.names) - set(settings.detector_bins.names)
+    return _chooses_species(settings, collections) and not any(axis.endswith("pdg") for axis in only_true)
+
+
 def _places(codes: Any) -> Integers:
     return np.searchsorted(ORDER, species_of(codes))  # NaN goes last
 
@@ -61,7 +68,7 @@ class Identities(BuiltInFiller):
             methods = plan.analysis.methods_of(name)
             if not methods or not _chooses_species(settings, plan.collections):
                 continue
-            if plan.slice.role in ("simulation", "data"):
+            if plan.slice.role in ("simulation", "data") and reads_identities(settings, plan.collections):
                 declared["identified", name] = [counting_axis(2, "identified")]
             if plan.slice.role == "simulation":
                 reco = flat_axis(plan.bins[name].reco, "reco", "not selected")
@@ -80,7 +87,12 @@ class Identities(BuiltInFiller):
 
 def _fill_identified(batch: Batch, name: str, sums: Sums) -> None:
     if (hadrons := batch.events.measured.hadrons) is not None:  # else the collection is none of particles
-        identified = np.isfinite(species_of(hadrons["pdg"])).sum() if "pdg" in hadrons else 0
+        if "pdg" not in hadrons:
+            raise InputError(
+                f"measurement {name}: it tells hadrons apart, and these particles have no codes. "
+                "In a table, map particles_pdg; or bin in charge alone"
+            )
+        identified = np.isfinite(species_of(hadrons["pdg"])).sum()
         sums.count(("identified", name), [hadrons.offsets[-1] - identified, identified])
 
 

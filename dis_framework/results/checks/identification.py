@@ -7,11 +7,8 @@ from ..sums.weighting import Weighting
 
 
 def check(weighting: Weighting) -> None:
-    for name, settings in weighting.analysis.measurements.items():
-        # Such a measurement reads no identity at the detector level.
-        only_true = set(settings.truth.names) - set(settings.detector_bins.names)
-        is_measured_by_charge = any(axis.endswith("pdg") for axis in only_true)
-        for sample in () if is_measured_by_charge else weighting.analysis.samples:
+    for name in weighting.analysis.measurements:
+        for sample in weighting.analysis.samples:
             records = weighting.run.records_of([sample])
             counts = [lookup(each.sums, "identities", NOMINAL, "identified", name) for each in records]
             totals = [each.along("identified")[0] for each in counts if each is not None]

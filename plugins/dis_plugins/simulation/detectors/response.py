@@ -34,6 +34,10 @@ class ParticleDetector:
         checked_finder(self.lepton_finder)
         object.__setattr__(self, "identifiers", identifiers_of(self.description.identification))
 
+    @property
+    def identifies_hadrons(self) -> bool:
+        return bool(self.identifiers)
+
     def __call__(self, events: Events, seed: int) -> Events:
         beams = events.beams
         if not self.description.fixed_target:
