@@ -36,3 +36,11 @@ def test_the_classic_figure_raises_each_x_with_its_theory():
     assert [text.get_text() for text in ax.texts] == ["x = 0.1, i = 0", "x = 0.01, i = 1"]
     with pytest.raises(disfw.InputError, match="not product"):
         disfw.plot_scaling(data * data)
+
+
+def test_a_second_spectrum_on_the_same_axes_widens_the_scale():
+    low, high = (disfw.Spectrum.at_points({"x": [0.1, 0.2]}, [v, v + 1], 0.1, name=str(v)) for v in (1, 50))
+    ax = high.plot(low.plot(Figure().add_subplot()))
+    bottom, top = ax.get_ylim()
+    assert bottom < 1
+    assert 51 < top < 70

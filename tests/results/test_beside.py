@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 import dis_framework as disfw
+from dis_framework.physics.theory import ErrorRule, ErrorSet
 
 BEAMS, Q2, Y = "27.6x920", [200, 400, 1000, 5000], [0.1, 0.3, 0.7]
 PHASE_SPACE = {"y": [0.1, 0.7], "q2": [200, 5000]}
@@ -75,6 +76,16 @@ def test_a_shape_in_the_bins_that_both_have(events, table):
     for label, values in (("EXP", NANOBARN[:2]), ("truth", in_picobarn(events)[0][:2])):
         np.testing.assert_allclose(beside.spectra[label].values, values / values.sum() / np.diff(Q2[:3]))
     assert beside.comparisons["truth"].ndf == 1
+
+
+def test_a_band_of_the_normalisation_cancels_in_a_shape(events, table):
+    central, other = (disfw.theory(lambda x, q2, scale=scale: scale * (1 - x)) for scale in (1, 1.1))
+    predictions = {"pdf": {"theory": ErrorSet("toy", central, lambda: [other], ErrorRule(2, "symmhessian"))}}
+    for changes, width in (({}, 0.1), ({"unit": None, "normalised": True}, 0)):
+        measurements = {"m": {"published": table | changes}}
+        beside = run(events, measurements=measurements, predictions=predictions).beside("m")
+        edges = [edge.values / beside.spectra["pdf"].values for edge in beside.bands["pdf"]]
+        np.testing.assert_allclose(edges, [[1 - width] * 3, [1 + width] * 3])
 
 
 def test_a_measurement_does_not_share_its_luminosity_with_a_table(events, table):

@@ -238,4 +238,5 @@ def legend_above(ax: Axes) -> None:
     strip = min(height / inches_of(ax)[1], 0.6)
     scale = ax.yaxis.get_transform()
     low, high = scale.transform(np.array(ax.get_ylim()))
-    ax.set_ylim(*scale.inverted().transform(np.array([low, low + (high - low) / (1 - strip)])))
+    limits = scale.inverted().transform(np.array([low, low + (high - low) / (1 - strip)]))
+    ax.set_ylim(*limits, auto=None)  # what is drawn later can still widen the scale
