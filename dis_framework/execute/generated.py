@@ -24,10 +24,10 @@ OVERSHOOT = 0.01  # the share of the limit that a worker writes before it looks 
 
 
 @dataclass(frozen=True)
-class Store:
+class BlockFolder:
     """A folder with a file for each block of generated events. A file's time says when it was last needed."""
 
-    folder: Path
+    path: Path
     limit: float  # in bytes
     now: int  # the start of this run by the client's clock, in ns
 
@@ -39,18 +39,19 @@ class Store:
             return False
         return True
 
-    def trim(self) -> bool:
+    def trim(self, share: float = 1.0) -> bool:
         """Remove files until the rest fit. False says that there is no room for all that this run needs.
 
         Those that were needed longest ago go first. Of this run's own the latest go, so that a rerun never
-        loses a block that it has yet to read.
+        loses a block that it has yet to read. At most a `share` of the bytes stays.
         """
         files = []
-        for file in self.folder.glob("[!.]*"):
+        for file in self.path.glob("[!.]*"):
             with suppress(FileNotFoundError):  # another worker has removed it
                 status = file.stat()
                 files.append((status.st_mtime_ns, -status.st_ctime_ns, status.st_size, file))
-        excess, has_room = sum(size for *_, size, _ in files) - self.limit, True
+        total = sum(size for *_, size, _ in files)
+        excess, has_room = total - min(self.limit, share * total), True
         for needed_at, _, size, file in sorted(files):
             if excess <= 0:
                 break
@@ -66,25 +67,28 @@ class KeptSource(GeneratedSource):
     A worker that does not see the folder generates the block again, and its seed gives the same events.
     """
 
-    store: Store
+    blocks: BlockFolder
     key: str
 
     def file(self, start: int, stop: int) -> Path:
-        return self.store.folder / f"{self.key}.{start}-{stop}"
+        return self.blocks.path / f"{self.key}.{start}-{stop}"
 
     def read(self, start: int, stop: int) -> Iterator[Events]:
-        may_write, unchecked = os.access(self.store.folder, os.W_OK), 0
+        may_write, unchecked = os.access(self.blocks.path, os.W_OK), 0
         for first in range(start, stop, self.generator.block_size):
             last = min(first + self.generator.block_size, stop)
             file = self.file(first, last)
             events: Events | None = load(file, OF_EVENTS)
             if events is None:
                 events = self.block(first, last)
-                if may_write:
-                    unchecked += store(file, events)
-                    self.store.mark_needed(file)
-            if unchecked > (0 if last == stop else OVERSHOOT * self.store.limit):
-                may_write, unchecked = self.store.trim(), 0
+                if may_write and (size := store(file, events)):
+                    self.blocks.mark_needed(file)
+                    unchecked += size
+                elif may_write:  # the disk is full, and the result needs room more than these do
+                    self.blocks.trim(share=0.5)
+                    may_write, unchecked = False, 0
+            if unchecked > (0 if last == stop else OVERSHOOT * self.blocks.limit):
+                may_write, unchecked = self.blocks.trim(), 0
             yield events
 
 
@@ -92,19 +96,20 @@ def keep_generated(catalogue: Catalogue, kept: Kept) -> None:
     """Let the generators keep their events as they are before any detector, which is quick."""
     if kept.events is None:
         return
-    store = Store(kept.events, 1e9 * kept.gigabytes, time.time_ns())
+    blocks = BlockFolder(kept.events, 1e9 * kept.gigabytes, time.time_ns())
 
     def keeping(source: Source, name: str) -> Source:
         if isinstance(source, DetectedSource):
             return replace(source, source=keeping(source.source, name))
-        if not isinstance(source, GeneratedSource) or not store.limit:
+        if not isinstance(source, GeneratedSource) or not blocks.limit:
             return source
         key = fingerprint(source.generator, source.beams, source.seed)  # a larger sample starts the same
-        own = KeptSource(source.generator, source.beams, source.count, source.seed, store, key)
-        if sum(store.mark_needed(own.file(*block)) for block in own.split(1)):
+        own = KeptSource(source.generator, source.beams, source.count, source.seed, blocks, key)
+        are_there = [blocks.mark_needed(own.file(*block)) for block in own.split(1)]
+        if any(are_there):
             kept.reused.append(f"events of {name}")
         return own
 
     for name, sources in catalogue.sources.items():
         sources[:] = [listed._replace(source=keeping(listed.source, name)) for listed in sources]
-    store.trim()
+    blocks.trim()

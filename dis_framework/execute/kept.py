@@ -9,7 +9,7 @@ import pickle
 import shutil
 import zlib
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -56,7 +56,7 @@ class Kept:
             return thing
         thing = make()
         for earlier in self.folder.glob(f"{name}.*"):
-            earlier.unlink()
+            earlier.unlink(missing_ok=True)
         store(file, thing)
         return thing
 
@@ -83,10 +83,13 @@ def keeping(output: Path, gigabytes: float) -> Iterator[Kept]:
 
 
 def store(file: Path, thing: Any) -> int:
-    """Write a pickle followed by its CRC, and return its size. A full disk only costs the next run time."""
+    """Write a pickle followed by its CRC, and return its size. That is 0 if it cannot be written."""
     content = pickle.dumps(thing, protocol=5)
-    with suppress(InputError, OSError), atomic(file) as partial, partial.open("wb") as stream:
-        stream.writelines([content, zlib.crc32(content).to_bytes(4)])
+    try:
+        with atomic(file) as partial, partial.open("wb") as stream:
+            stream.writelines([content, zlib.crc32(content).to_bytes(4)])
+    except (InputError, OSError):  # which only costs the next run time
+        return 0
     return len(content)
 
 

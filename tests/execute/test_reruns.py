@@ -286,6 +286,13 @@ def test_the_size_holds_and_no_needed_block_is_evicted(tmp_path, blocks):
     assert len(generated_for(8000, 3, 0.3, room=1.5)) == 3
 
 
+def test_a_full_disk_costs_kept_events_and_not_the_run(tmp_path, monkeypatch):
+    sums_in(tmp_path, bare(8000))
+    monkeypatch.setattr(generated, "store", lambda *_: 0)
+    assert sums_in(tmp_path, bare(10_000)).cut_flow("mc", "da")[0].events == 10_000
+    assert 0 < len(list((tmp_path / "events").iterdir())) <= 2
+
+
 def test_workers_keep_events_and_the_client_keeps_the_sums(
     tmp_path, cluster, blocks, monkeypatch, assert_same
 ):
