@@ -228,6 +228,7 @@ def test_a_run_reads_a_table_beside_its_analysis_itself_and_keys_its_checkpoints
         table(tmp_path, text)
         processor = disfw.DISProcessor(tmp_path / "a.toml")
         (tmp_path / "a.lut").unlink()
+        processor.catalogue.stamp()
         return processor, spans_of(processor.catalogue, list(processor.catalogue.items("mc", 50)))
 
     (processor, first), (_, again), (_, changed) = map(
