@@ -45,8 +45,8 @@ def h1_halves():
 
 def speed():
     events, (training, unseen) = simulated(EVENTS, 1), h1_halves()
-    report_against_migrad("trained kf", 200, events, disfw.train(simulated(100_000, 2), "kf"))
-    report_against_migrad("trained kf on Delphes events", 200, unseen, disfw.train(training, "kf"))
+    report_against_migrad("trained kf", 300, events, disfw.train(simulated(100_000, 2), "kf"))
+    report_against_migrad("trained kf on Delphes events", 300, unseen, disfw.train(training, "kf"))
     report_against_migrad("Gaussian kf, posterior mean", 400, events, "kf", detector="zeus-gaussian")
     report_against_migrad("Gaussian kf, mode", 500, events, "kf", detector="zeus-gaussian", estimator="mode")
 

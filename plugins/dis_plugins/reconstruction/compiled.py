@@ -25,16 +25,18 @@ LANES = 128
 CACHE_LINE = 64  # bytes
 ZERO, HALF, ONE, TWO = Single(0), Single(0.5), Single(1), Single(2)
 LN2 = Single(math.log(2))
-ROUNDER = Single(1.5 * 2**23)  # adding it leaves the nearest integer in the lowest bits
+ROUNDER = Single(1.5 * 2**23 + 127)  # adding it leaves the exponent of 2^round(x) in the lowest bits
 SQRT_HALF_BITS = 0x3F3504F3
 EXP_RANGE = Single(60)  # products of what lies within it stay clear of the slow subnormal numbers
-EXP_SERIES = tuple(Single(1 / math.factorial(power)) for power in range(7))
+EXP_NODES = math.log(2) / 2 * np.cos(np.pi * (np.arange(6) + 0.5) / 6)  # Chebyshev's
+EXP_SERIES = tuple(map(Single, np.polyfit(EXP_NODES, np.exp(EXP_NODES), 5)[::-1]))
 LOG_SERIES = tuple(Single(2 / power) for power in (1, 3, 5, 7))
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
-    # No flag lets the compiler assume that NaN is absent, or reorder a sum.
-    settings = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"contract"}}
+    # No flag lets the compiler assume that NaN is absent, or reorder a sum. No kernel makes an array, and
+    # they compile quicker without the runtime that counts references to those.
+    settings = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False, "fastmath": {"contract"}}
     return cast(Callable[[Function], Function], numba.njit(**settings, **options))
 
 
@@ -58,6 +60,12 @@ def larger(value: float, other: float) -> float:
 
 
 @inlined
+def maximum(value: Any, other: Any) -> Any:
+    """`larger` for a running maximum. Adding zero keeps the compiler from a masked store, slow on AMD."""
+    return larger(value, other) + ZERO
+
+
+@inlined
 def clip(value: float, low: float, high: float) -> float:
     """NaN becomes `low`, so the result is always safe as an index."""
     value = larger(value, low)
@@ -66,12 +74,11 @@ def clip(value: float, low: float, high: float) -> float:
 
 @inlined
 def exp(x: Any) -> Any:
-    """To 4 parts in 10⁷, and 0 below −60. Unlike libm's, it can be vectorised."""
-    bounded = clip(x, -EXP_RANGE, EXP_RANGE)
-    shifted = bounded * (ONE / LN2) + ROUNDER
-    r, c = bounded - (shifted - ROUNDER) * LN2, EXP_SERIES
-    series = c[0] + r * (c[1] + r * (c[2] + r * (c[3] + r * (c[4] + r * (c[5] + r * c[6])))))
-    power = np.int32((np.float32(shifted).view(np.int32) + 127) << 23).view(np.float32)
+    """To 4 parts in 10⁷ up to 60, and 0 below −60. Unlike libm's, it can be vectorised."""
+    shifted = x * (ONE / LN2) + ROUNDER
+    r, c = x - (shifted - ROUNDER) * LN2, EXP_SERIES
+    series = c[0] + r * (c[1] + r * (c[2] + r * (c[3] + r * (c[4] + r * c[5]))))
+    power = np.int32(np.float32(shifted).view(np.int32) << 23).view(np.float32)
     return series * power if x > -EXP_RANGE else ZERO
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,8 +25,16 @@ class Curves:
 
     def term(self, index: int, variable: Floats) -> Floats:
         """One curve of a single quantity."""
-        start = sum(len(knots) for knots in self.knots[:index])
-        return np.interp(variable, self.knots[index], self.values[start : start + len(self.knots[index])])
+        knots, start = self.knots[index], sum(len(knots) for knots in self.knots[:index])
+        values = self.values[start : start + len(knots)]
+        # With so few knots, adding up ramps in the variable's own precision is quicker than `np.interp`.
+        term, slopes = np.full_like(variable, values[0]), np.diff(values) / np.diff(knots)
+        for (low, high), slope in zip(pairwise(knots.tolist()), slopes.tolist(), strict=True):
+            ramp = variable.clip(low, high)
+            ramp -= low
+            ramp *= slope
+            term += ramp
+        return term
 
     def stored(self, name: str) -> dict[str, Floats]:
         return {f"{name}.values": self.values} | {f"{name}.knots{i}": k for i, k in enumerate(self.knots)}

@@ -12,7 +12,7 @@ from dis_framework.model.quantity import standard_quantity
 
 from ..compiled import LANES, Singles, aligned
 from ..extras import KINEMATICS, estimated, width_name
-from .model import HADRON_RESPONSE, Model, measurements
+from .model import Model, measurements
 from .nodes import (
     AGREEMENT,
     COMPONENT,
@@ -29,7 +29,7 @@ from .nodes import (
     WORK,
     tiled,
 )
-from .placement import CORE, Columns, centred, column_offsets, guesses, photon_rows
+from .placement import CORE, Columns, column_offsets, guesses, photon_rows
 from .quadrature import SUMS, integrate
 
 EXTRAS = MappingProxyType(
@@ -39,7 +39,7 @@ EXTRAS = MappingProxyType(
         "p_isr": Quantity("P(Eγ > 1 GeV)", r"$P(E_\gamma > 1\,\mathrm{GeV})$", "", maximum=1.0),
     }
 )
-BLOCK = 32 * LANES  # events at a time, to stay in the processor's cache
+BLOCK = 64 * LANES  # events at a time, to stay in the processor's cache
 MAX_PASSES = 4
 
 
@@ -57,16 +57,17 @@ class Moments(NamedTuple):
 
 def integrated(
     model: Model, beams: Beams, events: Columns, rows: Columns, columns: Singles
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The `SUMS` of whole tiles of events, and the nodes of the last tile."""
-    inputs = tiled(events, EVENT), tiled(events, ENERGY), tiled(rows, ROW), columns
-    tables = model.hadron_cells, model.prior, np.float32(np.log(2 * beams.ep))
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """The `SUMS` of whole tiles of events, and the rows and nodes of the last tile."""
+    tiled_rows = tiled(rows, ROW)
+    inputs = tiled(events, EVENT), tiled(events, ENERGY), tiled_rows, columns
+    tables = model.hadron_cells, model.prior, np.float32(beams.e0), np.float32(np.log(2 * beams.ep))
     nodes, sums = aligned((len(rows["loss"]) * len(columns),), NODE), aligned(inputs[0].shape, SUMS)
     sums.view(np.float32).fill(0)
-    components = aligned((max(len(events["share"]), len(model.hadron_cells)),), COMPONENT)
-    scratch = aligned((1,), WORK), aligned((LANES,), HADRON_RESPONSE), components
-    integrate(*inputs, *tables, nodes, *scratch, sums)
-    return sums, nodes
+    components = aligned((max(len(events["share"]), model.hadrons.shape[2]),), COMPONENT)
+    responses = aligned((model.hadron_cells.shape[1], LANES), np.dtype(np.float32))
+    integrate(*inputs, *tables, nodes, aligned((1,), WORK), responses, components, sums)
+    return sums, tiled_rows[-1], nodes
 
 
 def _store(sums: NDArray[Any], results: Moments, which: Integers) -> None:
@@ -95,8 +96,8 @@ def moments(model: Model, measured: Side) -> Moments:
             which = left[start : start + BLOCK]
             shift, zoom = shifts[which], zooms[which]
             events = guesses(model, beams, [column[which] for column in inputs])
-            rows = centred(photon_rows(events, beams, model.grid), events, model, beams)
-            sums, _ = integrated(model, beams, events | {"shift": shift, "zoom": zoom}, rows, columns)
+            rows = photon_rows(events, beams, model.grid)
+            sums, *_ = integrated(model, beams, events | {"shift": shift, "zoom": zoom}, rows, columns)
             _store(sums, results, which)
             # Where the guide was misled, the posterior falls between distant columns: try again around it.
             found, deviation = sums["mean"][:, OFFSET].ravel(), sums["deviation"][:, OFFSET].ravel()

@@ -41,28 +41,30 @@ ROOT_LOSS = Cells(0.0, 1 / 1024, 1024)  # √(E_γ/E₀)
 # true value v has the mean scale · v and the width √v / sharpness. A component's height is its share times
 # its sharpness. The hadrons' table describes T, and then Σ with the scale SIGMA_SCALE + SLOPE (T_m/T − 1).
 HEIGHT, SCALE, SHARPNESS, SIGMA_SCALE, SLOPE, SIGMA_SHARPNESS = range(6)
-PARAMETERS = ("height", "scale", "sharpness", "sigma_scale", "slope", "sigma_sharpness")
-HADRON_RESPONSE = np.dtype([(name, np.float32) for name in PARAMETERS], align=True)
+PARAMETERS = 6
 
 
 class Prior(NamedTuple):
     """Terms of the log density in (ln x, ln Q², w = E_γ/E₀), which also has the factor β w^(β − 1)."""
 
-    x: Singles  # on LN_X: the value and its derivative
-    q2: Singles  # on LN_Q2: likewise
+    x: NDArray[Any]  # on LN_X: the `value` and its `slope`
+    q2: NDArray[Any]  # on LN_Q2: likewise
     y: Singles  # on LOGIT_Y
-    loss: Singles  # on ROOT_LOSS
+    loss_factor: Singles  # on ROOT_LOSS: the exponential of its term
 
     @classmethod
     def from_terms(cls, x: Floats, q2: Floats, y: Floats, loss: Floats) -> "Prior":
-        def with_slope(term: Floats, cells: Cells) -> Singles:
-            return np.column_stack([term, np.gradient(term, cells.step)]).astype(np.float32)
+        def with_slope(term: Floats, cells: Cells) -> NDArray[Any]:
+            pairs = np.column_stack([term, np.gradient(term, cells.step)]).astype(np.float32)
+            return pairs.view([("value", np.float32), ("slope", np.float32)]).ravel()
 
-        return cls(with_slope(x, LN_X), with_slope(q2, LN_Q2), y.astype(np.float32), loss.astype(np.float32))
+        loss_factor = np.exp(loss.astype(np.float32))
+        return cls(with_slope(x, LN_X), with_slope(q2, LN_Q2), y.astype(np.float32), loss_factor)
 
     def at(self, ln_x: Floats, ln_q2: Floats, logit_y: Floats, loss: Floats) -> Floats:
-        terms = self.x[LN_X.cell(ln_x), 0] + self.q2[LN_Q2.cell(ln_q2), 0] + self.y[LOGIT_Y.cell(logit_y)]
-        return np.asarray(terms + self.loss[ROOT_LOSS.cell(np.sqrt(loss))], float)
+        terms = self.x["value"][LN_X.cell(ln_x)] + self.q2["value"][LN_Q2.cell(ln_q2)]
+        terms += self.y[LOGIT_Y.cell(logit_y)]
+        return np.asarray(terms + np.log(self.loss_factor[ROOT_LOSS.cell(np.sqrt(loss))]), float)
 
 
 class Guide(NamedTuple):
@@ -101,10 +103,10 @@ class Model:
         return np.ascontiguousarray(self.energy.reshape(-1, *self.energy.shape[2:]).T, np.float32)
 
     @cached_property
-    def hadron_cells(self) -> NDArray[Any]:
-        """Records [component, cell]"""
-        table = self.hadrons.reshape(-1, *self.hadrons.shape[2:]).swapaxes(0, 1)
-        return table.astype(np.float32, order="C").view(HADRON_RESPONSE)[..., 0]
+    def hadron_cells(self) -> Singles:
+        """[cell, component and parameter], padded for `look_up`"""
+        table = self.hadrons.reshape(ANGLE.size * SIZE.size, -1).astype(np.float32)
+        return np.pad(table, [(0, 0), (0, -table.shape[1] % 4)])
 
 
 def measurements(measured: Side) -> tuple[list[Floats], Mask]:

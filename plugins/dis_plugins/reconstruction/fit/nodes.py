@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled import (
+    EXP_RANGE,
     HALF,
     LANES,
     ONE,
@@ -29,9 +30,10 @@ from ..compiled import (
     inlined,
     larger,
     log,
+    maximum,
 )
 from . import model
-from .model import Cells, Prior
+from .model import HEIGHT, SCALE, SHARPNESS, SIGMA_SCALE, SIGMA_SHARPNESS, SLOPE, Cells, Prior
 from .placement import Columns
 
 NOTHING = Single(-1e30)  # the level of what cannot be
@@ -42,7 +44,10 @@ def fields(names: str, *shape: int, kind: type = np.float32) -> list[Any]:
 
 
 # In a record of fixed arrays, the compiler knows that no two of them overlap.
-EVENT = np.dtype(fields("energy sigma pt u ln_u ln_u_variance ln_u_variance_left lever shift zoom"))
+EVENT = np.dtype(
+    fields("energy sigma pt u ln_u ln_u_variance ln_u_variance_left lever")
+    + fields("guess_e guess_h hadronic_share guess_width shift zoom")
+)
 ENERGY = np.dtype(fields("share scale variance"))  # one component of the response to the lepton's energy
 ROW = np.dtype(fields("loss mass hard delta ln_delta centre width"))
 # What a node has besides its posterior. The agreement is likelihood / its peak.
@@ -51,14 +56,14 @@ NODE = np.dtype(fields("weight level") + fields("values", len(VALUES)))
 COMPONENT = np.dtype(fields("exponent peak gradient"))
 WORK = np.dtype(
     fields("v odds rest energy root_sigma root_pt sigma_ratio pt_ratio")
-    + fields("ln_prior slope top density moment peaks")
-    + fields("x_cell y_cell q2_cell response_cell", kind=np.uint32)
+    + fields("ln_prior prior_slope slope top density moment peaks")
+    + fields("loss_cell x_cell y_cell q2_cell response_cell", kind=np.uint32)
 )
 
 
 def tiled(columns: Columns, record: np.dtype[Any]) -> NDArray[Any]:
-    """Records [tile] from columns [event], or [tile, row] from [row, event]."""
-    names = record.names or ()
+    """Records [tile] from columns [event], or [tile, row] from [row, event]. Other fields stay empty."""
+    names = [name for name in record.names or () if name in columns]
     *rows, count = columns[names[0]].shape
     tiles = aligned((count // LANES, *rows), record)
     for name in names:
@@ -73,12 +78,28 @@ def _cell(cells: Cells, value: Any) -> Any:
 
 
 @inlined
-def _place(event: Record, row: Record, node: Record, work: Record, column: Singles, ln_2ep: Any) -> None:
+def centre_row(event: Record, row: Record, work: Record, prior: Prior, e0: Any) -> None:
+    """Give a row its Δ, the guide's v and its width there, and the model's own term in the mass."""
+    for i in range(LANES):
+        guess_e, guess_h, share = event.guess_e[i], event.guess_h[i], event.hadronic_share[i]
+        row.delta[i] = delta = TWO * e0 * (ONE - row.loss[i])
+        excess = delta - (guess_e + guess_h)
+        sigma = larger(guess_h + share * excess, Single(0.25) * guess_h)
+        sigma_e = larger(guess_e + (ONE - share) * excess, Single(0.25) * guess_e)
+        row.ln_delta[i], row.centre[i] = log(delta), log(sigma / sigma_e)
+        row.width[i] = clip(event.guess_width[i] / sigma + event.guess_width[i] / sigma_e, ZERO, Single(1.5))
+        work.loss_cell[i] = _cell(model.ROOT_LOSS, math.sqrt(row.loss[i]))
+    for i in range(LANES):
+        row.mass[i] *= prior.loss_factor[work.loss_cell[i]]
+
+
+@inlined
+def place(event: Record, row: Record, node: Record, work: Record, column: Singles, ln_2ep: Any) -> None:
     offset, column_width, values = column[0], column[1], node.values
     for i in range(LANES):
         values[OFFSET, i] = event.shift[i] + event.zoom[i] * offset
         work.v[i] = row.centre[i] + row.width[i] * values[OFFSET, i]
-        work.odds[i] = exp(work.v[i])
+        work.odds[i] = exp(clip(work.v[i], -EXP_RANGE, EXP_RANGE))
         work.rest[i] = ONE / (ONE + work.odds[i])  # 1 − y
     for i in range(LANES):
         v, ln_rest, ln_u, ln_delta = work.v[i], log(work.rest[i]), event.ln_u[i], row.ln_delta[i]
@@ -100,20 +121,20 @@ def _place(event: Record, row: Record, node: Record, work: Record, column: Singl
         # The part of the cell with x < 1, times the Jacobian from (ln x, ln Q²).
         cell = row.width[i] * event.zoom[i] * column_width
         node.weight[i] = row.mass[i] * clip(HALF * cell - values[LN_X, i], ZERO, cell) * work.rest[i] * norm
-        node.level[i], values[AGREEMENT, i] = ZERO, ONE
+        node.level[i], values[AGREEMENT, i], work.slope[i] = ZERO, ONE, ZERO
         values[LOSS, i], values[HARD, i] = row.loss[i], row.hard[i]
 
 
 @inlined
-def _look_up_prior(work: Record, prior: Prior) -> None:
+def look_up_prior(work: Record, prior: Prior) -> None:
     for i in range(LANES):
-        x, q2 = work.x_cell[i], work.q2_cell[i]
-        value, slope = prior.x[x, 0] + prior.q2[q2, 0], prior.x[x, 1] + prior.q2[q2, 1]
-        work.ln_prior[i], work.slope[i] = value + prior.y[work.y_cell[i]], TWO * slope  # in ln u
+        x, q2 = prior.x[work.x_cell[i]], prior.q2[work.q2_cell[i]]
+        work.ln_prior[i] = x.value + q2.value + prior.y[work.y_cell[i]]
+        work.prior_slope[i] = x.slope + q2.slope
 
 
 @inlined
-def _energy_component(event: Record, work: Record, response: Record, component: Record) -> None:
+def energy_component(event: Record, work: Record, response: Record, component: Record) -> None:
     for i in range(LANES):
         mean = response.scale[i] * work.energy[i]
         lever, miss = mean * event.lever[i], event.energy[i] - mean
@@ -124,31 +145,27 @@ def _energy_component(event: Record, work: Record, response: Record, component: 
 
 
 @inlined
-def _hadron_component(work: Record, table: Record, found: Record, component: Record) -> None:
+def hadron_component(work: Record, response: Singles, component: Record) -> None:
     for i in range(LANES):
-        found[i] = table[work.response_cell[i]]
-    for i in range(LANES):
-        ratio, response = work.pt_ratio[i], found[i]
-        pt_unit = response.sharpness * work.root_pt[i]
-        sigma_unit = response.sigma_sharpness * work.root_sigma[i]
-        pt_pull = (ratio - response.scale) * pt_unit
-        sigma_pull = (
-            work.sigma_ratio[i] - response.sigma_scale - response.slope * (ratio - ONE)
-        ) * sigma_unit
-        by_ratio = ratio * (pt_pull * pt_unit - sigma_pull * sigma_unit * response.slope)
-        component.peak[i] = response.height  # the first store, so that the record is loaded in one piece
+        ratio, slope = work.pt_ratio[i], response[SLOPE, i]
+        pt_unit = response[SHARPNESS, i] * work.root_pt[i]
+        sigma_unit = response[SIGMA_SHARPNESS, i] * work.root_sigma[i]
+        pt_pull = (ratio - response[SCALE, i]) * pt_unit
+        sigma_pull = (work.sigma_ratio[i] - response[SIGMA_SCALE, i] - slope * (ratio - ONE)) * sigma_unit
+        by_ratio = ratio * (pt_pull * pt_unit - sigma_pull * sigma_unit * slope)
+        component.peak[i] = response[HEIGHT, i]
         component.exponent[i] = -HALF * (pt_pull * pt_pull + sigma_pull * sigma_pull)
         component.gradient[i] = by_ratio - HALF * (pt_pull * pt_pull + ONE)
 
 
 @inlined
-def _apply_mixture(node: Record, work: Record, components: Record) -> None:
+def apply_mixture(node: Record, work: Record, components: Record) -> None:
     """Multiply by the sum of the components, each relative to the one that fits best."""
     for i in range(LANES):
         work.top[i], work.density[i], work.moment[i], work.peaks[i] = NOTHING, ZERO, ZERO, ZERO
     for k in range(len(components)):
         for i in range(LANES):
-            work.top[i] = larger(components[k].exponent[i], work.top[i])
+            work.top[i] = maximum(components[k].exponent[i], work.top[i])
     for k in range(len(components)):
         component = components[k]
         for i in range(LANES):
@@ -164,7 +181,7 @@ def _apply_mixture(node: Record, work: Record, components: Record) -> None:
 
 
 @inlined
-def _finish(event: Record, node: Record, work: Record) -> None:
+def finish(event: Record, node: Record, work: Record) -> None:
     """Add the prior, and move the node to its mean in ln u. Both x and Q² go as u²."""
     for i in range(LANES):
         node.values[AGREEMENT, i] *= exp(node.level[i])
@@ -172,35 +189,7 @@ def _finish(event: Record, node: Record, work: Record) -> None:
         possible = abs(node.weight[i]) > ZERO
         node.level[i], node.weight[i] = (level, node.weight[i]) if possible else (NOTHING, ZERO)
         limit = Single(4) * math.sqrt(event.ln_u_variance[i])
-        shift = TWO * clip(event.ln_u_variance[i] * work.slope[i], -limit, limit)
+        slope = work.slope[i] + TWO * work.prior_slope[i]  # of the log posterior in ln u
+        shift = TWO * clip(event.ln_u_variance[i] * slope, -limit, limit)
         node.values[LN_X, i] += shift
         node.values[LN_Q2, i] += shift
-
-
-@inlined
-def weigh(
-    event: Record,
-    energy: Record,
-    rows: Record,
-    columns: Singles,
-    hadrons: Record,
-    prior: Prior,
-    ln_2ep: Any,
-    nodes: Record,
-    work: Record,
-    found: Record,
-    components: Record,
-) -> None:
-    """Give the nodes their kinematics and posterior."""
-    for column in range(len(columns)):
-        for row in range(len(rows)):  # neighbours look up the same cells
-            node = nodes[row * len(columns) + column]
-            _place(event, rows[row], node, work, columns[column], ln_2ep)
-            _look_up_prior(work, prior)
-            for k in range(len(energy)):
-                _energy_component(event, work, energy[k], components[k])
-            _apply_mixture(node, work, components[: len(energy)])
-            for k in range(len(hadrons)):
-                _hadron_component(work, hadrons[k], found, components[k])
-            _apply_mixture(node, work, components[: len(hadrons)])
-            _finish(event, node, work)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dis_framework import Beams, Floats
 from dis_framework.physics import radiation
 
-from .model import ANGLE, ROOT_LOSS, SIZE, Grid, Model
+from .model import ANGLE, SIZE, Grid, Model
 
 Columns = dict[str, NDArray[Any]]  # the events run along the last axis
 
@@ -18,7 +18,7 @@ CORE = 2.0  # nodes are evenly spaced within this many widths, and spread out be
 
 
 def guesses(model: Model, beams: Beams, measurements: Sequence[Floats]) -> Columns:
-    """What the kernel needs of each event, and Σₑ and Σ with their variances according to the guide."""
+    """What the kernel needs of each event, with Σₑ and Σ according to the guide."""
     energy, theta, sigma, pt = measurements
     energy, u, sigma, pt = np.array([energy, 1 / np.tan(theta / 2), sigma, pt], np.float32)
     guide = model.guide
@@ -44,6 +44,7 @@ def guesses(model: Model, beams: Beams, measurements: Sequence[Floats]) -> Colum
     precision = 1 / angle_variance + lepton_pt * guide.pt_precision
     variance_e = sigma_e / (by_energy + by_pt) + ((1 + cosine) * sigma_e) ** 2 / precision
     variance_h = guide.stochastic**2 * sigma_h + (guide.constant * sigma_h) ** 2
+    hadronic_share = variance_h / (variance_e + variance_h)
     return {
         "energy": energy,
         "sigma": sigma,
@@ -59,8 +60,8 @@ def guesses(model: Model, beams: Beams, measurements: Sequence[Floats]) -> Colum
         "beta": radiation.exponent(lepton_pt * u * (sigma_e + sigma_h), beams.lepton_type.mass),
         "guess_e": sigma_e,
         "guess_h": sigma_h,
-        "variance_e": variance_e,
-        "variance_h": variance_h,
+        "hadronic_share": hadronic_share,  # of any change of Δ
+        "guess_width": np.sqrt(hadronic_share * variance_e),  # of either, at a given Δ
         "guess_loss": 1 - (sigma_e + sigma_h) / (2 * beams.e0),
         "loss_width": np.sqrt(variance_e + variance_h) / (2 * beams.e0),
     }
@@ -68,7 +69,13 @@ def guesses(model: Model, beams: Beams, measurements: Sequence[Floats]) -> Colum
 
 def _sinh_and_cosh(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     growth = np.exp(values) / 2
-    return growth - 0.25 / growth, growth + 0.25 / growth
+    decay = 0.25 / growth
+    return growth - decay, growth + decay
+
+
+def _arcsinh(values: NDArray[Any]) -> NDArray[Any]:
+    """NumPy's own is not vectorised."""
+    return np.asarray(np.copysign(np.log(abs(values) + np.sqrt(1 + values * values)), values))
 
 
 def photon_rows(events: Columns, beams: Beams, grid: Grid) -> Columns:
@@ -77,36 +84,19 @@ def photon_rows(events: Columns, beams: Beams, grid: Grid) -> Columns:
     centre, scale = np.maximum(guess, 0), CORE * width
     low = np.maximum(centre - grid.reach * width, 0)
     high = np.minimum(guess + np.sqrt((grid.reach * width) ** 2 + (centre - guess) ** 2), 1)
-    start = np.arcsinh((low - centre) / scale)
-    step = (np.arcsinh((high - centre) / scale) - start) / (grid.rows - 1)
+    start = _arcsinh((low - centre) / scale)
+    step = (_arcsinh((high - centre) / scale) - start) / (grid.rows - 1)
     sinh, cosh = _sinh_and_cosh(start + np.arange(0.5, grid.rows - 1, dtype=np.float32)[:, None] * step)
     loss, cell = centre + scale * sinh, scale * step * cosh
-    mass = beta * np.exp(beta * np.log(loss)) * cell / loss
+    relative_cell = cell / loss
+    mass = beta * np.exp(beta * np.log(loss)) * relative_cell
     threshold = ISR_THRESHOLD / beams.e0
-    above = np.fmax(np.log((loss + cell / 2) / threshold) * loss / cell, 0)
-    hard = np.where(loss - cell / 2 > threshold, 1, above)
+    half = cell / 2
+    hard = np.fmax(np.log((loss + half) / threshold) / relative_cell, 0)
+    hard[loss - half > threshold] = 1
     # The row without a photon takes the rest of the prior, which subtracts its singularity from the others.
     rest, none = np.exp(beta * np.log(high)) - mass.sum(axis=0), np.zeros_like(guess)
     return {"loss": np.vstack([none, loss]), "mass": np.vstack([rest, mass]), "hard": np.vstack([none, hard])}
-
-
-def centred(rows: Columns, events: Columns, model: Model, beams: Beams) -> Columns:
-    """The rows with their Δ, the guide's v and its width in each, and the model's own term in the mass."""
-    guess_e, guess_h = events["guess_e"], events["guess_h"]
-    share = events["variance_h"] / (events["variance_e"] + events["variance_h"])
-    spread = np.sqrt(share * events["variance_e"])
-    delta = 2 * beams.e0 * (1 - rows["loss"])
-    excess = delta - (guess_e + guess_h)
-    sigma = np.maximum(guess_h + share * excess, guess_h / 4)
-    sigma_e = np.maximum(guess_e + (1 - share) * excess, guess_e / 4)
-    term = model.prior.loss.take(ROOT_LOSS.cell(np.sqrt(rows["loss"])), mode="clip")
-    return rows | {
-        "mass": rows["mass"] * np.exp(term),
-        "delta": delta,
-        "ln_delta": np.log(delta),
-        "centre": np.log(sigma / sigma_e),
-        "width": np.minimum(spread / sigma + spread / sigma_e, 1.5),
-    }
 
 
 def column_offsets(grid: Grid) -> NDArray[np.float32]:

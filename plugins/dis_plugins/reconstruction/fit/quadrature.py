@@ -5,9 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import LANES, ONE, ZERO, Record, Single, Singles, clip, exp, inlined, kernel, larger, log
-from .model import Prior
-from .nodes import LN_X, LN_Y, NOTHING, OFFSET, VALUES, fields, weigh
+from ..compiled import (
+    LANES,
+    ONE,
+    ZERO,
+    Record,
+    Single,
+    Singles,
+    clip,
+    exp,
+    inlined,
+    kernel,
+    larger,
+    log,
+    maximum,
+)
+from . import nodes as steps
+from .look_up import look_up
+from .model import PARAMETERS, Prior
+from .nodes import LN_X, LN_Y, NOTHING, OFFSET, VALUES, fields
 
 TAIL = Single(1.25)  # in mean absolute deviations; the centre counts what lies further out as lying there
 LEAST_LEVEL = Single(-668)  # below it, nothing is within some 35 σ of the measurements
@@ -22,7 +38,7 @@ def _normalise(nodes: Record, sums: Record) -> None:
         sums.level[i], sums.total[i] = NOTHING, ZERO
     for n in range(len(nodes)):
         for i in range(LANES):
-            sums.level[i] = larger(nodes[n].level[i], sums.level[i])
+            sums.level[i] = maximum(nodes[n].level[i], sums.level[i])
     for n in range(len(nodes)):
         for i in range(LANES):
             nodes[n].weight[i] *= exp(nodes[n].level[i] - sums.level[i])
@@ -75,31 +91,35 @@ def integrate(
     energy: Record,
     rows: Record,
     columns: Singles,
-    hadrons: Record,
+    hadrons: Singles,
     prior: Prior,
+    e0: Any,
     ln_2ep: Any,
     nodes: Record,
-    work: Record,
-    found: Record,
+    scratch: Record,
+    responses: Singles,
     components: Record,
     sums: Record,
 ) -> None:
-    """Add to `sums`, tile by tile. The nodes end as those of the last tile."""
+    """Weigh the nodes and add them to `sums`, tile by tile. The nodes end as those of the last tile."""
+    work, hadron_components = scratch[0], len(responses) // PARAMETERS
     for tile in range(len(events)):
         event, own = events[tile], sums[tile]
-        weigh(
-            event,
-            energy[tile],
-            rows[tile],
-            columns,
-            hadrons,
-            prior,
-            ln_2ep,
-            nodes,
-            work[0],
-            found,
-            components,
-        )
+        for row in range(rows.shape[1]):
+            steps.centre_row(event, rows[tile, row], work, prior, e0)
+        for column in range(len(columns)):
+            for row in range(rows.shape[1]):  # neighbours look up the same cells
+                node = nodes[row * len(columns) + column]
+                steps.place(event, rows[tile, row], node, work, columns[column], ln_2ep)
+                steps.look_up_prior(work, prior)
+                for k in range(energy.shape[1]):
+                    steps.energy_component(event, work, energy[tile, k], components[k])
+                steps.apply_mixture(node, work, components[: energy.shape[1]])
+                look_up(hadrons, work.response_cell, responses)
+                for k in range(hadron_components):
+                    steps.hadron_component(work, responses[k * PARAMETERS :], components[k])
+                steps.apply_mixture(node, work, components[:hadron_components])
+                steps.finish(event, node, work)
         _normalise(nodes, own)
         for j in range(len(own.mean)):
             _mean(nodes, own, j)

@@ -15,7 +15,7 @@ from .gaussian import PHOTON_PRIORS, GaussianFit, GaussianMode
 from .mean import integrated
 from .model import Grid, measurements
 from .nodes import LN_X
-from .placement import centred, column_offsets, guesses
+from .placement import column_offsets, guesses
 from .trained import TrainedFit
 
 SAMPLES = 200_000
@@ -118,15 +118,15 @@ def posterior(events: Events, index: int, method: Any = "kf", **options: Any) ->
     edges, masses = _photon_cells(fit, event, beams.e0)
     cells = {"loss": (edges[1:] + edges[:-1]) / 2, "mass": masses, "hard": 0 * masses}
     rows = {name: np.pad(c, (0, -len(c) % LANES)).reshape(-1, LANES) for name, c in cells.items()}
-    rows, columns = centred(rows, tile, model, beams), column_offsets(Grid(len(masses), COLUMNS, REACH))
-    sums, nodes = integrated(model, beams, tile, rows, columns)
+    columns = column_offsets(Grid(len(masses), COLUMNS, REACH))
+    sums, centred, nodes = integrated(model, beams, tile, rows, columns)
     weight = np.nan_to_num(nodes["weight"] * np.exp(sums["level"].astype(float) - np.nanmax(sums["level"])))
 
     # Draw nodes, and spread them over their cells and over the angle's uncertainty.
     rng = np.random.default_rng(0)
     node, lane = np.divmod(rng.choice(weight.size, SAMPLES, p=weight.ravel() / weight.sum()), LANES)
     row, column = np.divmod(node, COLUMNS)
-    centre, middle, width = (rows[name][row, lane] for name in ("loss", "centre", "width"))
+    centre, middle, width = (centred[name][row, lane] for name in ("loss", "centre", "width"))
     ln_x, v = nodes["values"][node, LN_X, lane], middle + width * columns[column, 0]
     loss = rng.uniform(edges[row * LANES + lane], edges[row * LANES + lane + 1])
     step = width * columns[column, 1] * rng.uniform(-0.5, 0.5, SAMPLES)

@@ -11,6 +11,7 @@ from network_cases import BEAMS, KINEMATICS, gaussian, rms
 import dis_framework as disfw
 from dis_plugins.reconstruction import compiled
 from dis_plugins.reconstruction.fit import kinematic_fit
+from dis_plugins.reconstruction.fit.look_up import look_up
 from dis_plugins.simulation.gaussian import GaussianDetector
 
 ESTIMATORS = ("mean", "mode")
@@ -36,7 +37,15 @@ def test_the_vectorisable_exp_and_log():
     np.testing.assert_allclose([exp(x) for x in points], np.exp(points, dtype=float), rtol=4e-7)
     points = np.exp(points)
     np.testing.assert_allclose([log(x) for x in points], np.log(points, dtype=float), rtol=4e-7)
-    assert exp(np.float32(-61)) == 0
+    assert [exp(np.float32(x)) for x in (-61, -88, -1e5, -1e30, -np.inf, np.nan)] == [0] * 6
+
+
+def test_the_look_up_of_rows_is_numpys():
+    rng, compiled_look_up = np.random.default_rng(0), numba.njit(lambda a, b, c: look_up(a, b, c))
+    for width in (4, 8, 24):
+        table, cells = rng.random((50, width), np.float32), rng.integers(0, 50, compiled.LANES, np.uint32)
+        compiled_look_up(table, cells, found := np.empty((width, compiled.LANES), np.float32))
+        np.testing.assert_array_equal(found, table[cells].T)
 
 
 @pytest.mark.parametrize(
