@@ -2,7 +2,7 @@
 
     python benchmarks/reruns.py [SHARE]
 
-The analysis is analyses/epic_inclusive, with a share of its events: all by default, which takes half an hour.
+The analysis is analyses/epic_inclusive, with a share of its events: all by default, which takes minutes.
 """
 
 import re

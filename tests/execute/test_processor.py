@@ -131,10 +131,10 @@ class Shift:
     """Learns one factor on the Σ method's x, and notes each training."""
 
     def __init__(self, log):
-        self.log = log
+        self.log = log  # without the ending, since a file that a plugin names counts among its settings
 
     def learn(self, simulation, seed, progress):
-        with self.log.open("a") as file:
+        with self.log.with_suffix(".txt").open("a") as file:
             print(*simulation.event, file=file)
         ratio = simulation.truth["x"] / disfw.reconstruct(simulation, "sigma").x
         return disfw.Learned(("hfs_sigma",), {"factor": np.array([np.nanmedian(ratio)])})
@@ -153,7 +153,7 @@ def test_training_events_fill_nothing_and_the_model_is_reused(
     describe, files, tmp_path, monkeypatch, assert_same
 ):
     monkeypatch.setattr("dis_framework.output.folder.write_report", lambda *_: None)
-    log, seen = tmp_path / "log", []
+    log, seen = tmp_path / "log.txt", []
 
     def spy(kinematics, side):
         seen.append(side.count)
@@ -161,7 +161,11 @@ def test_training_events_fill_nothing_and_the_model_is_reused(
 
     def run(limit=4000, **options):
         cuts = {"delta": [40, 70], "spy": [0, 9]}
-        settings = {"methods": [Shift(log)], "split": {"max_training_events": limit}, "selection": cuts}
+        settings = {
+            "methods": [Shift(tmp_path / "log")],
+            "split": {"max_training_events": limit},
+            "selection": cuts,
+        }
         return disfw.run(
             describe({"files": files}, observables={"spy": spy}, **settings), tmp_path / "out", **options
         )
