@@ -96,7 +96,7 @@ def append_axis(cell: Integers, edges: Floats, values: Floats) -> None:
         cell += np.searchsorted(edges, values, side="right") + np.isnan(values)
     else:
         padded = np.append(edges, [np.nan] * (-len(edges) % 8))
-        count_edges(cell, extent, padded.reshape(-1, 8), read_only(values))  # numba compiles each kind anew
+        count_edges(cell, extent, padded.reshape(-1, 8), read_only(values))
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,5 +118,5 @@ class Locator:
         cell = np.zeros(len(keep), np.int64)
         for edges, column in zip(self.binning.edges, values, strict=True):
             append_axis(cell, edges, column)
-        look_up(cell, self.table, keep, self.otherwise)
+        look_up(cell, self.table, read_only(keep), self.otherwise)
         return cell

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..model.arrays import Floats, Integers
+from ..model.readonly import read_only
 from .batch import Batch
 from .column_use import are_same
 from .kernels import add_shares
@@ -50,7 +51,7 @@ def _filled_with_shares(axes: tuple[Any, ...], shares: Shares, outer: Integers, 
     (event, row, share), size, extent = shares, cell_count(axes), axes[0].extent
     if size <= CELLS_PER_ENTRY * len(share):
         dense = np.zeros((size, 2))
-        add_shares(dense, outer, extent, row, weight, event, share)
+        add_shares(dense, outer, extent, row, read_only(weight), event, share)
         return SparseHist.of_dense(axes, dense)
     sums = np.array([weight[event], weight[event] ** 2]) * share
     return SparseHist.gathered(axes, outer[event] * extent + row, sums)

@@ -1,4 +1,7 @@
-"""The per-event loops behind the fillers."""
+"""The per-event loops behind the fillers.
+
+numba compiles anew for a read-only array. So where an argument may be one, callers always make it so.
+"""
 
 import numpy as np
 from numba import njit

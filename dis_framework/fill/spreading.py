@@ -5,17 +5,19 @@ bin alone. And as they change smoothly, no event hops an edge when the detector 
 quiet. Data and simulation are filled alike, and so a poor width costs precision but causes no bias.
 """
 
-from functools import lru_cache
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from ..methods.quantities import KINEMATIC
+from ..methods.quantities import KINEMATIC, Quantities
 from ..model.arrays import Floats, Integers
 from ..model.binning import Binning
+from ..model.readonly import read_only
 from .axes import append_axis
 from .batch import Batch
+from .kernels import look_up
 
 REACH = 2.0  # of the kernel, in the method's widths
 # In widths of a detector-level bin:
@@ -57,38 +59,36 @@ def shares_of(batch: Batch, name: str, method: str) -> Shares | None:
 
 
 def _shares(batch: Batch, name: str, method: str, axes: list[int]) -> Shares:
-    locator, measured, rows = batch.plan.locators[name].reco, batch.measured(method), batch.rows(method, name)
-    binning, seen = locator.binning, np.flatnonzero(rows != locator.otherwise)
-    entries = np.arange(len(seen)), np.zeros(len(seen), np.int64), np.ones(len(seen))
+    locator, measured, count = batch.plan.locators[name].reco, batch.measured(method), len(batch.events)
+    binning, is_seen = locator.binning, batch.rows(method, name) != locator.otherwise
+    unseen = np.flatnonzero(~is_seen)
+    entries = np.arange(count), np.zeros(count, np.int64), np.ones(count)
     for axis, quantity in enumerate(binning.names):
-        edges, values, places = binning.edges[axis], measured[quantity][seen], np.zeros(len(seen), np.int64)
+        edges, values = binning.edges[axis], measured[quantity]
+        places, reach = np.zeros(count, np.int64), np.zeros(count)
         append_axis(places, edges, values)
-        reach = np.zeros(len(seen))
         if axis in axes:
             is_log = binning.is_logarithmic(axis)
             with np.errstate(all="ignore"):
-                widths = _method_widths(batch, method, quantity, seen, is_log)
+                widths = _method_widths(measured, quantity, is_log)
                 if is_log:
                     edges, values = np.log(edges), np.log(values)
-            reach = _reach(widths, _bin_widths(binning, axis)[places])
-        entries = _split(*entries, edges, values, places, reach)
+            bin_widths = batch.truth.once(("bin widths", name, axis), partial(_bin_widths, binning, axis))
+            reach = _reach(widths, bin_widths[places])
+            reach[unseen] = np.nan  # which reaches no edge
+        entries = _split(*entries, np.r_[-np.inf, edges, np.inf, np.inf], read_only(values), places, reach)
     event, cell, share = entries
-    unseen = np.flatnonzero(rows == locator.otherwise)
-    return Shares(
-        np.concatenate([seen[event], unseen]),
-        np.concatenate([locator.table[cell], rows[unseen]]),
-        np.concatenate([share, np.ones(len(unseen))]),
-    )
+    look_up(cell, locator.table, read_only(is_seen[event]), locator.otherwise)
+    return Shares(event, cell, share)
 
 
-def _method_widths(batch: Batch, method: str, quantity: str, seen: Integers, is_log: bool) -> Floats | None:
+def _method_widths(measured: Quantities, quantity: str, is_log: bool) -> Floats | None:
     """Of a quantity or its logarithm, from the method's extra `sigma_<quantity>` or `sigma_ln_<quantity>`."""
-    measured = batch.measured(method)
     extras = measured.kinematics.extras
     if (relative := extras.get(f"sigma_ln_{quantity}")) is not None:
-        return np.asarray(relative[seen] if is_log else relative[seen] * abs(measured[quantity][seen]))
+        return np.asarray(relative if is_log else relative * abs(measured[quantity]))
     if (absolute := extras.get(f"sigma_{quantity}")) is not None:
-        return np.asarray(absolute[seen] / measured[quantity][seen] if is_log else absolute[seen])
+        return np.asarray(absolute / measured[quantity] if is_log else absolute)
     return None
 
 
@@ -98,51 +98,56 @@ def _reach(widths: Floats | None, bin_widths: Floats) -> Floats:
     return np.fmin(np.fmax(REACH * widths, LEAST_REACH * bin_widths), MOST_REACH * bin_widths)
 
 
-@lru_cache(maxsize=64)
 def _bin_widths(binning: Binning, axis: int) -> Floats:
-    """For each place between an axis's edges, flow included, the width of the narrowest bin there."""
+    """For each place of `append_axis`, the width of the narrowest bin there."""
     edges, lower, upper = binning.edges[axis], binning.lower[:, axis], binning.upper[:, axis]
     sizes = np.log(upper / lower) if binning.is_logarithmic(axis) else upper - lower
     widths = np.full(len(edges) - 1, sizes.max())
     for first, last, size in zip(*np.searchsorted(edges, [lower, upper]), sizes, strict=True):
         widths[first:last] = np.minimum(widths[first:last], size)
-    return np.pad(widths, 1, "edge")
+    return np.pad(widths, (1, 2), "edge")
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def _split(
     event: Integers,
     cell: Integers,
     share: Floats,
-    edges: Floats,
+    bounds: Floats,
     values: Floats,
     places: Integers,
     reach: Floats,
 ) -> tuple[Integers, Integers, Floats]:
     """Split each share among the places of one more axis, by the kernel ¾ (1 − u²) of V. Epanechnikov.
 
-    The cells count as those of `append_axis`. The last three arrays have one number for each event.
+    The cells count as those of `append_axis`, and place p lies between bounds p and p + 1. The last three
+    arrays have one number for each event.
     """
-    first, last = places.copy(), places.copy()
+    first, last = np.empty(len(places), np.int64), np.empty(len(places), np.int64)
     for i in range(len(places)):
-        while first[i] > 0 and edges[first[i] - 1] > values[i] - reach[i]:
-            first[i] -= 1
-        while last[i] < len(edges) and edges[last[i]] < values[i] + reach[i]:
-            last[i] += 1
+        low, high = values[i] - reach[i], values[i] + reach[i]
+        # The first step is taken without a branch, since no processor could predict it.
+        down, up = places[i] - (bounds[places[i]] > low), places[i] + (bounds[places[i] + 1] < high)
+        while bounds[down] > low:
+            down -= 1
+        while bounds[up + 1] < high:
+            up += 1
+        first[i], last[i] = down, up
     count = 0
-    for i in event:
-        count += last[i] - first[i] + 1
+    for entry in range(len(event)):
+        count += last[event[entry]] - first[event[entry]] + 1
 
-    events, cells, shares = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
+    events, cells, shares = np.empty(count + 1, np.int64), np.empty(count + 1, np.int64), np.empty(count + 1)
     filled = 0
-    for entry, i in enumerate(event):
-        below = 0.0
-        for place in range(first[i], last[i] + 1):
-            up_to = 1.0
-            if place < last[i]:
-                u = (edges[place] - values[i]) / reach[i]
-                up_to = 0.5 + u * (0.75 - 0.25 * u * u)
-            events[filled], cells[filled] = i, cell[entry] * (len(edges) + 2) + place
-            shares[filled], below = share[entry] * (up_to - below), up_to
-            filled += 1
-    return events, cells, shares
+    for entry in range(len(event)):
+        i, below = np.uint64(event[entry]), 0.0
+        lowest, highest, start, whole = first[i], last[i], cell[entry] * (len(bounds) - 1), share[entry]
+        # Likewise two places are always written, and the second is kept only if the kernel reaches it.
+        for place in range(lowest, lowest + 1 + max(highest - lowest, 1)):
+            u = (bounds[np.uint64(min(place, highest) + 1)] - values[i]) / reach[i]
+            u = u if u < 1 else 1.0  # as in the last place, and for NaN
+            up_to, at = 0.5 + u * (0.75 - 0.25 * u * u), np.uint64(filled)
+            events[at], cells[at] = i, start + place
+            shares[at], below = whole * (up_to - below), up_to
+            filled += place <= highest
+    return events[:count], cells[:count], shares[:count]

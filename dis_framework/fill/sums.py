@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..model.arrays import Floats, Integers, Mask
 from ..model.errors import InputError, unknown
+from ..model.readonly import read_only
 from .batch import Batch
 from .kernels import add_cells
 from .output import Key, Output, add_to
@@ -134,7 +135,7 @@ def filled(axes: tuple[Any, ...], inner: Integers, outer: Integers, weight: Floa
     size, extent = cell_count(axes), axes[0].extent
     if size <= CELLS_PER_ENTRY * len(weight):
         dense = np.zeros((size, 2))
-        add_cells(dense, outer, extent, inner, weight)
+        add_cells(dense, outer, extent, inner, read_only(weight))
         return SparseHist.of_dense(axes, dense)
     cells = outer * extent + inner
     if (inner < 0).any():

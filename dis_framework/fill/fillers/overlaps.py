@@ -149,11 +149,12 @@ class _Levels(Cached):
         from scipy.sparse import csr_array
 
         def compute() -> Any:
-            event, place, sizes = self._counted(level)
-            weight, size = self.batch.events.weight[event], self._size(level)
-            cell = self.batch.truth.group[event] * size + place
-            shape = len(self.batch.events), self.plan.segments * self.plan.parts * size
-            return csr_array((sizes * weight * (1 + 1j * weight), (event, cell)), shape)
+            n, weight, size = self.by_event(level).T.tocsr(), self.batch.events.weight, self._size(level)
+            entries = np.diff(n.indptr)
+            powers = n.data * np.repeat(weight * (1 + 1j * weight), entries)
+            cell = np.repeat(self.batch.truth.group * size, entries) + n.indices
+            shape = len(weight), self.plan.segments * self.plan.parts * size
+            return csr_array((powers, cell, n.indptr), shape)
 
         return self.once(("weighted", level), compute)
 
