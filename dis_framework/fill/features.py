@@ -15,7 +15,7 @@ from .batch import Batch, Truth
 from .kernels import Singles
 from .plan import Plan
 
-KINEMATIC = ("ln y", "ln Q²", "ln² y", "ln y ln Q²", "ln² Q²")
+OF_KINEMATICS = ("ln y", "ln Q²", "ln² y", "ln y ln Q²", "ln² Q²")
 FINAL_STATE = ("Σ √z", "Σ z²", "width")
 UNDEFINED = "is undefined"  # 1 for an event that lacks some feature, which then counts as 0
 LEAST_Y, LEAST_Q2 = 1e-3, 0.1  # so that a few badly measured events do not rule the means
@@ -27,7 +27,7 @@ def feature_names(plan: Plan, measurement: str) -> tuple[str, ...]:
     if further == [] or not analysis.named("data") or plan.slice.role in ("alternative", "born"):
         return ()
     default = FINAL_STATE if _concerns_hadrons(plan, measurement) else ()
-    return *KINEMATIC, *dict.fromkeys(further or default), UNDEFINED
+    return *OF_KINEMATICS, *dict.fromkeys(further or default), UNDEFINED
 
 
 def _concerns_hadrons(plan: Plan, name: str) -> bool:
@@ -72,7 +72,7 @@ def _features(quantities: Quantities, names: Sequence[str]) -> Singles:
 
 def _further(quantities: Quantities, names: Sequence[str]) -> list[Floats]:
     """The features after the kinematic ones. Without particles, those of the final state are left out."""
-    further, side = tuple(names[len(KINEMATIC) : -1]), quantities.side
+    further, side = tuple(names[len(OF_KINEMATICS) : -1]), quantities.side
     if further != FINAL_STATE:
         with about("further_quantities"):
             return [quantities[name] for name in further]

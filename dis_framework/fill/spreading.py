@@ -140,14 +140,14 @@ def _split(
     events, cells, shares = np.empty(count + 1, np.int64), np.empty(count + 1, np.int64), np.empty(count + 1)
     filled = 0
     for entry in range(len(event)):
-        i, below = np.uint64(event[entry]), 0.0
-        lowest, highest, start, whole = first[i], last[i], cell[entry] * (len(bounds) - 1), share[entry]
+        own, below = np.uint64(event[entry]), 0.0
+        lowest, highest, start, whole = first[own], last[own], cell[entry] * (len(bounds) - 1), share[entry]
         # Likewise two places are always written, and the second is kept only if the kernel reaches it.
         for place in range(lowest, lowest + 1 + max(highest - lowest, 1)):
-            u = (bounds[np.uint64(min(place, highest) + 1)] - values[i]) / reach[i]
+            u = (bounds[np.uint64(min(place, highest) + 1)] - values[own]) / reach[own]
             u = u if u < 1 else 1.0  # as in the last place, and for NaN
             up_to, at = 0.5 + u * (0.75 - 0.25 * u * u), np.uint64(filled)
-            events[at], cells[at] = i, start + place
+            events[at], cells[at] = own, start + place
             shares[at], below = whole * (up_to - below), up_to
             filled += place <= highest
     return events[:count], cells[:count], shares[:count]

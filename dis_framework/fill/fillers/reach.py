@@ -4,7 +4,7 @@ import numpy as np
 
 from ...model.arrays import Floats
 from ...model.side import Side
-from ...physics.balances import e_minus_pz
+from ...physics.balances import MEASUREMENTS, e_minus_pz
 from ...physics.invariants import y_and_q2
 from ...plugin.protocols import Remembering
 from ..batch import Batch
@@ -18,9 +18,7 @@ AXIS = KINEMATIC_AXES["q2"]
 def rough_q2(side: Side) -> Floats:
     """Q² by the Σ method, or by the hadrons if there is no lepton. It owes nothing to a training."""
     nothing = np.full(side.count, np.nan)
-    energy, theta, sigma, pt = (
-        side.get(n, nothing) for n in ("lepton_energy", "lepton_theta", "hfs_sigma", "hfs_pt")
-    )
+    energy, theta, sigma, pt = (side.get(name, nothing) for name in MEASUREMENTS)
     with np.errstate(all="ignore"):
         if side.beams.is_fixed_target:  # where there is only the lepton
             return y_and_q2(energy, np.cos(theta), side.beams)[1]
