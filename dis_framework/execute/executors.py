@@ -58,6 +58,9 @@ class Dispatch:
     def __call__(
         self, what: str, unit: str, function: Callable[[Any], Sum], tasks: Sequence[Any], empty: Sum
     ) -> Sum:
+        # coffea draws its bar for every task, even if it shows none.
+        if type(self.executor) is coffea.IterativeExecutor and not self.shows_progress:
+            return coffea.accumulate(map(function, tasks), empty)  # type: ignore[no-any-return]
         if not isinstance(self.executor, coffea.IterativeExecutor):
             with users_modules_by_value(function, tasks[:1]):
                 function, tasks = _Shipped(cloudpickle.dumps(function)), list(map(cloudpickle.dumps, tasks))
@@ -145,7 +148,8 @@ class Execution:
             workers, env=ONE_THREAD, initializer=end_with, initargs=(os.getpid(),)
         )
         stack.callback(pool.shutdown, kill_workers=True)
-        return coffea.FuturesExecutor(pool=pool, workers=workers, **common)
+        # With compression, the client would unpack and pack the total for every chunk.
+        return coffea.FuturesExecutor(pool=pool, workers=workers, compression=None, **common)
 
     def _dask_client(self, stack: ExitStack, workers: int | None) -> Any:
         try:

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import starmap
 
-from threadpoolctl import threadpool_limits
-
 from ..config.sample import GENERATED
 from ..fill.filling import Filling
 from ..fill.output import Output, leaves, packed
@@ -14,6 +12,7 @@ from ..inputs.plausibility import check_truth
 from ..model.errors import InputError, about
 from ..model.events import Events
 from ..support.memory import release_memory
+from ..support.workers import one_thread
 from . import chunks
 from .samples import Item, Opener
 
@@ -57,5 +56,5 @@ def sums_of(filling: Filling, source: str, start: int, batches: Iterable[Events]
                 check_truth(events)
         return events
 
-    with about(f"sample {filling.plan.slice.sample}"), threadpool_limits(1):
+    with about(f"sample {filling.plan.slice.sample}"), one_thread():
         return filling.sums(starmap(checked, enumerate(filter(len, batches))), source)

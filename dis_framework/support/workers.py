@@ -1,8 +1,25 @@
-"""Worker processes that do not outlive the one that started them."""
+"""Workers that keep to one core, and do not outlive the process that started them."""
 
 import os
+import sys
 import threading
 import time
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """Hold BLAS and OpenMP to one thread."""
+    return _libraries(len(sys.modules)).limit(limits=1)  # type: ignore[no-any-return]
+
+
+@lru_cache(1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Finding them takes longer than a small file, and only an import brings new ones."""
+    return ThreadpoolController()
 
 
 def end_with(parent: int) -> None:

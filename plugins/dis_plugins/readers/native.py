@@ -55,9 +55,12 @@ class NativeReader:
         if file.options.lepton_finder is not None and not can_be_detected:
             raise InputError("its leptons were found when it was written; leave out the lepton finder")
         branches = header["columns"] + [f"{name}_{field}" for name in lists for field in lists[name]]
-        table = RootTable.of(file.path, TREE, file.root[TREE], {name: (name, None) for name in branches})
+        from .pruning import basket_edges  # which imports uproot
+
+        edges = basket_edges(file.path, TREE)  # all our branches have the same
+        table = RootTable(file.path, TREE, {name: (name, None) for name in branches}, edges)
         # Earlier releases wrote no count. Only our generators say `radiative`, and a selection took away
         # the cross section, so events with both are whole.
         if origin.generated is None and origin.radiative is not None and origin.cross_section is not None:
-            origin = replace(origin, generated=file.root[TREE].num_entries)
+            origin = replace(origin, generated=edges[-1])
         return NativeSource(file.beams(Beams(**header["beams"])), origin, table, lists)

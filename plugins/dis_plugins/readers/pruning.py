@@ -45,3 +45,22 @@ def open_tree(path: str, name: str, prefixes: tuple[str, ...]) -> Iterator[Any]:
     classes = uproot.classes | {"TBranchElement": Model_TBranchElement, "TObjArray": Model_TObjArray}
     with uproot.open({path: None}, custom_classes=classes, **EventFile.uproot_options(path)) as directory:
         yield directory[name]
+
+
+class Model_TBranch(TBranch.Model_TBranch):  # type: ignore[misc]
+    """Skips all plain branches but the first."""
+
+    @classmethod
+    def read(cls, chunk: Any, cursor: Any, context: Any, *further: Any, **named: Any) -> Any:
+        if context.setdefault("first branch", cursor.index) == cursor.index:
+            return super().read(chunk, cursor, context, *further, **named)
+        cursor.skip(numbytes_version(chunk, cursor, context, move=False)[0])
+        return None
+
+
+def basket_edges(path: str, name: str) -> tuple[int, ...]:
+    """Where the baskets of a tree's first branch start, and where the tree ends."""
+    classes = uproot.classes | {"TBranch": Model_TBranch, "TObjArray": Model_TObjArray}
+    with uproot.open({path: None}, custom_classes=classes, **EventFile.uproot_options(path)) as directory:
+        tree = directory[name]
+        return tuple(sorted({0, *map(int, tree.branches[0].entry_offsets), int(tree.num_entries)}))
