@@ -7,7 +7,7 @@ is killed, and whatever its workers still write, the next one can tell which fil
 import shutil
 import uuid
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -20,7 +20,7 @@ from ..fill.archive import from_arrays, to_arrays
 from ..fill.output import Output, packed
 from ..support.files import atomic
 from .fingerprint import digest
-from .samples import Catalogue, Item
+from .samples import Item
 
 # A slice's files are merged when together they are this much larger than the largest. Merging after every
 # chunk would take a time that grows with the square of their number.
@@ -35,18 +35,16 @@ class Span(NamedTuple):
     start: int
     stop: int
 
+    @classmethod
+    def of(cls, item: Item) -> Self:
+        return cls(item.stamp, item.start, item.stop)
+
 
 class Checkpoint(NamedTuple):
     """The content of one file."""
 
     spans: list[Span]
     sums: Output
-
-
-def spans_of(catalogue: Catalogue, items: Sequence[Item]) -> list[Span]:
-    """The span of each item."""
-    stamps = {(name, id(each.source)): each.stamp for name, own in catalogue.sources.items() for each in own}
-    return [Span(stamps[item.slice, id(item.source)], item.start, item.stop) for item in items]
 
 
 @dataclass(frozen=True)
@@ -79,10 +77,10 @@ class Checkpoints:
             _renamed(path, FREE)  # a killed worker may have claimed it
         return done, sums
 
-    def add(self, slice_name: str, chunk: Span, sums: Output) -> None:
-        """Keep a chunk's sums, unless this worker does not see the folder."""
+    def add(self, slice_name: str, chunks: Iterable[Span], sums: Output) -> None:
+        """Keep the sums of some chunks, unless this worker does not see the folder."""
         if self.folder.is_dir():
-            self._write(slice_name, Checkpoint([chunk], sums))
+            self._write(slice_name, Checkpoint(list(chunks), sums))
             self._merge(slice_name)
 
     def complete(self, slice_name: str, chunks: Iterable[Span], sums: Output) -> None:

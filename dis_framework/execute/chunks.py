@@ -1,11 +1,31 @@
-"""Noting which ranges of which sources were processed, and noticing one that is missing or there twice."""
+"""Handing out the ranges of the sources, and noticing one that is missing or processed twice."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
+from itertools import groupby
 
 from ..fill.output import Output, leaves
 from ..model.errors import InputError
 from .samples import Item
+
+SMALL_FILE = (
+    4 * 2**20
+)  # bytes, up to which handing a file out and keeping its sums costs as much as its events
+MOST_IN_A_TASK = 20
+FEWEST_TASKS = 32  # so that the workers end at about the same time
+
+
+def tasks_of(items: Sequence[Item], small: Container[str]) -> list[list[Item]]:
+    """The items as workers get them: each alone, but a few together if they are whole `small` files."""
+    chunks = Counter((item.slice, item.name) for item in items)
+    together = min(max(len(items) // FEWEST_TASKS, 1), MOST_IN_A_TASK)
+    tasks = []
+    for (_, is_small), run in groupby(
+        items, lambda i: (i.slice, i.name in small and chunks[i.slice, i.name] == 1)
+    ):
+        alike, size = list(run), together if is_small else 1
+        tasks += [alike[start : start + size] for start in range(0, len(alike), size)]
+    return tasks
 
 
 def noted(slice_name: str, source: str, start: int, stop: int, entries: int = -1) -> Output:

@@ -13,8 +13,8 @@ from ..results.checks.verdict import with_unbinned_judged
 from ..results.provenance import Provenance
 from ..results.result import Result
 from .calibration import calibrate
-from .checkpoints import Checkpoints, Span, spans_of
-from .chunks import check_items, noted
+from .checkpoints import Checkpoints, Span
+from .chunks import SMALL_FILE, check_items, noted, tasks_of
 from .executors import Dispatch, Execution
 from .fingerprint import fingerprint
 from .kept import Kept
@@ -29,16 +29,18 @@ CHECKSUMS = "checksums.json"
 
 @dataclass(frozen=True)
 class Work:
-    """What a worker runs for each item. It carries the method objects, so workers discover no plugins."""
+    """What a worker runs for each task. It carries the method objects, so workers discover no plugins."""
 
     processor: DISProcessor
-    checkpoints: Checkpoints
+    checkpoints: Checkpoints | None = None
 
-    def __call__(self, task: tuple[Item, Span]) -> Output:
-        item, span = task
-        output = self.processor.process_item(item)
-        if "sums" in output:
-            self.checkpoints.add(item.slice, span, output["sums"])
+    def __call__(self, items: Sequence[Item]) -> Output:
+        output = Output()
+        for item in items:
+            output = packed(output, self.processor.process_item(item))
+        read = [item for item in items if item.name not in output.get("skipped", {})]
+        if self.checkpoints and read:
+            self.checkpoints.add(read[0].slice, map(Span.of, read), output["sums"])
         return output
 
 
@@ -63,12 +65,14 @@ def process(
         provenance = with_inputs(
             start, analysis, processor.catalogue, kept.folder and kept.folder / CHECKSUMS
         )
+        small = {file.path for file in provenance.files if file.size < SMALL_FILE}
         if kept.folder is None:
             key, resumed = "", 0
-            output = dispatch("Events", "chunks", processor.process_item, items, Output())
+            output = dispatch("Events", "chunks", Work(processor), tasks_of(items, small), Output())
         else:
             key = fingerprint(processor.fillings)
-            output, resumed = _resume(processor, items, dispatch, Checkpoints.of(key, kept.folder / "sums"))
+            work = Work(processor, Checkpoints.of(key, kept.folder / "sums"))
+            output, resumed = _resume(work, items, small, dispatch)
     check_items(output["chunks"], items)
     if resumed:
         kept.reused.append("sums" if resumed == len(items) else f"sums of {resumed} of {len(items)} chunks")
@@ -126,24 +130,17 @@ def _require_positive(chunk_size: int) -> None:
         raise InputError(f"the chunk size must be positive, not {chunk_size}")
 
 
-def _resume(
-    processor: DISProcessor, items: Sequence[Item], dispatch: Dispatch, checkpoints: Checkpoints
-) -> tuple[Output, int]:
+def _resume(work: Work, items: Sequence[Item], small: set[str], dispatch: Dispatch) -> tuple[Output, int]:
     """The output of all items, and how many of them came from checkpoints."""
-    spans = spans_of(processor.catalogue, items)
-    done, sums = checkpoints.restore(spans)
-    notes = (
-        noted(item.slice, item.name, item.start, item.stop)
-        for item, span in zip(items, spans, strict=True)
-        if span in done
-    )
+    assert work.checkpoints is not None
+    done, sums = work.checkpoints.restore(map(Span.of, items))
+    notes = (noted(item.slice, item.name, item.start, item.stop) for item in items if Span.of(item) in done)
     output = {"sums": sums, "chunks": packed(*notes)}
-    tasks = [(item, span) for item, span in zip(items, spans, strict=True) if span not in done]
-    if tasks:
-        output = dispatch("Events", "chunks", Work(processor, checkpoints), tasks, output)
+    if left := [item for item in items if Span.of(item) not in done]:
+        output = dispatch("Events", "chunks", work, tasks_of(left, small), output)
     # A chunk that could not be read must be tried again, so its slice is not complete.
     incomplete = {item.slice for item in items if item.name in output.get("skipped", {})}
-    for name in {item.slice for item, _ in tasks} - incomplete:
-        own = (span for item, span in zip(items, spans, strict=True) if item.slice == name)
-        checkpoints.complete(name, own, {name: output["sums"].get(name, {})})
+    for name in {item.slice for item in left} - incomplete:
+        spans = (Span.of(item) for item in items if item.slice == name)
+        work.checkpoints.complete(name, spans, {name: output["sums"].get(name, {})})
     return output, len(done)

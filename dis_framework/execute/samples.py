@@ -52,6 +52,7 @@ class Item(NamedTuple):
     start: int
     stop: int
     is_file: bool
+    stamp: str  # its source's
 
 
 class Listed(NamedTuple):
@@ -98,7 +99,7 @@ class Catalogue:
     def items(self, name: str, size: int) -> Iterator[Item]:
         for listed in self.sources[name]:
             for span in listed.source.split(size):
-                yield Item(name, listed.name, listed.source, *span, listed.is_file)
+                yield Item(name, listed.name, listed.source, *span, listed.is_file, listed.stamp)
 
     def size(self, name: str) -> int:
         """About how many events a slice has. Sources tell only their ranges, of which the last is short."""

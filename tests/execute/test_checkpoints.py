@@ -81,7 +81,7 @@ def test_a_kill_at_any_step_and_repeated_chunks_leave_right_sums(tmp_path, monke
             patch.setattr(Path, step, dying(getattr(Path, step)))
         for number in random.choice(len(chunks), len(chunks), replace=bool(repeats)).tolist():
             try:
-                checkpoints.add("mc", chunks[number], {"mc": {"filler": {"nominal": {"total": 4**number}}}})
+                checkpoints.add("mc", [chunks[number]], {"mc": {"filler": {"nominal": {"total": 4**number}}}})
             except Killed:
                 break
             finished.add(chunks[number])
@@ -93,7 +93,7 @@ def test_a_kill_at_any_step_and_repeated_chunks_leave_right_sums(tmp_path, monke
 
 def test_a_checkpoint_of_other_chunks_or_a_copy_is_not_used(tmp_path):
     checkpoints = Checkpoints(tmp_path)
-    checkpoints.add("mc", Span("a", 0, 10), {"mc": {"filler": {"nominal": {"total": 1}}}})
+    checkpoints.add("mc", [Span("a", 0, 10)], {"mc": {"filler": {"nominal": {"total": 1}}}})
     (path,) = tmp_path.iterdir()
     shutil.copy(path, path.with_name(f"copy{path.name}"))
     assert checkpoints.restore([Span("a", 0, 10)])[1]["mc"]["filler"]["nominal"]["total"] == 1
