@@ -40,7 +40,7 @@ class Work:
             output = packed(output, self.processor.process_item(item))
         read = [item for item in items if item.name not in output.get("skipped", {})]
         if self.checkpoints and read:
-            self.checkpoints.add(read[0].slice, map(Span.of, read), output["sums"])
+            self.checkpoints.add(read[0].slice, map(Span.of, read), output.get("sums", {}))
         return output
 
 

@@ -1,6 +1,8 @@
 """Training an analysis's methods on a share of its simulation, which then fills nothing."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -21,7 +23,7 @@ from ..model.arrays import Keys
 from ..model.errors import InputError, about
 from ..model.events import Events
 from ..model.kinematics import Kinematics
-from ..plugin.protocols import Learner
+from ..plugin.protocols import Learner, ThreadSafe
 from ..plugin.registry import name_of
 from ..support.files import safe_name
 from .fingerprint import digest, fingerprint
@@ -30,6 +32,7 @@ from .samples import Catalogue, may_skip
 
 SPAN = 50_000  # events read at a time, whatever the chunk size
 TRIAL_EVENTS = 100
+AT_ONCE = 2  # learners, each of which holds its own arrays of the events
 
 
 def with_trained_methods(
@@ -63,19 +66,22 @@ def with_trained_methods(
 
     # With these two kept, a rerun finds its models without reading an event.
     trained_on, of_events = kept.or_made("training share", key_of_draw, summary_of_draw)
-    methods = dict(first.methods)
+    methods, files = dict(first.methods), {}
     for method in learners:
-        learner, stem = methods[method.name], safe_name(method.name)
-        key = kept.models and fingerprint(learner, analysis.seed, of_events)
-        file = kept.models and kept.models / f"{stem}-{key}.safetensors"
-        if (model := _loaded(file, learner)) is not None:
+        key = kept.models and fingerprint(methods[method.name], analysis.seed, of_events)
+        files[method.name] = kept.models and kept.models / f"{safe_name(method.name)}-{key}.safetensors"
+        if (model := _loaded(files[method.name], methods[method.name])) is not None:
             kept.reused.append(f"model {method.name}")
-        else:
-            model = _trained(method, learner, draw()[1], analysis.seed, show)
-            if file:  # take it as the next run will, so that both give their sums the same fingerprint
+            methods[method.name] = model
+    if untrained := [
+        (each, methods[each.name]) for each in learners if isinstance(methods[each.name], Learner)
+    ]:
+        for name, model in _trained(untrained, draw()[1], analysis.seed, show):
+            if file := files[
+                name
+            ]:  # take it as the next run will, so that both give their sums one fingerprint
                 _save(model, file, analysis)
-                model = _loaded(file, learner) or model
-        methods[method.name] = model
+            methods[name] = _loaded(file, methods[name]) or model
 
     def ready(name: str, plan: Plan) -> Plan:
         # Lost events cannot be drawn, so they would be over-represented unless the whole share stays out.
@@ -147,13 +153,31 @@ def _try_out(filling: Filling, events: Events) -> None:
         Filling(trial, built_in).sums([events], "")
 
 
-def _trained(method: Method, learner: Any, events: Events, seed: int, show: bool) -> Trained:
-    with about(f"method {method.name}"), Progress(disable=not show, transient=True) as bar:
+def _trained(
+    learners: Sequence[tuple[Method, Any]], events: Events, seed: int, show: bool
+) -> Iterator[tuple[str, Trained]]:
+    """Each one's label and model. If all allow it they train side by side, as much of that is compiling."""
+    is_over = threading.Event()
+
+    def trained(method: Method, learner: Any) -> tuple[str, Trained]:
         task = bar.add_task(f"Training {safe_name(method.name)}", total=None)
-        model = train(
-            events, learner, seed=seed, progress=lambda n, total: bar.update(task, completed=n, total=total)
-        )
-    return replace(model, name=name_of(method.method))
+
+        def progress(done: int, total: int) -> None:
+            if is_over.is_set():  # another has failed, or the user has stopped the run
+                raise KeyboardInterrupt
+            bar.update(task, completed=done, total=total)
+
+        with about(f"method {method.name}"):
+            model = train(events, learner, seed=seed, progress=progress)
+        return method.name, replace(model, name=name_of(method.method))
+
+    are_safe = all(isinstance(learner, ThreadSafe) and learner.thread_safe for _, learner in learners)
+    with Progress(disable=not show, transient=True) as bar, ThreadPoolExecutor(AT_ONCE) as pool:
+        try:
+            mapped: Any = pool.map if are_safe and len(learners) > 1 else map
+            yield from mapped(trained, *zip(*learners, strict=True))
+        finally:
+            is_over.set()
 
 
 def _loaded(file: Path | None, learner: Any) -> Trained | None:

@@ -14,7 +14,6 @@ from scipy.stats import binomtest, norm
 from species_cases import gun, tracker
 
 import dis_framework as disfw
-from dis_framework.execute.checkpoints import spans_of
 from dis_plugins.particles.lists import SOME_HADRON
 from dis_plugins.simulation import detectors
 
@@ -229,7 +228,7 @@ def test_a_run_reads_a_table_beside_its_analysis_itself_and_keys_its_checkpoints
         processor = disfw.DISProcessor(tmp_path / "a.toml")
         (tmp_path / "a.lut").unlink()
         processor.catalogue.stamp()
-        return processor, spans_of(processor.catalogue, list(processor.catalogue.items("mc", 50)))
+        return processor, processor.catalogue.stamps(["mc"])
 
     (processor, first), (_, again), (_, changed) = map(
         processor_with, [TABLE, TABLE, TABLE.replace("1.0", "0.9")]

@@ -49,6 +49,7 @@ class NetworkLearner:
     epochs: int | None = None
     patience: int | None = None
     learning_rate: float | None = None
+    thread_safe = True
 
     def __post_init__(self) -> None:
         if self.inputs is not None and (missing := [name for name in REQUIRED if name not in self.inputs]):
