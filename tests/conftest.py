@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -25,6 +26,15 @@ def reference_data():
 @pytest.fixture(scope="session")
 def repository():
     return Path(__file__).parent.parent
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not os.environ.get("DISFW_SLOW_TESTS"):
+        pytest.skip("DISFW_SLOW_TESTS is not set")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries and the tests stay to the end, so no collection need search them
 
 
 @pytest.hookimpl(wrapper=True)

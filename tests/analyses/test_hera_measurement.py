@@ -2,6 +2,7 @@ import runpy
 import shutil
 
 import numpy as np
+import pytest
 from scipy.stats import chi2
 
 import dis_framework as disfw
@@ -9,6 +10,7 @@ import dis_framework as disfw
 SHARE = 0.25
 
 
+@pytest.mark.slow
 def test_the_whole_measurement_gives_the_theory_that_made_its_data(repository, tmp_path):
     folder = repository / "analyses/hera_measurement"
     runpy.run_path(str(folder / "make_files.py"))["write"](tmp_path / "files", SHARE)

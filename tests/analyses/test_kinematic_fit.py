@@ -1,7 +1,10 @@
 import subprocess
 import sys
 
+import pytest
 
+
+@pytest.mark.slow
 def test_the_figures_are_drawn_and_the_example_events_come_back(repository, tmp_path):
     command = [
         sys.executable,

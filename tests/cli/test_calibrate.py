@@ -68,6 +68,7 @@ def result(folder):
     return disfw.run(folder / "analysis.toml", folder / "results")
 
 
+@pytest.mark.slow
 def test_the_pasted_table_gives_what_calibrate_true_does(folder, said, result):
     table = (folder / "calibration/calibration.toml").read_text(encoding="utf-8")
     assert list(tomllib.loads(table)) == ["corrections"]
@@ -112,6 +113,7 @@ def test_nothing_is_trained(folder, result, monkeypatch):
     assert disfw.calibrate(analysis).calibration.after == pytest.approx(result.calibration.after)
 
 
+@pytest.mark.slow
 def test_a_fit_that_does_not_describe_the_data_stops(folder, tmp_path):
     events = simulated(40_000, 3)
     leaks = np.where(np.arange(len(events)) % 3, 1, 0.6)  # no scale or Gaussian smearing makes two peaks

@@ -75,6 +75,7 @@ def test_the_subsample_is_drawn_from_everywhere_whatever_the_batches():
     assert np.histogram(draws[0][0].event, 4, (0, 20_000))[0] == pytest.approx([500] * 4, abs=70)
 
 
+@pytest.mark.slow
 def test_the_loss_plot_marks_the_best_epoch():
     history, ax = small_model().learned.history, Figure().add_subplot()
     plot_loss(ax, history)

@@ -89,6 +89,7 @@ def test_a_common_scale_keeps_the_angles_declared_error(data, result):
     np.testing.assert_allclose(curve(loose, "hadron_sigma")[1], curve(result, "hadron_sigma")[1], rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_chunks_and_executors_have_no_say(data, result):
     described = analysis(data, calibrate=True, systematics=SCALES)
     other = disfw.run(described, executor="futures", workers=2, chunk_size=33_333)["m", "isigma"].reduced

@@ -139,6 +139,7 @@ class Scaled:
         return method
 
 
+@pytest.mark.slow
 def test_a_changed_cut_model_or_file_never_returns_an_old_result(
     describe, events, files, tmp_path, assert_same
 ):

@@ -70,6 +70,7 @@ def test_code_that_was_edited_but_not_reloaded_leaves_no_model_for_the_new_code(
     assert len(list(tmp_path.glob("out/models/*"))) == 1
 
 
+@pytest.mark.slow
 def test_a_modules_variable_voids_checkpoints_and_reaches_the_workers(
     describe, files, tmp_path, load, assert_same
 ):

@@ -85,6 +85,7 @@ def endless_run(executor):
     return started(["client.py", executor], lambda _: Path("working").exists())
 
 
+@pytest.mark.slow
 def test_a_folder_takes_one_writer_until_that_is_killed(describe, files):
     analysis, response = describe({"files": files}), smeared()
     result = disfw.run(analysis, "other")
@@ -129,6 +130,7 @@ def test_a_failed_run_frees_its_folder(describe, files):
 @pytest.mark.parametrize(
     ("executor", "how"), [("futures", signal.SIGTERM), ("futures", signal.SIGKILL), ("dask", signal.SIGKILL)]
 )
+@pytest.mark.slow
 def test_workers_end_with_a_killed_run(files, executor, how):
     if executor == "dask":
         pytest.importorskip("distributed")

@@ -119,6 +119,7 @@ def test_the_covariance_with_a_method_of_whole_events_is_that_of_the_events(runs
     assert (difference.statistical_errors < 0.6 * result["m", "widths"].events.statistical_errors).all()
 
 
+@pytest.mark.slow
 def test_tilted_data_come_out_as_with_whole_events_even_with_wrong_widths():
     """Both have the same bias from the tilt, and from the one simulation that all experiments share."""
     pool, random = simulated(400_000, 3), np.random.default_rng(1)

@@ -151,6 +151,7 @@ def test_categories_are_drawn_side_by_side(spectra):
     assert {"side = -3", "side = 3"} <= {text.get_text() for text in legend.get_texts()}
 
 
+@pytest.mark.slow
 def test_the_report_explains_them(result, spectra, tmp_path):
     assert spectra["signed"].values[0] < 0
     assert spectra["signed"].median_relative_error < 0.2

@@ -42,6 +42,7 @@ def samples():
 
 
 @pytest.mark.parametrize("running", [True, False])
+@pytest.mark.slow
 def test_the_running_that_the_data_have_is_divided_out(samples, running):
     result = measure(samples | {"data": generate(300_000, 1, running_alpha=running)})
     reduced = result["m", "isigma"].reduced
@@ -62,6 +63,7 @@ def test_the_theory_stands_beside_every_level_and_tells_z_exchange_from_none(sam
     assert "HERAPDF2.0" in outcome.corrections
 
 
+@pytest.mark.slow
 def test_charged_current_against_the_quarks_that_made_it():
     data, mc = (generate(300_000, seed, current="charged") for seed in (1, 2))
     result = measure({"data": data, "mc": mc}, method="jb")
@@ -133,6 +135,7 @@ def transverse_momentum(kinematics, side):
 
 
 @pytest.mark.parametrize(("in_born", "in_simulation"), [(True, True), (False, True), (False, False)])
+@pytest.mark.slow
 def test_a_born_sample_corrects_any_observable_whatever_its_alpha(samples, in_born, in_simulation):
     edges, reference = [25, 35, 50, 100], generate(1_000_000, 5, **BORN)
     more = {
@@ -148,6 +151,7 @@ def test_a_born_sample_corrects_any_observable_whatever_its_alpha(samples, in_bo
 
 
 @pytest.mark.parametrize(("definition", "cone", "method"), [("hadronic", 0.4, "isigma"), ("lepton", 0, "el")])
+@pytest.mark.slow
 def test_a_generator_that_cuts_on_the_bare_lepton_gives_the_same_born_level(definition, cone, method):
     """Its cut loses 2% of the events at the hadronic vertex, and the lepton's variables move 10% of them."""
     data, whole, bare = (
@@ -179,6 +183,7 @@ def test_a_generator_that_cuts_on_the_bare_lepton_gives_the_same_born_level(defi
     np.testing.assert_allclose(found, expected, rtol=0.005)
 
 
+@pytest.mark.slow
 def test_the_errors_cover_the_statistics_of_both_samples():
     found, data = [], generate(30_000, 1, collinear=True)
     for seed in range(10, 90, 2):

@@ -249,6 +249,7 @@ def every_form(path):
     }
 
 
+@pytest.mark.slow
 def test_chunks_and_executors_do_not_matter(tmp_path):
     analysis = described(every_form(write_correctionlib(tmp_path / "sf.json")))
     reference = disfw.run(analysis)

@@ -33,6 +33,7 @@ def measure(samples, **changes):
     return disfw.run(disfw.Analysis(samples=samples, measurements=measurements, **settings | changes))
 
 
+@pytest.mark.slow
 def test_pseudo_experiments_give_back_a_tilted_f2():
     """Each has its own data, simulation and background sample, so that every error is put to the test."""
     luminosity, rng, pulls = 1.0, np.random.default_rng(1), {}
@@ -78,6 +79,7 @@ def inclusive():
 @pytest.mark.parametrize(
     "slices", [[(15, 50), (50, 300), (300, np.inf)], [(15, np.inf), (50, np.inf), (40, 300)]]
 )
+@pytest.mark.slow
 def test_stitched_slices_agree_with_one_inclusive_sample(data, inclusive, slices):
     samples = {
         f"s{n}": {"events": generate(100_000, 10 + n, low, q2_max=high)}
@@ -147,6 +149,7 @@ def test_no_born_level_is_guessed_for_a_simulation_that_does_not_say(data, inclu
     np.testing.assert_allclose(told.values, measure(data | inclusive)["sigma", "isigma"].reduced.values)
 
 
+@pytest.mark.slow
 def test_shifts_equal_separate_runs_on_changed_simulation(data, inclusive):
     mc = inclusive["mc"]["events"]
     mc = mc.with_columns(other_weight=1 + mc.truth["y"])

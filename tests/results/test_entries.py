@@ -113,6 +113,7 @@ def test_a_perfect_detector_gives_the_counts_and_the_sum_of_their_products():
     assert (outcome.spectrum.quantity, outcome.spectrum.unit) == ("multiplicity", "1/[u]")
 
 
+@pytest.mark.slow
 def test_the_simulations_error_knows_that_entries_are_lost_together():
     data = toy(4000, 1, 0.05, 0.3)
     outcomes = [run(toy(2000, seed, 0.05, 0.3), data)["m", "el"] for seed in range(2, 32)]

@@ -60,6 +60,7 @@ def result(analysis, folder):
     return disfw.run(analysis, folder)
 
 
+@pytest.mark.slow
 def test_the_cross_section_and_its_systematics_are_those_of_the_binned_measurement(result):
     ours, binned = result["both"].spectrum("q2", Q2), result["q2", "el"].differential
     assert (ours.unit, ours.quantity) == ("pb/GeV^2", "differential")

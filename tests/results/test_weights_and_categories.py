@@ -72,6 +72,7 @@ def p_value(spectrum, expected):
     ("name", "counted", "factor"),
     [("thrice events", "events", 3), ("thrice beads", "beads", 3), ("minus half beads", "beads", -0.5)],
 )
+@pytest.mark.slow
 def test_a_constant_weight_gives_that_multiple_of_the_counts(result, name, counted, factor):
     weighted, counts = result[name, "el"].events, result[counted, "el"].events
     # With negative weights the flow bins are no unknowns, so the fit is another.

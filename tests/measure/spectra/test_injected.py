@@ -9,6 +9,7 @@ from functools import partial
 
 import hist
 import numpy as np
+import pytest
 
 import dis_framework as disfw
 from dis_framework.physics.structure import allm97
@@ -100,11 +101,13 @@ def check(pulls, expected, errors, sample_variance=0.0):
     assert abs(pulls.mean(axis=0)).max() < 4 * np.sqrt(1 / TOYS + sample_variance)
 
 
+@pytest.mark.slow
 def test_an_injected_fl_comes_back():
     # Samples this small have fluctuations of their own, which all pseudo-experiments share.
     check(*fl_pulls(1_000_000, share := 1 / 20), sample_variance=2 * share)
 
 
+@pytest.mark.slow
 def test_an_injected_asymmetry_comes_back():
     check(*asymmetry_pulls(200_000, 1 / 20))
 

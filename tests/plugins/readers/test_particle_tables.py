@@ -218,6 +218,7 @@ def test_any_ranges_and_batches_hold_each_event_once_and_whole(grouped, data):
     require_same(disfw.Events.concatenate(batches).measured, events)
 
 
+@pytest.mark.slow
 def test_every_executor_and_chunk_size_counts_each_hadron_once(tmp_path):
     from coffea import nanoevents, processor
 

@@ -14,6 +14,7 @@ STUDY = runpy.run_path(Path(__file__).parents[3] / "benchmarks/unbinned_study/na
 Structure, Study = STUDY["Structure"], STUDY["Study"]
 
 
+@pytest.mark.slow
 def test_a_dip_and_a_bump_as_wide_as_the_resolution_are_covered():
     study = Study((Structure("dip", 0.25, 1, -0.7), Structure("bump", 0.65, 1, 0.5)), simulated=15_000)
     pulls, errors = study.run(20, np.random.default_rng(1))
@@ -22,6 +23,7 @@ def test_a_dip_and_a_bump_as_wide_as_the_resolution_are_covered():
     assert np.median(errors[:, 0] / errors[:, 1]) < 1.5
 
 
+@pytest.mark.slow
 def test_a_narrower_bump_and_a_sharp_step_are_within_the_errors():
     study = Study((Structure("bump", 0.45, 0.3, 1), Structure("step", 0.35, 0.01, 1)), simulated=15_000)
     pulls, _ = study.run(12, np.random.default_rng(2))

@@ -8,6 +8,7 @@ from unbinned_cases import gaussians
 import dis_framework as disfw
 
 
+@pytest.mark.slow
 def test_with_one_discrete_observable_each_iteration_is_one_of_bayes():
     random = np.random.default_rng(0)
 
@@ -31,6 +32,7 @@ def test_with_one_discrete_observable_each_iteration_is_one_of_bayes():
     assert abs(results[0] / results[1] - 1).max() > 0.3
 
 
+@pytest.mark.slow
 def test_it_stops_by_itself_and_its_bootstrap_covers_a_known_mean():
     random = np.random.default_rng(1)
     simulation, data = gaussians(random, 8000, (0, 0)), gaussians(random, 4000, (0.3, -0.2))

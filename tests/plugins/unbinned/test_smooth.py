@@ -20,6 +20,7 @@ def assert_agrees(spectrum, true, precision):
     assert np.median(spectrum.errors / true) < precision
 
 
+@pytest.mark.slow
 def test_intervals_cover_in_the_marginals_and_in_two_dimensions():
     random, means, count, coarse = np.random.default_rng(1), (0.2, -0.15), 2000, [-9, -0.5, 0.5, 9]
     corners = multivariate_normal(means, [[1, 0.5], [0.5, 1]]).cdf(

@@ -104,6 +104,7 @@ def test_a_finding_stops_the_run_is_stored_and_can_be_accepted(cases, name, tmp_
         np.testing.assert_allclose(spectrum.values, result["x", "da"].spectrum.values)
 
 
+@pytest.mark.slow
 def test_a_stopped_run_leaves_a_report_and_goes_on_without_its_events(tmp_path, monkeypatch):
     for name, events in (("mc", generate(10_000, 1)), ("data", generate(5000, 2))):
         disfw.write(tmp_path / f"{name}.root", events)

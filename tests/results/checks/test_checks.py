@@ -51,6 +51,7 @@ def test_the_share_from_below_is_estimated_within_a_factor_of_two(describe, even
     assert 0.5 < share / (unbiased.truth["q2"][selected] < 400).mean() < 2
 
 
+@pytest.mark.slow
 def test_init_guards_data_and_every_method_then_finds_the_truth(events, unbiased, tmp_path):
     disfw.write(tmp_path / "mc.root", events)
     disfw.write(tmp_path / "data.root", as_data(unbiased))

@@ -70,6 +70,7 @@ def test_the_mode_is_found_where_the_detector_is_not_the_one_assumed():
 
 
 @pytest.mark.parametrize(("setting", "count"), [("HERA", 400), ("EIC at low Q2", 100), ("muons", 100)])
+@pytest.mark.slow
 def test_the_moments_are_those_of_brute_force_integration(setting, count):
     events = reference.demanding_events(count, *SETTINGS[setting])
     means, deviations, p_isr = exact = reference.brute_force(events)

@@ -33,6 +33,7 @@ def with_hadrons(events, sigma, pt):
     return events.with_columns(hfs_sigma=sigma * q2 / (2 * BEAMS.ep * x), hfs_pt=pt * np.sqrt(q2 * (1 - y)))
 
 
+@pytest.mark.slow
 def test_it_reaches_the_limit_on_the_gaussian_detector():
     assert max(reference.rms_over_limit(model(), gaussian(20_000, 5)[:4000]).values()) < 1.03
     assert_calibrated(disfw.reconstruct(gaussian(20_000, 5), model()), gaussian(20_000, 5))
@@ -204,6 +205,7 @@ def test_a_single_posterior_follows_the_papers_priors(prior):
     assert result["e_gamma"].min() >= 0.2
 
 
+@pytest.mark.slow
 def test_credible_intervals_of_the_trained_fit_cover():
     events = gaussian(20_000, 5)
     results = [posterior(events, i, model()) for i in range(40)]
@@ -223,6 +225,7 @@ def test_what_has_no_posterior_is_refused():
             posterior(events, index, method)
 
 
+@pytest.mark.slow
 def test_the_plotted_likelihood_and_prior_follow_the_simulation():
     events = gaussian(200_000, 12)  # the highest bin then fluctuates by under 1%
     for method in (model(), kinematic_fit("zeus-gaussian")):

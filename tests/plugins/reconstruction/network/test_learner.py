@@ -49,6 +49,7 @@ def test_events_without_a_lepton_or_hadrons_are_invalid_but_a_negative_sum_is_no
     assert found.y[5] < 0.03
 
 
+@pytest.mark.slow
 def test_a_thousand_events_beat_the_first_estimate():
     """In the median of three trainings, since a single one gains between −2% and 8% in x and y."""
     events = gaussian(20_000, 5)
@@ -113,6 +114,7 @@ def test_training_stops_early_keeps_the_best_epoch_and_reports_progress():
     assert same_best == np.array_equal(*(m.learned.parameters["weights_0"] for m in (model, longer)))
 
 
+@pytest.mark.slow
 def test_further_columns_are_used_only_when_named_and_further_observables_are_learned():
     def hinted(events):
         hint = np.where(
@@ -136,6 +138,7 @@ def test_further_columns_are_used_only_when_named_and_further_observables_are_le
         assert (error < found.extras[f"sigma_{name}"]).mean() == pytest.approx(0.68, abs=0.06)
 
 
+@pytest.mark.slow
 def test_the_paper_preset_has_the_published_shape():
     events = gaussian(600, 6)
     rng = np.random.default_rng(0)

@@ -42,6 +42,7 @@ def test_it_still_wins_on_another_shower(h1, reference_data):
 
 
 @pytest.mark.parametrize("sample", ["h1", "zeus"])
+@pytest.mark.slow
 def test_one_width_covers_68_percent_at_every_y(sample, request):
     model, events = request.getfixturevalue(sample)
     found = disfw.reconstruct(events, model)
@@ -52,6 +53,7 @@ def test_one_width_covers_68_percent_at_every_y(sample, request):
         assert [inside[fifth].mean() for fifth in fifths] == pytest.approx([0.68] * 5, abs=0.06)
 
 
+@pytest.mark.slow
 def test_it_reaches_the_posterior_mean(zeus):
     model, events = zeus[0], zeus[1][:5000]
     found, limit = disfw.reconstruct(events, model), posterior(events)
