@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import subprocess
 import sys
 import time
@@ -46,13 +47,6 @@ def reference_data():
     return Path(os.environ["DISFW_REFERENCE_DATA"])
 
 
-def python_before():
-    """The interpreter that has release 0.1.0 installed."""
-    if "DISFW_BEFORE" not in os.environ:
-        raise SystemExit("this benchmark needs DISFW_BEFORE, a Python with commit 3ec44ed installed")
-    return os.environ["DISFW_BEFORE"]
-
-
 def python_of_666dc77():
     """The interpreter that has commit 666dc77 installed, and the environment to start it in."""
     if "DISFW_666DC77" not in os.environ:
@@ -60,8 +54,8 @@ def python_of_666dc77():
     return os.environ["DISFW_666DC77"], {name: v for name, v in os.environ.items() if name != "PYTHONPATH"}
 
 
-def before(code, *arguments):
-    """What the code prints under release 0.1.0."""
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    command = [python_before(), "-P", "-c", code, *map(str, arguments)]
-    return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+def command_seconds(*arguments):
+    """The CPU time of a fresh Python, with its workers."""
+    start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run([sys.executable, "-P", *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start

@@ -4,6 +4,8 @@ There is no target: it shows where the time goes. Arguments replace the two numb
 """
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,6 +20,7 @@ from coffea.util import coffea_console
 import dis_framework as disfw
 
 BEAMS, Q2_MIN = "20x250", 30
+POOLS = ("futures", "dask")
 MAX_PARTICLE_EVENTS, MAX_TRAINING_EVENTS = 50_000, 500_000
 INCLUSIVE = """
 methods = ["el", "da", "isigma"]
@@ -42,6 +45,28 @@ phase_space = { y = [0.05, 0.75], q2 = { min = 60 } }
 ENTRIES = """
 measurements.z = { per = "hadron", truth.z = [0.05, 0.1, 0.2, 0.4, 0.8] }
 measurements.pt = { per = "jet", truth.pt = [7, 10, 14, 30] }
+"""
+SPECIES = """
+measurements.k = { per = "hadron", truth = { z = [0.05, 0.1, 0.2, 0.5], species = ["pi+", "pi-", "K+", "K-"] } }
+"""
+ASYMMETRIES = """
+polarisation = { hadron = 0.7, direction = "vertical" }
+measurements.a = { per = "hadron", truth.z = [0.05, 0.1, 0.2, 0.5], asymmetries = ["UT sin(phi-phi_s)"] }
+"""
+CALIBRATION = """
+calibrate = true
+corrections.trigger = { kind = "efficiency", value = 0.95, error = 0.02 }
+"""
+FIXED_TARGET = """
+methods = ["el"]
+samples.mc.files = "fixed.root"
+selection = { y = [0.2, 0.75], w = { min = 2 } }
+phase_space = { y = [0.2, 0.75], w = { min = 2 } }
+measurements.sigma.truth = { x = [0.1, 0.2, 0.3, 0.5], q2 = [2, 3, 4, 6] }
+"""
+DESIGNS = """
+beams = "20x250"
+designs = { base = "zeus-gaussian", coarse = { base = "zeus-gaussian", sigma_stochastic = 0.7 } }
 """
 UNBINNED = 'unbinned.shapes.truth = ["tau1b", "q2", "y"]'
 
@@ -91,11 +116,22 @@ def event_jobs(count):
         yield f"reconstruct, trained {name}", size, partial(reconstruct, path, "model.safetensors"), command
 
 
+def inclusive_analysis(count):
+    return INCLUSIVE.format(per_decade=2 if count < 100_000 else 4)
+
+
 def analyses(count):
     """A name, the number of events, their file, and the analysis."""
     few = min(count, MAX_PARTICLE_EVENTS)
-    inclusive = INCLUSIVE.format(per_decade=2 if count < 100_000 else 4)
+    inclusive = inclusive_analysis(count)
     yield "hadrons and jets", few, "particles.root", PARTICLES + ENTRIES
+    yield "identified hadrons", few, "particles.root", PARTICLES + SPECIES
+    yield "an asymmetry", few, "particles.root", PARTICLES + ASYMMETRIES
+    prediction = re.sub("selection.*", "", PARTICLES.replace('"isigma"', ""))
+    yield "a prediction of hadrons and jets", few, "particles.root", prediction + ENTRIES
+    disfw.write("fixed.root", disfw.simulate(count, "10.6xfixed", q2_min=1.5, detector="clas12"))
+    yield "a fixed target", count, "fixed.root", FIXED_TARGET
+    yield "corrections and calibration", count, "events.root", inclusive + CALIBRATION
     yield "unbinned, three observables", few, "particles.root", PARTICLES + UNBINNED
     yield "projection, two systematics, herapdf2.0", count, "events.root", inclusive + PROJECTION
     yield "σ_r by three methods and best", count, "events.root", inclusive
@@ -104,14 +140,31 @@ def analyses(count):
 def stored_jobs(count):
     """Work on the last analysis's result."""
 
-    def export():
-        disfw.export_hepdata(disfw.load_result("results"), "hepdata.tar.gz")
+    def exported(function, path):
+        function(disfw.load_result("results"), path)
 
-    def report():
-        disfw.write_outputs(disfw.load_result("results"), "again")
+    again = partial(disfw.run, "analysis.toml", "results")
+    yield "a rerun that reads no events", count, again, "disfw run analysis.toml -o results"
+    for name, function, subcommand, path in (
+        ("report from the stored result", disfw.write_outputs, "report", "again"),
+        ("a paper's figures", disfw.Paper().write, "figures", "figures"),
+        ("LaTeX tables", disfw.export_latex, "export", "tables.tex"),
+        ("HEPData export", disfw.export_hepdata, "export", "hepdata.tar.gz"),
+    ):
+        yield name, count, partial(exported, function, path), f"disfw {subcommand} results -o {path}"
 
-    yield "report from the stored result", count, report, "disfw report results -o again"
-    yield "HEPData export", count, export, "disfw export results -o hepdata.tar.gz"
+
+def scan_job(count):
+    """As `event_jobs` gives them, and then on the executors."""
+    generated = f"simulate = {{ events = {count}, q2_min = {Q2_MIN} }}"
+    text = inclusive_analysis(count).replace('files = "events.root"', generated) + DESIGNS
+    Path("designs.toml").write_text(text, encoding="utf-8")
+
+    def scan(**options):
+        return str(disfw.scan("designs.toml", **options))
+
+    pools = [partial(scan, executor=kind, workers=2) for kind in POOLS]
+    return "scan of two designs", count, scan, "disfw scan designs.toml", *pools
 
 
 def evaluated(result):
@@ -137,6 +190,8 @@ def seconds(job):
 
 def command(line, **environment):
     program, *arguments = line.split()
+    if "-o" not in arguments:  # else it would be a rerun
+        shutil.rmtree({"run": "results", "scan": "scan"}[arguments[0]], ignore_errors=True)
     words = [Path(sys.executable).with_name(program), *arguments]
     subprocess.run(words, check=True, stdout=subprocess.DEVNULL, env=os.environ | environment)
 
@@ -147,7 +202,7 @@ def row(name, count, function, line, *executors, small):
     if small:
         function()
     times = [seconds(job) for job in (function, partial(command, line), *executors)]
-    cells = [name, f"{count:,}", *times[:2], cold, *(times[2:] or [""] * 3)]
+    cells = [name, f"{count:,}", *times[:2], cold, *times[2:], *[""] * (3 - len(executors))]
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
@@ -162,8 +217,9 @@ if __name__ == "__main__":
                 timed(*job)
             for name, size, path, text in analyses(count):
                 Path("analysis.toml").write_text(text, encoding="utf-8")
-                pools = [partial(run, executor=kind, workers=2) for kind in ("futures", "dask")]
+                pools = [partial(run, executor=kind, workers=2) for kind in POOLS]
                 line = "disfw run analysis.toml"
                 timed(f"run, {name}", size, run, line, *pools, partial(under_runner, path))
             for job in stored_jobs(count):
                 timed(*job)
+            timed(*scan_job(count))

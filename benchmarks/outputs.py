@@ -1,14 +1,33 @@
-"""Reports against release 0.1.0, in CPU time. Name any of `report`, `grid`, `largest`, `quickstart`."""
+"""What is made of a stored result, in CPU time, and the memory of large reports."""
 
 import contextlib
-import sys
 import tempfile
 from pathlib import Path
 
-from export import ANALYSIS, RUN, command_seconds
-from harness import python_before, report
+from harness import command_seconds, report
 
-QUICKSTART = Path(__file__).parents[1] / "analyses/quickstart/analysis.toml"
+ANALYSIS = """
+beams = "10x130"
+methods = ["el", "da", "esigma"]
+selection = { y = [0.01, 0.95] }
+phase_space = { y = [0.01, 0.95] }
+
+[samples]
+low = { simulate = { events = 200_000, q2_min = 1.5, q2_max = 10 }, detector = "zeus-gaussian" }
+middle = { simulate = { events = 200_000, q2_min = 10, q2_max = 100 }, detector = "zeus-gaussian" }
+high = { simulate = { events = 200_000, q2_min = 100 }, detector = "zeus-gaussian" }
+
+[measurements.sigma_r.truth]
+x = { per_decade = 5, range = [3.981e-4, 0.631] }
+q2 = { per_decade = 5, range = [2.512, 2512] }
+
+[systematics]
+lepton = { kind = "lepton_energy", size = 0.005 }
+hadrons = { kind = "hadron_energy", size = 0.01 }
+angle = { kind = "lepton_theta", size = 0.001 }
+linearity = { kind = "lepton_energy", size = 0.002 }
+luminosity = { kind = "luminosity", size = 0.01 }
+"""
 GRID = """
 beams = "27.5x920"
 methods = ["el"]
@@ -28,61 +47,45 @@ finally:
 """
 
 
-def disfw(python, *arguments):
+def disfw(line):
     """CPU seconds and peak gigabytes."""
-    seconds = command_seconds(python, "-c", DISFW, *map(str, arguments))
+    seconds = command_seconds("-c", DISFW, *line.split())
     return seconds, int(Path("status").read_text().partition("VmHWM:")[2].split()[0]) / 2**20
 
 
-def run(python, text):
-    (analysis := Path("analysis.toml")).write_text(text, encoding="utf-8")
-    with tempfile.TemporaryDirectory() as folder:  # an empty one, with no trained model in it
-        return disfw(python, "run", analysis, "-o", folder, "--executor", "iterative")
+def run(text, folder):
+    Path("analysis.toml").write_text(text, encoding="utf-8")
+    return disfw(f"run analysis.toml -o {folder}")
 
 
-def stored_report():
-    Path("analysis.toml").write_text(ANALYSIS, encoding="utf-8")
-    pythons = {"then": python_before(), "now": sys.executable}
-    for name, python in pythons.items():
-        command_seconds(python, "-c", RUN, "analysis.toml", f"{name}.npz")
-    turns = [[disfw(p, "report", f"{n}.npz", "-o", n)[0] for n, p in pythons.items()] for _ in range(2)]
-    then, now = map(min, zip(*turns, strict=True))
-    what = "disfw report of σ_r with three methods and five systematics / release 0.1.0, speed"
-    report(what, then / now, at_least=3, detail=f"{now:.2f} s against {then:.2f} s")
+def from_a_stored_result():
+    run(ANALYSIS, "results")
+    bare = min(command_seconds("-c", "import matplotlib.pyplot, scipy.stats") for _ in range(3))
+    for what, line, limit in (
+        ("disfw report", "report results -o again", 5),
+        ("disfw figures", "figures results -o figures", 5),
+        ("disfw export to HEPData", "export results -o submission.tar.gz", 2),
+        ("disfw export to LaTeX", "export results -o tables.tex", 2),
+    ):
+        seconds = min(disfw(line)[0] for _ in range(2))
+        detail = f"{seconds:.1f} s against {bare:.1f} s"
+        report(
+            f"{what} / importing pyplot and scipy.stats, time", seconds / bare, at_most=limit, detail=detail
+        )
 
 
-def large_grid():
-    text = GRID.replace("BINS", "35")
-    then, memory_then = run(python_before(), text)
-    now, memory = run(sys.executable, text + "max_error = 1e6")  # so that both report every bin
-    what = "A run with its report at 35 × 35 bins"
-    report(
-        f"{what} / release 0.1.0, speed", then / now, at_least=4, detail=f"{now:.1f} s against {then:.1f} s"
-    )
-    report(f"{what}, peak GB", memory, at_most=1, detail=f"{memory_then:.2f} GB before")
+def large_grids():
+    """The larger has a detector that is good enough for default settings to report every bin."""
+    for bins, text, limit in (
+        (35, GRID + "max_error = 1e6", 1),
+        (50, GRID.replace("zeus-gaussian", "perfect"), 4),
+    ):
+        seconds, memory = run(text.replace("BINS", str(bins)), f"grid{bins}")
+        what = f"A run with its report at {bins} × {bins} bins, peak GB"
+        report(what, memory, at_most=limit, detail=f"{seconds:.0f} s")
 
-
-def largest_grid():
-    """With default settings, and a detector that is good enough for them to report every bin."""
-    seconds, memory = run(sys.executable, GRID.replace("BINS", "50").replace("zeus-gaussian", "perfect"))
-    report("A run with its report at 50 × 50 bins, peak GB", memory, at_most=4, detail=f"{seconds:.0f} s")
-
-
-def quickstart():
-    then, now = (
-        run(python, QUICKSTART.read_text(encoding="utf-8"))[0] for python in (python_before(), sys.executable)
-    )
-    report(
-        "The quickstart / release 0.1.0, time",
-        now / then,
-        at_most=1,
-        detail=f"{now:.1f} s against {then:.1f} s",
-    )
-
-
-JOBS = {"report": stored_report, "grid": large_grid, "largest": largest_grid, "quickstart": quickstart}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for job in sys.argv[1:] or JOBS:
-            JOBS[job]()
+        from_a_stored_result()
+        large_grids()

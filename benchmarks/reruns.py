@@ -6,13 +6,11 @@ The analysis is analyses/epic_inclusive, with a share of its events: all by defa
 """
 
 import re
-import resource
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from harness import report
+from harness import command_seconds, report
 
 ANALYSIS = Path(__file__).parents[1] / "analyses/epic_inclusive/analysis.toml"
 
@@ -27,14 +25,8 @@ def changed(text, old, new):
 
 
 def seconds(text, file):
-    """Of the command and its workers."""
     file.write_text(text, encoding="utf-8")
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(
-        [sys.executable, "-m", "dis_framework.cli", "run", file], check=True, stdout=subprocess.PIPE
-    )
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return command_seconds("-m", "dis_framework.cli", "run", file)
 
 
 def main(share, folder):

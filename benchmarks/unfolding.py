@@ -1,18 +1,15 @@
-"""Unfolding against bare linear algebra, pyunfold and release 0.1.0, and its memory."""
+"""Unfolding against bare linear algebra and pyunfold, and its memory."""
 
 from dataclasses import replace
-from pathlib import Path
 
-from harness import before, cpu_seconds, peak_megabytes, report  # isort: skip
+from harness import cpu_seconds, peak_megabytes, report  # isort: skip
 
-import hist
 import numpy as np
 import scipy.linalg
 from scipy.special import ndtr
 from unfolding_cases import grid_response, poisson_data, smeared, tilted
 
 import dis_framework as disfw
-from dis_framework.measure import unfolding_studies as studies
 
 TAU = 1e-7
 
@@ -109,49 +106,19 @@ def grid(bins):
     return poisson_data(response, tilted(response, 100.0 * bins**2)), response
 
 
-def default_seconds(method, data, response):
-    disfw.unfold(disfw.Counts(np.ones(18), np.ones(18)), smeared(), method)  # loads and compiles
-    return cpu_seconds(lambda: disfw.unfold(data, response, method).covariance, 1)
+def other_defaults():
+    """Each with its own choice of regularisation, and its covariance."""
+    data, response = grid(20)
 
+    def seconds(method):
+        disfw.unfold(disfw.Counts(np.ones(18), np.ones(18)), smeared(), method)  # loads and compiles
+        return cpu_seconds(lambda: disfw.unfold(data, response, method).covariance, 2)
 
-def small_seconds():
-    random = np.random.default_rng(1)
-    reco, truth = hist.axis.Regular(20, 0, 4, name="reco"), hist.axis.Regular(10, 0, 4, name="truth")
-    true = random.exponential(1, 200_000)
-    migrations = hist.Hist(reco, truth, storage="weight").fill(random.normal(true, 0.2), true)
-    data = hist.Hist(reco, storage="weight").fill(random.normal(true[:20_000], 0.2))
-    return cpu_seconds(
-        lambda: disfw.unfold(data, disfw.Response.from_hist(migrations), tau=1e-4).covariance, 2000
-    )
-
-
-def study_seconds(bins, toys):
-    response, setup = grid(bins)[1], ("tikhonov", None, 100.0 * bins**2)
-
-    def job():
-        studies.closure(response, *setup)
-        studies.regularisation_bias(response, *setup)
-        studies.coverage(response, *setup, toys=toys)
-
-    return cpu_seconds(job, 3 if bins < 10 else 1)
-
-
-AGAINST_RELEASE = [
-    ("default bayes with its covariance, 400 × 2500", "default_seconds('bayes', *example(400, 2500))", 10),
-    ("default svd with its covariance, 20 × 20 particle-level bins", "default_seconds('svd', *grid(20))", 10),
-    ("from_hist, fixed tau and covariance, 10 × 20", "small_seconds()", 4),
-    ("closure, bias and 200 coverage toys, 8 × 8 particle-level bins", "study_seconds(8, 200)", 1),
-    ("closure, bias and 5 coverage toys, 35 × 35 particle-level bins", "study_seconds(35, 5)", 3),
-]
-
-
-def against_release(what, call, target):
-    """The same call runs in both, so it is given as text."""
-    code = f"import sys; sys.path.insert(0, sys.argv[1]); from unfolding import *; print({call})"
-    old, new = float(before(code, Path(__file__).parent)), eval(call)
-    report(
-        f"{what}: times release 0.1.0", old / new, at_least=target, detail=f"{new:.3g} s against {old:.3g} s"
-    )
+    default = seconds("tikhonov")
+    for method in ("bayes", "svd"):
+        own = seconds(method)
+        what = f"default {method} / default tikhonov, 20 × 20 in 40 × 40 bins, time"
+        report(what, own / default, at_most=10, detail=f"{own:.2f} s against {default:.2f} s")
 
 
 def largest():
@@ -169,5 +136,4 @@ if __name__ == "__main__":
     tikhonov(100, 400, repeats=200)
     tikhonov(400, 2500, repeats=10)
     bayes()
-    for row in AGAINST_RELEASE:
-        against_release(*row)
+    other_defaults()
