@@ -47,7 +47,7 @@ measurements.z = { per = "hadron", truth.z = [0.05, 0.1, 0.2, 0.4, 0.8] }
 measurements.pt = { per = "jet", truth.pt = [7, 10, 14, 30] }
 """
 SPECIES = """
-measurements.k = { per = "hadron", truth = { z = [0.05, 0.1, 0.2, 0.5], species = ["pi+", "pi-", "K+", "K-"] } }
+measurements.k = { per = "hadron", truth = { z = [0.05, 0.2, 0.5], species = ["pi+", "pi-", "K+", "K-"] } }
 """
 ASYMMETRIES = """
 polarisation = { hadron = 0.7, direction = "vertical" }
@@ -62,7 +62,7 @@ methods = ["el"]
 samples.mc.files = "fixed.root"
 selection = { y = [0.2, 0.75], w = { min = 2 } }
 phase_space = { y = [0.2, 0.75], w = { min = 2 } }
-measurements.sigma.truth = { x = [0.1, 0.2, 0.3, 0.5], q2 = [2, 3, 4, 6] }
+measurements.sigma.truth = { x = [0.1, 0.2, 0.3, 0.5], q2 = [1, 2, 4] }
 """
 DESIGNS = """
 beams = "20x250"
@@ -129,7 +129,7 @@ def analyses(count):
     yield "an asymmetry", few, "particles.root", PARTICLES + ASYMMETRIES
     prediction = re.sub("selection.*", "", PARTICLES.replace('"isigma"', ""))
     yield "a prediction of hadrons and jets", few, "particles.root", prediction + ENTRIES
-    disfw.write("fixed.root", disfw.simulate(count, "10.6xfixed", q2_min=1.5, detector="clas12"))
+    disfw.write("fixed.root", disfw.simulate(count, "10.6xfixed", q2_min=0.35, detector="clas12"))
     yield "a fixed target", count, "fixed.root", FIXED_TARGET
     yield "corrections and calibration", count, "events.root", inclusive + CALIBRATION
     yield "unbinned, three observables", few, "particles.root", PARTICLES + UNBINNED
