@@ -17,6 +17,7 @@ def look_up(typing_context: Any, table: Any, cells: Any, found: Any) -> Any:
     """`found[:, i] = table[cells[i]]` for all LANES, called as `look_up(table, cells, found)` in a kernel.
 
     All are contiguous, `cells` is uint32 and the others are float32. A row's length is a multiple of 4.
+    `found` may be records of such columns.
     """
     return numba.void(table, cells, found), _instructions
 
@@ -28,6 +29,8 @@ def _instructions(context: Any, builder: Any, signature: Any, arguments: Any) ->
         for kind, argument in zip(signature.args, arguments, strict=True)
     )
     integer, width = cgutils.intp_t, builder.extract_value(table.shape, 1)
+
+    target = builder.bitcast(found.data, table.data.type)
 
     def vector_at(start: Any, offset: Any, size: int) -> Any:
         return builder.bitcast(builder.gep(start, [offset]), ir.VectorType(ir.FloatType(), size).as_pointer())
@@ -45,4 +48,4 @@ def _instructions(context: Any, builder: Any, signature: Any, arguments: Any) ->
                 block = [shuffled(block[k], block[k + 2], order) for k in (0, 1) for order in INTERLEAVED]
             for k, column in enumerate(block):
                 offset = builder.add(builder.mul(builder.add(j, integer(k)), integer(LANES)), i)
-                builder.store(column, vector_at(found.data, offset, 8), align=4)
+                builder.store(column, vector_at(target, offset, 8), align=4)

@@ -18,14 +18,14 @@ from .nodes import (
     COMPONENT,
     ENERGY,
     EVENT,
-    HARD,
+    HADRONS,
     LN_Q2,
     LN_X,
     LN_Y,
-    LOSS,
     NODE,
     OFFSET,
     ROW,
+    VALUES,
     WORK,
     tiled,
 )
@@ -65,8 +65,8 @@ def integrated(
     nodes, sums = aligned((len(rows["loss"]) * len(columns),), NODE), aligned(inputs[0].shape, SUMS)
     sums.view(np.float32).fill(0)
     components = aligned((max(len(events["share"]), model.hadrons.shape[2]),), COMPONENT)
-    responses = aligned((model.hadron_cells.shape[1], LANES), np.dtype(np.float32))
-    integrate(*inputs, *tables, nodes, aligned((1,), WORK), responses, components, sums)
+    responses = aligned((model.hadrons.shape[2] + 1,), HADRONS)  # the last takes the table's padding
+    integrate(*inputs, *tables, nodes, aligned((1,), WORK), responses, components, sums, len(VALUES))
     return sums, tiled_rows[-1], nodes
 
 
@@ -79,8 +79,8 @@ def _store(sums: NDArray[Any], results: Moments, which: Integers) -> None:
         results.centre[j][which] = mean + column("centre", value)
         results.variance[j][which] = column("variance", value)
         results.deviation[j][which] = column("deviation", value)
-    results.loss[which], results.agreement[which] = column("mean", LOSS), column("mean", AGREEMENT)
-    results.p_isr[which] = np.clip(column("mean", HARD), 0, 1)
+    results.loss[which], results.agreement[which] = sums["loss"].ravel(), column("mean", AGREEMENT)
+    results.p_isr[which] = np.clip(sums["hard"].ravel(), 0, 1)
 
 
 def moments(model: Model, measured: Side) -> Moments:
@@ -96,7 +96,7 @@ def moments(model: Model, measured: Side) -> Moments:
             which = left[start : start + BLOCK]
             shift, zoom = shifts[which], zooms[which]
             events = guesses(model, beams, [column[which] for column in inputs])
-            rows = photon_rows(events, beams, model.grid)
+            rows = photon_rows(events, model.grid)
             sums, *_ = integrated(model, beams, events | {"shift": shift, "zoom": zoom}, rows, columns)
             _store(sums, results, which)
             # Where the guide was misled, the posterior falls between distant columns: try again around it.

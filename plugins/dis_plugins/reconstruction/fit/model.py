@@ -41,7 +41,7 @@ ROOT_LOSS = Cells(0.0, 1 / 1024, 1024)  # √(E_γ/E₀)
 # true value v has the mean scale · v and the width √v / sharpness. A component's height is its share times
 # its sharpness. The hadrons' table describes T, and then Σ with the scale SIGMA_SCALE + SLOPE (T_m/T − 1).
 HEIGHT, SCALE, SHARPNESS, SIGMA_SCALE, SLOPE, SIGMA_SHARPNESS = range(6)
-PARAMETERS = 6
+PARAMETERS = ("height", "scale", "sharpness", "sigma_scale", "slope", "sigma_sharpness")
 
 
 class Prior(NamedTuple):

@@ -33,10 +33,11 @@ from ..compiled import (
     maximum,
 )
 from . import model
-from .model import HEIGHT, SCALE, SHARPNESS, SIGMA_SCALE, SIGMA_SHARPNESS, SLOPE, Cells, Prior
+from .model import Cells, Prior
 from .placement import Columns
 
 NOTHING = Single(-1e30)  # the level of what cannot be
+ISR_THRESHOLD = Single(1)  # GeV, for p_isr
 
 
 def fields(names: str, *shape: int, kind: type = np.float32) -> list[Any]:
@@ -45,17 +46,19 @@ def fields(names: str, *shape: int, kind: type = np.float32) -> list[Any]:
 
 # In a record of fixed arrays, the compiler knows that no two of them overlap.
 EVENT = np.dtype(
-    fields("energy sigma pt u ln_u ln_u_variance ln_u_variance_left lever")
+    fields("energy sigma pt u root_u ln_u ln_u_variance ln_u_variance_left ln_u_reach")
     + fields("guess_e guess_h hadronic_share guess_width shift zoom")
 )
-ENERGY = np.dtype(fields("share scale variance"))  # one component of the response to the lepton's energy
-ROW = np.dtype(fields("loss mass hard delta ln_delta centre width"))
+# One component of the response to the lepton's energy, and one of that to the hadrons.
+ENERGY = np.dtype(fields("share scale variance lever by_angle"))
+HADRONS = np.dtype(fields(" ".join(model.PARAMETERS)))
+ROW = np.dtype(fields("loss mass cell hard delta ln_delta centre width"))
 # What a node has besides its posterior. The agreement is likelihood / its peak.
-AGREEMENT, LOSS, HARD, OFFSET, LN_X, LN_Y, LN_Q2 = VALUES = range(7)
+AGREEMENT, OFFSET, LN_X, LN_Y, LN_Q2 = VALUES = range(5)
 NODE = np.dtype(fields("weight level") + fields("values", len(VALUES)))
 COMPONENT = np.dtype(fields("exponent peak gradient"))
 WORK = np.dtype(
-    fields("v odds rest energy root_sigma root_pt sigma_ratio pt_ratio")
+    fields("v root_odds rest energy root_sigma root_pt sigma_ratio pt_ratio")
     + fields("ln_prior prior_slope slope top density moment peaks")
     + fields("loss_cell x_cell y_cell q2_cell response_cell", kind=np.uint32)
 )
@@ -73,7 +76,7 @@ def tiled(columns: Columns, record: np.dtype[Any]) -> NDArray[Any]:
 
 @inlined
 def _cell(cells: Cells, value: Any) -> Any:
-    position = (value - Single(cells.low)) * Single(1 / cells.step)
+    position = value * Single(1 / cells.step) - Single(cells.low / cells.step)
     return np.int32(clip(position, ZERO, Single(cells.size - 1)))
 
 
@@ -89,6 +92,9 @@ def centre_row(event: Record, row: Record, work: Record, prior: Prior, e0: Any) 
         row.ln_delta[i], row.centre[i] = log(delta), log(sigma / sigma_e)
         row.width[i] = clip(event.guess_width[i] / sigma + event.guess_width[i] / sigma_e, ZERO, Single(1.5))
         work.loss_cell[i] = _cell(model.ROOT_LOSS, math.sqrt(row.loss[i]))
+        # The part of the cell above the threshold, for a density that goes as 1/w.
+        loss, half = row.loss[i] * (e0 / ISR_THRESHOLD), row.cell[i] * (HALF * e0 / ISR_THRESHOLD)
+        row.hard[i] = ONE if loss - half > ONE else larger(log(loss + half) * loss / (TWO * half), ZERO)
     for i in range(LANES):
         row.mass[i] *= prior.loss_factor[work.loss_cell[i]]
 
@@ -99,8 +105,8 @@ def place(event: Record, row: Record, node: Record, work: Record, column: Single
     for i in range(LANES):
         values[OFFSET, i] = event.shift[i] + event.zoom[i] * offset
         work.v[i] = row.centre[i] + row.width[i] * values[OFFSET, i]
-        work.odds[i] = exp(clip(work.v[i], -EXP_RANGE, EXP_RANGE))
-        work.rest[i] = ONE / (ONE + work.odds[i])  # 1 − y
+        work.root_odds[i] = exp(HALF * clip(work.v[i], -EXP_RANGE, EXP_RANGE))
+        work.rest[i] = ONE / (ONE + work.root_odds[i] * work.root_odds[i])  # 1 − y
     for i in range(LANES):
         v, ln_rest, ln_u, ln_delta = work.v[i], log(work.rest[i]), event.ln_u[i], row.ln_delta[i]
         values[LN_X, i] = ln_x = ln_delta + TWO * ln_u - v - ln_2ep
@@ -112,17 +118,17 @@ def place(event: Record, row: Record, node: Record, work: Record, column: Single
         work.response_cell[i] = angle * model.SIZE.size + size
     for i in range(LANES):
         u, sigma_e = event.u[i], row.delta[i] * work.rest[i]
-        sigma, pt = sigma_e * work.odds[i], sigma_e * u
+        root_e = math.sqrt(sigma_e)
         work.energy[i] = HALF * sigma_e * (ONE + u * u)
-        work.root_sigma[i], work.root_pt[i] = root_sigma, root_pt = math.sqrt(sigma), math.sqrt(pt)
+        work.root_sigma[i] = root_sigma = root_e * work.root_odds[i]
+        work.root_pt[i] = root_pt = root_e * event.root_u[i]
         norm = ONE / (root_sigma * root_pt)  # of every component of the hadrons' response
-        work.sigma_ratio[i] = event.sigma[i] * pt * norm * norm
-        work.pt_ratio[i] = event.pt[i] * sigma * norm * norm
+        work.sigma_ratio[i] = event.sigma[i] * (root_pt * norm) ** 2
+        work.pt_ratio[i] = event.pt[i] * (root_sigma * norm) ** 2
         # The part of the cell with x < 1, times the Jacobian from (ln x, ln Q²).
         cell = row.width[i] * event.zoom[i] * column_width
         node.weight[i] = row.mass[i] * clip(HALF * cell - values[LN_X, i], ZERO, cell) * work.rest[i] * norm
         node.level[i], values[AGREEMENT, i], work.slope[i] = ZERO, ONE, ZERO
-        values[LOSS, i], values[HARD, i] = row.loss[i], row.hard[i]
 
 
 @inlined
@@ -134,45 +140,51 @@ def look_up_prior(work: Record, prior: Prior) -> None:
 
 
 @inlined
-def energy_component(event: Record, work: Record, response: Record, component: Record) -> None:
+def start_mixture(work: Record) -> None:
     for i in range(LANES):
-        mean = response.scale[i] * work.energy[i]
-        lever, miss = mean * event.lever[i], event.energy[i] - mean
-        precision = ONE / (response.variance[i] * work.energy[i] + lever * lever * event.ln_u_variance[i])
-        component.exponent[i] = -HALF * miss * miss * precision
-        component.peak[i] = response.share[i] * math.sqrt(precision)
-        component.gradient[i] = miss * precision * lever
+        work.top[i], work.density[i], work.moment[i], work.peaks[i] = NOTHING, ZERO, ZERO, ZERO
 
 
 @inlined
-def hadron_component(work: Record, response: Singles, component: Record) -> None:
+def _add_component(work: Record, component: Record, i: int, exponent: Any, peak: Any, gradient: Any) -> None:
+    component.exponent[i], component.peak[i], component.gradient[i] = exponent, peak, gradient
+    work.top[i] = maximum(exponent, work.top[i])
+    work.peaks[i] += peak
+
+
+@inlined
+def energy_component(event: Record, work: Record, response: Record, component: Record) -> None:
     for i in range(LANES):
-        ratio, slope = work.pt_ratio[i], response[SLOPE, i]
-        pt_unit = response[SHARPNESS, i] * work.root_pt[i]
-        sigma_unit = response[SIGMA_SHARPNESS, i] * work.root_sigma[i]
-        pt_pull = (ratio - response[SCALE, i]) * pt_unit
-        sigma_pull = (work.sigma_ratio[i] - response[SIGMA_SCALE, i] - slope * (ratio - ONE)) * sigma_unit
+        true = work.energy[i]
+        miss = event.energy[i] - response.scale[i] * true
+        precision = ONE / (true * (response.variance[i] + response.by_angle[i] * true))
+        exponent, peak = -HALF * miss * (miss * precision), response.share[i] * math.sqrt(precision)
+        _add_component(work, component, i, exponent, peak, miss * precision * response.lever[i] * true)
+
+
+@inlined
+def hadron_component(work: Record, response: Record, component: Record) -> None:
+    for i in range(LANES):
+        ratio, slope = work.pt_ratio[i], response.slope[i]
+        pt_unit = response.sharpness[i] * work.root_pt[i]
+        sigma_unit = response.sigma_sharpness[i] * work.root_sigma[i]
+        pt_pull = (ratio - response.scale[i]) * pt_unit
+        sigma_pull = (work.sigma_ratio[i] - response.sigma_scale[i] - slope * (ratio - ONE)) * sigma_unit
         by_ratio = ratio * (pt_pull * pt_unit - sigma_pull * sigma_unit * slope)
-        component.peak[i] = response[HEIGHT, i]
-        component.exponent[i] = -HALF * (pt_pull * pt_pull + sigma_pull * sigma_pull)
-        component.gradient[i] = by_ratio - HALF * (pt_pull * pt_pull + ONE)
+        exponent = -HALF * (pt_pull * pt_pull + sigma_pull * sigma_pull)
+        gradient = by_ratio - HALF * (pt_pull * pt_pull + ONE)
+        _add_component(work, component, i, exponent, response.height[i], gradient)
 
 
 @inlined
 def apply_mixture(node: Record, work: Record, components: Record) -> None:
     """Multiply by the sum of the components, each relative to the one that fits best."""
-    for i in range(LANES):
-        work.top[i], work.density[i], work.moment[i], work.peaks[i] = NOTHING, ZERO, ZERO, ZERO
-    for k in range(len(components)):
-        for i in range(LANES):
-            work.top[i] = maximum(components[k].exponent[i], work.top[i])
     for k in range(len(components)):
         component = components[k]
         for i in range(LANES):
             density = component.peak[i] * exp(component.exponent[i] - work.top[i])
             work.density[i] += density
             work.moment[i] += density * component.gradient[i]
-            work.peaks[i] += component.peak[i]
     for i in range(LANES):
         node.level[i] += work.top[i]
         node.weight[i] *= work.density[i]
@@ -188,7 +200,7 @@ def finish(event: Record, node: Record, work: Record) -> None:
         level = node.level[i] + work.ln_prior[i]
         possible = abs(node.weight[i]) > ZERO
         node.level[i], node.weight[i] = (level, node.weight[i]) if possible else (NOTHING, ZERO)
-        limit = Single(4) * math.sqrt(event.ln_u_variance[i])
+        limit = event.ln_u_reach[i]
         slope = work.slope[i] + TWO * work.prior_slope[i]  # of the log posterior in ln u
         shift = TWO * clip(event.ln_u_variance[i] * slope, -limit, limit)
         node.values[LN_X, i] += shift

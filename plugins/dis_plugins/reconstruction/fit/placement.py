@@ -13,7 +13,6 @@ from .model import ANGLE, SIZE, Grid, Model
 
 Columns = dict[str, NDArray[Any]]  # the events run along the last axis
 
-ISR_THRESHOLD = 1.0  # GeV, for p_isr
 CORE = 2.0  # nodes are evenly spaced within this many widths, and spread out beyond
 
 
@@ -44,16 +43,20 @@ def guesses(model: Model, beams: Beams, measurements: Sequence[Floats]) -> Colum
     precision = 1 / angle_variance + lepton_pt * guide.pt_precision
     variance_e = sigma_e / (by_energy + by_pt) + ((1 + cosine) * sigma_e) ** 2 / precision
     variance_h = guide.stochastic**2 * sigma_h + (guide.constant * sigma_h) ** 2
+    lever = scales * (2 * u * u / (1 + u * u))  # d (mean measured energy) / d ln u, over E
     hadronic_share = variance_h / (variance_e + variance_h)
     return {
         "energy": energy,
         "sigma": sigma,
         "pt": pt,
         "u": u,
+        "root_u": np.sqrt(u),
         "ln_u": ln_u,
         "ln_u_variance": 1 / precision,
         "ln_u_variance_left": 1 / (precision + (1 + cosine) ** 2 * energy * sharpness**2),
-        "lever": 2 * u * u / (1 + u * u),  # d ln E / d ln u
+        "ln_u_reach": 4 / np.sqrt(precision),
+        "lever": lever,
+        "by_angle": lever * lever / precision,  # the measured energy's variance from the angle's, over E²
         "share": heights / sharpnesses,
         "scale": scales,
         "variance": 1 / (sharpnesses * sharpnesses),
@@ -78,8 +81,8 @@ def _arcsinh(values: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(np.copysign(np.log(abs(values) + np.sqrt(1 + values * values)), values))
 
 
-def photon_rows(events: Columns, beams: Beams, grid: Grid) -> Columns:
-    """Radiated shares about the guess, their prior masses, and the part of each above the threshold."""
+def photon_rows(events: Columns, grid: Grid) -> Columns:
+    """Radiated shares about the guess, their prior masses, and the widths of their cells."""
     guess, width, beta = events["guess_loss"], events["loss_width"], events["beta"]
     centre, scale = np.maximum(guess, 0), CORE * width
     low = np.maximum(centre - grid.reach * width, 0)
@@ -88,15 +91,10 @@ def photon_rows(events: Columns, beams: Beams, grid: Grid) -> Columns:
     step = (_arcsinh((high - centre) / scale) - start) / (grid.rows - 1)
     sinh, cosh = _sinh_and_cosh(start + np.arange(0.5, grid.rows - 1, dtype=np.float32)[:, None] * step)
     loss, cell = centre + scale * sinh, scale * step * cosh
-    relative_cell = cell / loss
-    mass = beta * np.exp(beta * np.log(loss)) * relative_cell
-    threshold = ISR_THRESHOLD / beams.e0
-    half = cell / 2
-    hard = np.fmax(np.log((loss + half) / threshold) / relative_cell, 0)
-    hard[loss - half > threshold] = 1
+    mass = beta * np.exp(beta * np.log(loss)) * cell / loss
     # The row without a photon takes the rest of the prior, which subtracts its singularity from the others.
     rest, none = np.exp(beta * np.log(high)) - mass.sum(axis=0), np.zeros_like(guess)
-    return {"loss": np.vstack([none, loss]), "mass": np.vstack([rest, mass]), "hard": np.vstack([none, hard])}
+    return {"loss": np.vstack([none, loss]), "mass": np.vstack([rest, mass]), "cell": np.vstack([none, cell])}
 
 
 def column_offsets(grid: Grid) -> NDArray[np.float32]:

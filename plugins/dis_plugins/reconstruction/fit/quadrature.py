@@ -28,7 +28,7 @@ from .nodes import LN_X, LN_Y, NOTHING, OFFSET, VALUES, fields
 TAIL = Single(1.25)  # in mean absolute deviations; the centre counts what lies further out as lying there
 LEAST_LEVEL = Single(-668)  # below it, nothing is within some 35 σ of the measurements
 
-SUMS = np.dtype(fields("level total") + fields("mean variance deviation centre", len(VALUES)))
+SUMS = np.dtype(fields("level total loss hard") + fields("mean variance deviation centre", len(VALUES)))
 
 
 @inlined
@@ -57,6 +57,15 @@ def _mean(nodes: Record, sums: Record, j: int) -> None:
     for n in range(len(nodes)):
         for i in range(LANES):
             sums.mean[j, i] += nodes[n].weight[i] * larger(nodes[n].values[j, i], NOTHING)
+
+
+@inlined
+def _photon_means(rows: Record, nodes: Record, sums: Record) -> None:
+    for n in range(len(nodes)):
+        row = rows[n // (len(nodes) // len(rows))]
+        for i in range(LANES):
+            sums.loss[i] += nodes[n].weight[i] * larger(row.loss[i], NOTHING)
+            sums.hard[i] += nodes[n].weight[i] * row.hard[i]
 
 
 @inlined
@@ -97,12 +106,13 @@ def integrate(
     ln_2ep: Any,
     nodes: Record,
     scratch: Record,
-    responses: Singles,
+    responses: Record,
     components: Record,
     sums: Record,
+    value_count: int,  # as a constant, it would make the compiler write its loop out, which takes long
 ) -> None:
     """Weigh the nodes and add them to `sums`, tile by tile. The nodes end as those of the last tile."""
-    work, hadron_components = scratch[0], len(responses) // PARAMETERS
+    work, hadron_components = scratch[0], hadrons.shape[1] // len(PARAMETERS)
     for tile in range(len(events)):
         event, own = events[tile], sums[tile]
         for row in range(rows.shape[1]):
@@ -112,16 +122,19 @@ def integrate(
                 node = nodes[row * len(columns) + column]
                 steps.place(event, rows[tile, row], node, work, columns[column], ln_2ep)
                 steps.look_up_prior(work, prior)
+                steps.start_mixture(work)
                 for k in range(energy.shape[1]):
                     steps.energy_component(event, work, energy[tile, k], components[k])
                 steps.apply_mixture(node, work, components[: energy.shape[1]])
                 look_up(hadrons, work.response_cell, responses)
+                steps.start_mixture(work)
                 for k in range(hadron_components):
-                    steps.hadron_component(work, responses[k * PARAMETERS :], components[k])
+                    steps.hadron_component(work, responses[k], components[k])
                 steps.apply_mixture(node, work, components[:hadron_components])
                 steps.finish(event, node, work)
         _normalise(nodes, own)
-        for j in range(len(own.mean)):
+        _photon_means(rows[tile], nodes, own)
+        for j in range(value_count):
             _mean(nodes, own, j)
             if j >= OFFSET:
                 _spread(nodes, own, j)
