@@ -14,6 +14,8 @@ from ....model.matrices import Matrix
 from .equations import in_true_bins, unpolarised_amplitudes, unpolarised_scales
 from .extraction import Extraction
 
+CERTAIN = 2  # standard deviations
+
 
 def _layer(extraction: Extraction, layer: int, places: Matrix) -> Matrix:
     """A map from one layer of the entries as a map from all. 0 has the counts, k + 1 the modulation k."""
@@ -88,14 +90,18 @@ def polarised_errors(extraction: Extraction) -> list[Covariances]:
 def _narrowing(extraction: Extraction) -> Floats:
     """An asymmetry a leaves the sum of m only 1 − ⟨a² m²⟩/⟨m²⟩ of its variance, as a binomial has 1 − a².
 
-    The products of the entries with their number have given a part of that already.
+    The products of the entries with their number have given a part of that already. Only what is certain of
+    a counts, or a thin bin's error would shrink just when its value strays.
     """
     kind, table, sharing = extraction.kinds.polarised, extraction.simulated.of_rows, extraction.sharing
     second = sharing @ table.squares(kind.columns("measured"))
     fourth = in_true_bins(sharing, table.matrices(kind.columns("square"), kind.columns("square")))
     squared = extraction.nominal.polarised**2 * extraction.sums.spin.strengths(kind.modulations)
-    wanted = ratio(np.einsum("bjk,bk->bj", fourth, squared), second)
-    given = squared * ratio(second, sharing @ table()) * (not extraction.conditions.is_projection)
+    is_observed = not extraction.conditions.is_projection
+    noise = np.sqrt(ratio(np.ones_like(second), second.clip(0))) * is_observed
+    certain = np.maximum(np.sqrt(squared) - CERTAIN * noise, 0) ** 2
+    wanted = ratio(np.einsum("bjk,bk->bj", fourth, certain), second)
+    given = squared * ratio(second, sharing @ table()) * is_observed
     return np.sqrt(np.clip(1 - wanted, 0.1, 1) / np.clip(1 - given, 0.1, 1))
 
 
