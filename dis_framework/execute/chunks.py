@@ -8,9 +8,7 @@ from ..fill.output import Output, leaves
 from ..model.errors import InputError
 from .samples import Item
 
-SMALL_FILE = (
-    4 * 2**20
-)  # bytes, up to which handing a file out and keeping its sums costs as much as its events
+SMALL_FILE = 4 * 2**20  # bytes; handing out such a file and keeping its sums costs as much as its events
 MOST_IN_A_TASK = 20
 FEWEST_TASKS = 32  # so that the workers end at about the same time
 
@@ -19,10 +17,12 @@ def tasks_of(items: Sequence[Item], small: Container[str]) -> list[list[Item]]:
     """The items as workers get them: each alone, but a few together if they are whole `small` files."""
     chunks = Counter((item.slice, item.name) for item in items)
     together = min(max(len(items) // FEWEST_TASKS, 1), MOST_IN_A_TASK)
+
+    def kind(item: Item) -> tuple[str, bool]:
+        return item.slice, item.name in small and chunks[item.slice, item.name] == 1
+
     tasks = []
-    for (_, is_small), run in groupby(
-        items, lambda i: (i.slice, i.name in small and chunks[i.slice, i.name] == 1)
-    ):
+    for (_, is_small), run in groupby(items, kind):
         alike, size = list(run), together if is_small else 1
         tasks += [alike[start : start + size] for start in range(0, len(alike), size)]
     return tasks

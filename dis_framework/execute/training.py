@@ -66,22 +66,20 @@ def with_trained_methods(
 
     # With these two kept, a rerun finds its models without reading an event.
     trained_on, of_events = kept.or_made("training share", key_of_draw, summary_of_draw)
-    methods, files = dict(first.methods), {}
+    methods, files, untrained = dict(first.methods), {}, []
     for method in learners:
         key = kept.models and fingerprint(methods[method.name], analysis.seed, of_events)
         files[method.name] = kept.models and kept.models / f"{safe_name(method.name)}-{key}.safetensors"
         if (model := _loaded(files[method.name], methods[method.name])) is not None:
             kept.reused.append(f"model {method.name}")
             methods[method.name] = model
-    if untrained := [
-        (each, methods[each.name]) for each in learners if isinstance(methods[each.name], Learner)
-    ]:
-        for name, model in _trained(untrained, draw()[1], analysis.seed, show):
-            if file := files[
-                name
-            ]:  # take it as the next run will, so that both give their sums one fingerprint
-                _save(model, file, analysis)
-            methods[name] = _loaded(file, methods[name]) or model
+        else:
+            untrained.append((method, methods[method.name]))
+    for name, model in _trained(untrained, draw()[1], analysis.seed, show) if untrained else ():
+        if file := files[name]:
+            _save(model, file, analysis)
+        # Taken as the next run will take it, so that both give their sums the same fingerprint.
+        methods[name] = _loaded(file, methods[name]) or model
 
     def ready(name: str, plan: Plan) -> Plan:
         # Lost events cannot be drawn, so they would be over-represented unless the whole share stays out.
@@ -171,10 +169,12 @@ def _trained(
             model = train(events, learner, seed=seed, progress=progress)
         return method.name, replace(model, name=name_of(method.method))
 
-    are_safe = all(isinstance(learner, ThreadSafe) and learner.thread_safe for _, learner in learners)
+    are_safe = len(learners) > 1 and all(
+        isinstance(learner, ThreadSafe) and learner.thread_safe for _, learner in learners
+    )
     with Progress(disable=not show, transient=True) as bar, ThreadPoolExecutor(AT_ONCE) as pool:
         try:
-            mapped: Any = pool.map if are_safe and len(learners) > 1 else map
+            mapped: Any = pool.map if are_safe else map
             yield from mapped(trained, *zip(*learners, strict=True))
         finally:
             is_over.set()

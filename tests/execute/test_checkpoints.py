@@ -99,3 +99,27 @@ def test_a_checkpoint_of_other_chunks_or_a_copy_is_not_used(tmp_path):
     assert checkpoints.restore([Span("a", 0, 10)])[1]["mc"]["filler"]["nominal"]["total"] == 1
     assert checkpoints.restore([Span("a", 0, 7), Span("a", 7, 14)]) == (set(), {})
     assert not list(tmp_path.iterdir())
+
+
+def test_small_files_that_go_together_count_once_and_resume(
+    describe, events, tmp_path, monkeypatch, assert_same
+):
+    files = [tmp_path / f"{number}.root" for number in range(7)]
+    for number, file in enumerate(files):
+        disfw.write(file, events[1000 * number : 1000 * (number + 1)])
+    analysis, add, added = describe({"files": files}), Checkpoints.add, []
+    one_by_one = disfw.run(analysis)
+
+    def killed_after_two(checkpoints, name, spans, sums):
+        added.append(spans := list(spans))
+        add(checkpoints, name, spans, sums)
+        if len(added) == 2:
+            raise Killed
+
+    monkeypatch.setattr("dis_framework.execute.chunks.FEWEST_TASKS", 2)
+    monkeypatch.setattr(Checkpoints, "add", killed_after_two)
+    with pytest.raises(Killed):
+        process(analysis, Execution(), 5000, Kept(tmp_path / "out"))
+    result = process(analysis, Execution(), 5000, Kept(tmp_path / "out"))
+    assert (list(map(len, added)), result.resumed) == ([3, 3, 1], 6)
+    assert_same(result, one_by_one)

@@ -110,6 +110,19 @@ def test_states_in_columns_give_what_samples_give(samples, result):
     assert again.luminosity == pytest.approx(result.luminosity)
 
 
+def test_a_few_events_that_stray_keep_the_error_of_no_asymmetry(samples):
+    """12 against 4 is two sigma from zero. The binomial error at the fitted 0.5 would make it 2.3."""
+    events = inclusive(400, 9)
+    y, q2 = events.truth["y"], events.truth["q2"]
+    few = events[np.flatnonzero((q2 > 20) & (y > 0.2) & (y < 0.7))[:16]]
+    luminosity = 40 / events.origin.cross_section
+    states = {"+": data(few[:12], luminosity, lepton=1), "-": data(few[12:], luminosity, lepton=-1)}
+    one_bin = {"a": {"truth": {"x": [X[0], 1]}, "asymmetries": ["LU"]}}
+    result = disfw.run(analysis_of({"mc": samples["mc"], **states}, one_bin))
+    asymmetry = result["a", "el"].asymmetries["LU"]
+    assert asymmetry.values / asymmetry.statistical_errors == pytest.approx([2], rel=0.03)
+
+
 def test_an_unknown_helicity_is_the_state_0(samples):
     """HIPO's reader gives NaN for it."""
     unknown = mixed(samples, luminosities=dict.fromkeys(["++", "+-", "-+", "--"], 1))
