@@ -55,11 +55,13 @@ class Cut(tuple[float, float]):
             inside = (values >= low) & (values < high)
         return inside | np.isnan(values) if self.absent_passes else inside
 
-    def describe(self, name: str) -> str:
+    def describe(self, name: str, unit: str | None = None) -> str:
         low, high = self
         text = f"{name} ≥ {low:g}" if high == math.inf else f"{low:g} ≤ {name} < {high:g}"
         if self.values:
             text = f"{name} = {' or '.join(value_text(name, value) for value in self.values)}"
+        if unit:
+            text += f" {unit.replace('^2', '²')}"
         return text.removeprefix("-inf ≤ ") + (" or absent" if self.absent_passes else "")
 
     def to_dict(self) -> dict[str, Any]:

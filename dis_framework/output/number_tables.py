@@ -12,9 +12,9 @@ from ..measure.spectra.spectrum import STATISTICAL, Spectrum
 from ..model.arrays import Floats
 from ..model.binning import Binning
 from ..model.quantity import STANDARD, Quantity
-from ..model.species import value_text
 from ..results.beside import Beside
 from .digits import Digits, coordinates, significant
+from .plots.bins import value_texts
 from .plots.spectra import SOURCES, values_in
 from .plots.spectrum import value_label
 from .style import axis_label
@@ -57,14 +57,15 @@ def rounded(heading: str, numbers: Floats, digits: Sequence[Digits], *, signed: 
 
 
 def row_digits(spectrum: Spectrum) -> list[Digits]:
-    return list(map(Digits.of, spectrum.values, spectrum.errors))
+    return Digits.of_column(spectrum.values, spectrum.errors)
 
 
 def axis_columns(binning: Binning) -> Iterator[Column]:
     """The bins or points, with the axis that runs slowest first."""
     for axis, name in reversed(list(enumerate(binning.names))):
         if name in binning.categories:
-            cells = [value_text(name, value) for value in binning.centres[:, axis]]
+            places = np.searchsorted(binning.category_values(axis), binning.centres[:, axis])
+            cells = np.take(value_texts(binning, axis), places).tolist()
         else:
             ends = coordinates(np.c_[binning.lower[:, axis], binning.upper[:, axis]].ravel().tolist())
             cells = [a if a == b else f"{a} – {b}" for a, b in zip(ends[::2], ends[1::2], strict=True)]
@@ -130,7 +131,7 @@ def values_table(spectrum: Spectrum) -> NumberTable:
             caption += " Up and down is the same systematic error, with unequal sides kept apart."
     for name, apart in Covariances.of(spectrum.apart).errors.items():
         columns.append(
-            rounded(f"{SOURCES.get(name, name)}, apart", apart, list(map(Digits.of, apart, apart)))
+            rounded(f"{SOURCES.get(name, name)}, apart", apart, list(map(Digits.beside, digits, apart)))
         )
     if spectrum.apart:
         caption += " What is listed apart is left out of the other errors."
@@ -144,7 +145,7 @@ def sources_table(spectrum: Spectrum) -> NumberTable | None:
     is_relative = spectrum.quantity not in EITHER_SIGN and not (spectrum.values <= 0).any()
     scale = 100 / spectrum.values if is_relative else np.ones(len(spectrum.values))
     total = scale * spectrum.errors
-    digits = [Digits.of(error, error).finer() for error in total]
+    digits = [own.finer() for own in Digits.of_column(total, total)]
     columns = [rounded("total", total, digits)]
     for name, errors in Covariances.of(spectrum.covariances).errors.items():
         columns.append(rounded(SOURCES.get(name, name), scale * errors, digits))
@@ -168,7 +169,7 @@ def predictions_table(beside: Beside) -> NumberTable:
     reference, columns = beside.spectra[beside.reference], []
     for label, spectrum in beside.spectra.items():
         values, errors = values_in(reference, spectrum)
-        digits = list(map(Digits.of, values, np.where(errors > 0, errors, reference.errors)))
+        digits = Digits.of_column(values, np.where(errors > 0, errors, reference.errors))
         column = rounded(label, values, digits)
         if spectrum.errors.any():
             pairs = zip(column.cells, rounded(label, errors, digits).cells, np.isfinite(values), strict=True)

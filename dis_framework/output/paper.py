@@ -16,7 +16,9 @@ from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 from pydantic import Field, model_validator
 
+from ..measure.spectra.spectrum import Spectrum
 from ..model.errors import InputError, require
+from ..physics.theory import Prediction
 from ..results.result import Result
 from ..support.files import PathLike, atomic
 from ..support.settings import Settings
@@ -44,6 +46,8 @@ STAND_INS = {
     "font.serif": "TeX Gyre Termes",
     "font.sans-serif": "TeX Gyre Heros",
 }
+
+Drawn = Result | Spectrum | Prediction
 
 
 def _styles() -> dict[str, dict[str, Any]]:
@@ -148,7 +152,7 @@ class Paper(Settings):
         height = min(INCH * figure.height * PAPER_FONT_SIZE / FONT_SIZE, MAX_HEIGHT)
         width, *wider = self.widths
         try:
-            with self.figure(path, result, height=height) as ax:
+            with self.figure(path, result, *figure.published, height=height) as ax:
                 plot(ax)
                 ax.set_title(plain(title), loc="left")
         except Illegible:
@@ -158,18 +162,21 @@ class Paper(Settings):
         return width
 
     @contextmanager
-    def figure(self, path: PathLike, *results: Result, height: float | None = None) -> Iterator[Axes]:
+    def figure(self, path: PathLike, *drawn: Drawn, height: float | None = None) -> Iterator[Axes]:
         """An Axes to draw on in a `with` block, at whose end the figure is labelled and saved.
 
         Args:
             path: A .pdf, .svg or .png file.
-            *results: Those whose numbers are drawn, for the label.
+            *drawn: The results, spectra, published tables or theories whose numbers are drawn, for the label.
             height: In mm; by default that of a figure with a ratio panel.
         """
         suffix, width = Path(path).suffix.lower(), self.widths[0]
         require("format", suffix, FORMATS)
-        if not results or not all(isinstance(result, Result) for result in results):
-            raise InputError("give the result that is drawn, as its label says whether the data are real")
+        if not drawn or not all(isinstance(each, Drawn) for each in drawn):
+            raise InputError(
+                "give the result, spectrum, table or theory that is drawn, as the label says if data are real"
+            )
+        results = [each for each in drawn if not isinstance(each, Prediction)]
         if height is not None and not 30 <= height <= 500:
             raise InputError(f"a figure's height is from 30 to 500 mm, not {height}")
         with style_with(_look(self.style), PAPER_FONT_SIZE):
@@ -186,11 +193,10 @@ class Paper(Settings):
             with atomic(path) as partial:
                 figure.savefig(partial, metadata=FORMATS[suffix] | _accepted(results))
 
-    def _label(self, ax: Axes, results: Sequence[Result]) -> float:
+    def _label(self, ax: Axes, results: Sequence[Result | Spectrum]) -> float:
         """Write the label above the Axes, and return its height in inches."""
         figure, (width, height) = ax.figure, np.array(ax.figure.bbox.size) / ax.figure.dpi
-        status = [each.data_label for each in results if each.data_label != "data"]
-        status = list(dict.fromkeys(status + ["preliminary"] * self.preliminary))
+        status = filter(None, [_status(results), "preliminary" * self.preliminary])
         above = blended_transform_factory(ax.transAxes, figure.transFigure)
         place: dict[str, Any] = {"transform": above, "in_layout": False}
         baseline = 1 - 0.8 * LINE / height
@@ -199,8 +205,7 @@ class Paper(Settings):
         after = ScaledTranslation(_inches(name) + gap, 0, figure.dpi_scale_trans)
         words = figure.text(0, baseline, ", ".join(status).capitalize(), style="italic", **place)
         words.set_transform(words.get_transform() + after)
-        facts = dict.fromkeys(map(_conditions, results))
-        right = figure.text(1, baseline, "; ".join(facts), ha="right", size="small", **place)
+        right = figure.text(1, baseline, _conditions(results), ha="right", size="small", **place)
         if _inches(name) + _inches(words) + _inches(right) + 0.2 < ax.get_position().width * width:
             return LINE
         right.set_y(baseline - LINE / height)
@@ -211,20 +216,45 @@ def _inches(text: Text) -> float:
     return text.get_window_extent().width / text.figure.dpi
 
 
-def _conditions(result: Result) -> str:
+def _status(results: Sequence[Result | Spectrum]) -> str:
+    """What the points are, unless all are real data."""
+    kinds: list[str] = []
+    for each in results:
+        kinds += [each.data_label] if isinstance(each, Result) else sorted(each.simulated) or ["data"]
+    return "" if set(kinds) == {"data"} else " and ".join(sorted(set(kinds), reverse=True))  # the data last
+
+
+def _conditions(results: Sequence[Result | Spectrum]) -> str:
     """√s per nucleon, and the luminosity if there are data and it is known."""
-    text = rf"$\sqrt{{s}}$ = {_rounded(result.beams.centre_of_mass_energy)} GeV"
-    if (luminosity := result.luminosity) is None or not result.analysis.methods:
-        return text
+    facts = dict.fromkeys(
+        (_rounded(each.beams.centre_of_mass_energy), _luminosity(each)) for each in results if each.beams
+    )
+    with_luminosity = {energy for energy, luminosity in facts if luminosity}
+    return "; ".join(
+        rf"$\sqrt{{s}}$ = {energy} GeV{luminosity}"
+        for energy, luminosity in facts
+        if luminosity or energy not in with_luminosity
+    )
+
+
+def _luminosity(result: Result | Spectrum) -> str:
+    if (
+        isinstance(result, Spectrum)
+        or (luminosity := result.luminosity) is None
+        or not result.analysis.methods
+    ):
+        return ""
     size, unit = next((each for each in LUMINOSITY_UNITS if luminosity >= each[0]), LUMINOSITY_UNITS[-1])
-    return f"{text}, {_rounded(luminosity / size)} {unit}$^{{-1}}$"
+    return f", {_rounded(luminosity / size)} {unit}$^{{-1}}$"
 
 
 def _rounded(value: float) -> str:
     return np.format_float_positional(value, 3, fractional=False, trim="-")
 
 
-def _accepted(results: Sequence[Result]) -> dict[str, str]:
+def _accepted(results: Sequence[Result | Spectrum]) -> dict[str, str]:
     """What a file records of the checks that were overruled."""
-    names = sorted({finding.name for result in results for finding in result.accepted})
-    return {"Title": f"Accepted findings: {', '.join(names)}"} if names else {}
+    names: set[str] = set()
+    for each in results:
+        names |= {finding.name for finding in each.accepted} if isinstance(each, Result) else each.accepted
+    return {"Title": f"Accepted findings: {', '.join(sorted(names))}"} if names else {}

@@ -134,6 +134,7 @@ def _of_theory(like: Spectrum, model: Any) -> Spectrum:
     as_born = replace(like, quantity="born") if like.quantity == "differential" else like
     values = predicted(as_born, theory(model))
     exact: dict[str, Any] = {"covariances": {}, "apart": {}, "shifts": {}, "sides": {}, "shift_noise": {}}
+    like = replace(like, simulated=frozenset({"theory"}))
     return replace(like, values=values, truth=None, data_set="", luminosities={}, **exact)
 
 

@@ -66,21 +66,6 @@ class EvaluatedRun(RunRecord):
         return self.weighting.is_absolute
 
     @property
-    def is_pseudo_data(self) -> bool:
-        """Whether the simulation stands in for data, by a part of it or as a projection."""
-        return not self.analysis.named("data")
-
-    @property
-    def data_label(self) -> str:
-        """What the points are: "data", "pseudo-data", "projection" or, with no methods, "simulation"."""
-        if not self.analysis.methods:
-            return "simulation"
-        if self.analysis.projection is not None:
-            return "projection"
-        is_simulated = self.is_pseudo_data or any(record.has_truth for record in self.with_role("data"))
-        return "pseudo-data" if is_simulated else "data"
-
-    @property
     def is_refused(self) -> bool:
         """Whether an exact check failed, so that not even the control plots can be trusted."""
         return any(finding.name not in ACCEPTABLE for finding in self.findings)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..config.modulations import FACTORS, standard_form
 from ..measure.spectra.comparison import Comparison, compare
 from ..measure.spectra.spectrum import Spectrum
 from .evaluated import EvaluatedRun
@@ -49,5 +50,7 @@ def describe_amplitude(result: EvaluatedRun, name: str, spectrum: Spectrum) -> s
     if spectrum.name in ("A1", "g1") and model is not None:
         taken = "R is" if spectrum.name == "A1" else "F₂ and R are"
         return f"{spectrum.name[0]}₁ from A_LL, with A₂ = 0. {taken} from {model.name}."
+    if FACTORS.get(standard_form(spectrum.name) or "") == "1":
+        return f"The amplitude of {spectrum.name}."
     factor = "divided by" if settings.depolarisation else "which still holds"
     return f"The amplitude of {spectrum.name}, {factor} its depolarisation factor."

@@ -1,7 +1,8 @@
 """A result in words and small tables, for the terminal, a notebook and the report."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..measure.spectra.fitting import Agreement
 from ..measure.spectra.spectrum import Spectrum
 from ..model.cut import Cut
 from ..model.errors import InputError
-from ..model.quantity import standard_quantity
+from ..model.quantity import Quantity, standard_quantity
 from ..plugin.protocols import Defined
 from ..plugin.registry import create, name_of
 from ..support.printing import aligned, column_widths, html_rows, tagged
@@ -57,9 +58,19 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:.1f}%" if np.isfinite(fraction) else "–"
 
 
+def _quantity_of(result: EvaluatedRun, name: str) -> Quantity:
+    return result.quantities.get(name) or standard_quantity(name)
+
+
 def label_of(result: EvaluatedRun, name: str) -> str:
     """How a reader knows a quantity: Q² for q2."""
-    return (result.quantities.get(name) or standard_quantity(name)).label
+    return _quantity_of(result, name).label
+
+
+def limits_text(limits: Mapping[str, tuple[float, float]], quantity_of: Callable[[str], Quantity]) -> str:
+    """A phase space in words, as in "y < 0.9 and Q² ≥ 8 GeV²"."""
+    described = {name: quantity_of(name) for name in limits}
+    return " and ".join(Cut.of(limits[name]).describe(own.label, own.unit) for name, own in described.items())
 
 
 def statements(result: EvaluatedRun) -> list[str]:
@@ -178,10 +189,8 @@ def _counted(result: EvaluatedRun, per: str) -> str:
 def describe_unbinned(result: EvaluatedRun, name: str) -> str:
     outcome, (method,) = result.unbinned[name], result.analysis.methods_of(name)
     labels = ", ".join(outcome.quantity(each).label for each in outcome.problem.true_names)
-    cuts = [Cut.of(ends).describe(outcome.quantity(each).label) for each, ends in outcome.phase_space.items()]
-    return (
-        f"{labels}, measured by {method} and unfolded together by {outcome.method}, for {' and '.join(cuts)}."
-    )
+    limits = limits_text(outcome.phase_space, outcome.quantity)
+    return f"{labels}, measured by {method} and unfolded together by {outcome.method}, for {limits}."
 
 
 def describe(result: EvaluatedRun, name: str, spectrum: Spectrum) -> str:
@@ -200,14 +209,14 @@ def describe(result: EvaluatedRun, name: str, spectrum: Spectrum) -> str:
         for axis, ends in spectrum.phase_space.items()
         if ends != (0, np.inf) and axis not in settings.entry_cuts
     }
-    if cuts := [Cut.of(ends).describe(label_of(result, axis)) for axis, ends in limits.items()]:
-        text += f", for {' and '.join(cuts)}"
-    own = {axis: f"{settings.per}.{axis}" for axis in settings.entry_cuts}
-    labels = {
-        axis: label_of(result, full if full in result.quantities else axis) for axis, full in own.items()
-    }
-    if cuts := [cut.describe(labels[axis]) for axis, cut in settings.entry_cuts.items()]:
-        text += f", with {' and '.join(cuts)} for each {settings.per}"
+    if limits:
+        text += f", for {limits_text(limits, partial(_quantity_of, result))}"
+
+    def of_entry(axis: str) -> Quantity:
+        return result.quantities.get(f"{settings.per}.{axis}") or _quantity_of(result, axis)
+
+    if settings.entry_cuts:
+        text += f", with {limits_text(settings.entry_cuts, of_entry)} for each {settings.per}"
     text += f"; truth definition: {result.with_role('simulation')[0].origin.truth_definition}."
     if spectrum.quantity in ("born", "reduced"):
         text += f" {result.task(name).conversion.description}"

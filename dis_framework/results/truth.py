@@ -66,5 +66,6 @@ def _counts(generated: Generated, name: str, label: str) -> Spectrum:
         weight=weight,
         means=true_means(weighting, name) if label == TRUTH_LABEL else {},
     )
-    own = replace(conditions, systematics={}, data_set=" ".join([conditions.data_set, *generated.samples]))
+    data_set = " ".join([conditions.data_set, *generated.samples])
+    own = replace(conditions, systematics={}, data_set=data_set, simulated=frozenset({"simulation"}))
     return own.attached_to(counts, settings.entry_cuts)

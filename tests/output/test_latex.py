@@ -16,7 +16,7 @@ from dis_framework.cli import main
 from dis_framework.output.digits import Digits, coordinates
 from dis_framework.output.exports import latex
 from dis_framework.output.exports.latex_text import latex_label, latex_text
-from dis_framework.output.number_tables import sources_table, values_table
+from dis_framework.output.number_tables import axis_columns, sources_table, values_table
 
 AWKWARD = r"[a_b % c & d # e $ f \ g {h} ~i ^j <k> |l| \input{m}"
 RESERVED = {"textbackslash": "\\", "textasciitilde": "~", "textasciicircum": "^", "textless": "<"}
@@ -52,6 +52,8 @@ def floats_of(path):
         (-0.004, 0.5, "0.0 0.5"),
         (-12345.6, 420, "−12300 400"),
         (3.456e-7, 2.1e-8, "3.46×10⁻⁷ 0.21×10⁻⁷"),
+        (9.7e-5, 9.7e-5, "0.00010 0.00010"),
+        (9.97e-7, 5e-8, "1.00×10⁻⁶ 0.05×10⁻⁶"),
         (2 / 3, 0, "0.6667 0.0000"),
         (0, 0, "0 0"),
         (np.nan, np.inf, "– –"),
@@ -80,9 +82,10 @@ def test_edges_stay_as_typed_and_apart():
         "12345",
         "0.3",
         "0.6667",
-        "5×10⁻⁵",
+        "0.00005",
         "−∞",
     ]
+    assert coordinates([1e-8, 0.002]) == ["1×10⁻⁸", "2×10⁻³"]
     assert coordinates([1.000012345, 1.000023456]) == ["1.00001", "1.00002"]
 
 
@@ -153,6 +156,24 @@ def test_the_errors_add_up_with_those_that_are_no_shifts():
 def test_a_small_statistical_error_does_not_read_as_zero():
     table = values_table(disfw.Spectrum.at_points({"x": [0.1]}, [0.4312], 0.0004, shifts={"scale": 0.05}))
     assert [column.cells[0] for column in table.columns] == ["0.43", "0.0004", "0.05", "0.05"]
+
+
+def test_a_column_has_one_notation():
+    def cells(values, statistical, **errors):
+        table = values_table(disfw.Spectrum.at_points({"x": [0.1, 0.2]}, values, statistical, **errors))
+        return [column.cells for column in table.columns]
+
+    assert cells([1.74e6, 372_300], [6e4, 900])[0] == ["1.74×10⁶", "3.723×10⁵"]
+    _, _, systematic, _, apart = cells(
+        [0, 0.02], 6e-4, shifts={"scale": [2e-7, 2e-5]}, apart={"response": np.diag([8e-6, 0.024]) ** 2}
+    )
+    assert (systematic, apart) == (["0.0000", "0.00002"], ["0.0000", "0.024"])
+
+
+def test_species_and_charges_have_their_symbols():
+    for axis, values, texts in (("species", [-211, 321], ["π⁻", "K⁺"]), ("charge", [-1, 1], ["−1", "+1"])):
+        binning = disfw.Binning.grid(z=[0, 1]).with_category(axis, values)
+        assert next(axis_columns(binning)).cells == texts
 
 
 def test_a_large_table_is_cut_into_pages_and_loses_no_number(tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,32 @@ def test_only_data_without_a_truth_pass_for_a_measurement(result, tmp_path):
     assert "Projection" not in texts[0]
     assert "Projection" in texts[1]
     assert "10 fb" in texts[1]
+
+
+def test_what_is_made_of_simulated_data_says_so_in_every_export(result, tmp_path):
+    own = result["line", "da"].spectrum
+    table = replace(own, simulated=frozenset(), data_set="", phase_space={"y": (0, 0.9), "z": (0, 1)})
+    ratio = table / replace(own, phase_space={"y": (0, 0.9)})
+    assert result["line", "truth"].spectrum.simulated == {"simulation"}
+    disfw.export_latex({"ratio": ratio}, tmp_path / "a.tex")
+    caption = (tmp_path / "a.tex").read_text()
+    for words in (r"y \textless{} 0.9. Beams: e- 27.5", "Pseudo-data, not a measurement"):
+        assert words in caption
+    disfw.export_hepdata({"ratio": ratio}, tmp_path / "a.tar.gz")
+    disfw.export_yoda({"ratio": ratio}, tmp_path / "a.yoda")
+    for read in (disfw.read_hepdata(tmp_path / "a.tar.gz", "ratio"), disfw.read_yoda(tmp_path / "a.yoda")):
+        assert read.simulated == {"pseudo-data"}
+
+    def label(*drawn):
+        with disfw.Paper().figure(tmp_path / "a.pdf", *drawn, height=40) as ax:
+            ax.set_axis_off()
+        return page_of(tmp_path / "a.pdf")[1]
+
+    assert "data" not in label(table, disfw.theory("allm97")).lower()
+    assert "Pseudo-data and data" in (both := label(ratio, table))
+    assert both.count("318 GeV") == 1
+    with pytest.raises(disfw.InputError, match="spectrum, table or theory"):
+        label()
 
 
 def test_your_own_ticks_stay_and_texts_that_collide_are_refused(result, tmp_path):

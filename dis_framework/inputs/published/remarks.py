@@ -13,7 +13,8 @@ from .tables import axis_name
 
 ACCEPTED, WEIGHT, CATEGORY = "Accepted despite the finding", "Entries weighted by", "Axis of categories"
 SLICED, LUMINOSITY = "Also divided by the width in", "Luminosity error"
-REMARKS = (ACCEPTED, WEIGHT, CATEGORY, SLICED, LUMINOSITY)
+SIMULATED = "Not a measurement but"
+REMARKS = (SIMULATED, ACCEPTED, WEIGHT, CATEGORY, SLICED, LUMINOSITY)
 OF_BEAMS = " of the beams "
 
 Remark = tuple[str, str]  # one of REMARKS, and its value
@@ -39,6 +40,7 @@ def remarks_on(
     spectrum: Spectrum, axis_title: Callable[[str], str], source_title: Callable[[str], str]
 ) -> Iterator[Remark]:
     """The remarks to write, given what the file calls each axis and each systematic."""
+    yield from ((SIMULATED, kind) for kind in sorted(spectrum.simulated))
     yield from ((ACCEPTED, name) for name in sorted(spectrum.accepted))
     if spectrum.weight:
         yield WEIGHT, spectrum.weight
@@ -61,6 +63,7 @@ def with_remarks(
         return [(rename or {}).get(name) or name for name in map(axis_name, said[key])]
 
     spectrum = replace(spectrum, accepted=frozenset(said[ACCEPTED]), weight=" ".join(said[WEIGHT]))
+    spectrum = replace(spectrum, simulated=frozenset(said[SIMULATED]))
     if sliced := axes(SLICED):
         spectrum = replace(spectrum, densities={**densities_of(spectrum), **dict.fromkeys(sliced, True)})
     return _with_luminosities(_with_categories(spectrum, axes(CATEGORY)), said[LUMINOSITY])

@@ -16,6 +16,7 @@ from .tables import Coordinate, Places, stated_beams, tabulated
 from .yoda_objects import Columns, annotation, columns_of, objects_in
 
 AXES, QUANTITY, UNIT, ACCEPTED = "AxisNames", "Quantity", "Unit", "AcceptedFindings"  # our own annotations
+SIMULATED = "NotMeasured"
 LABELS = "labels of "  # in a spectrum's header, before an axis's name: its strings as JSON
 OWN_IN_EACH_BIN = "uncor,"  # begins a label that YODA too takes as uncorrelated
 
@@ -60,15 +61,20 @@ def read_yoda(
             if len(objects[name]) > 1:
                 raise InputError(f"{len(objects[name])} objects have this path")
             columns = columns_of(*objects[name][0])
-            accepted = annotation(columns.annotations, ACCEPTED) or []
             return replace(
                 _spectrum(columns, _axis_names(columns, axes), uncorrelated),
                 name=name,
-                accepted=frozenset(map(str, accepted if isinstance(accepted, list) else [accepted])),
+                accepted=_listed(columns, ACCEPTED),
+                simulated=_listed(columns, SIMULATED),
                 beams=stated_beams(beams, None, None),
                 quantity=quantity or str(annotation(columns.annotations, QUANTITY) or "value"),
                 unit=str(annotation(columns.annotations, UNIT) or "") if unit is None else unit,
             )
+
+
+def _listed(columns: Columns, key: str) -> frozenset[str]:
+    names = annotation(columns.annotations, key) or []
+    return frozenset(map(str, names if isinstance(names, list) else [names]))
 
 
 def _axis_names(columns: Columns, given: Sequence[str] | None) -> list[str]:

@@ -42,7 +42,11 @@ def derived(terms: Sequence[tuple[S, Jacobian]], function: Callable[..., Any], *
         "truth": truth,
         "beams": first.beams if same_beams else None,
         "current": shared("current", None),
-        "phase_space": shared("phase_space", {}),
+        "phase_space": {
+            name: ends
+            for name, ends in first.phase_space.items()
+            if all(each.phase_space.get(name) == ends for each in spectra)
+        },
         "name": shared("name", ""),
         "data_set": shared("data_set", ""),
         "additive": frozenset().union(*(each.additive for each in spectra)),
@@ -50,6 +54,7 @@ def derived(terms: Sequence[tuple[S, Jacobian]], function: Callable[..., Any], *
         "theory": shared("theory", ""),
         "means": changes["means"] if "means" in changes else _means(terms),
         "accepted": frozenset().union(*(each.accepted for each in spectra)),
+        "simulated": frozenset().union(*(each.simulated for each in spectra)),
         "columns": {},
         "header": {},
     }

@@ -67,6 +67,7 @@ class Spectrum:
         unreported: The bins that hold events and yet have no row, or None.
         cells: The bins around the points of σ_r, for figures of what arithmetic makes of it; else None.
         accepted: The findings of checks that the user overruled.
+        simulated: What went in that is no real data: "pseudo-data", "projection", "simulation" or "theory".
         columns: What else a table had in each row, such as y.
         header: What else its file said, to be written back.
         notes: What its reader left out or filled in. They are printed below the table.
@@ -109,6 +110,7 @@ class Spectrum:
     notes: tuple[str, ...] = ()
     shift_noise: Mapping[str, ShiftNoise] = field(default_factory=dict)
     cells: Binning | None = None
+    simulated: frozenset[str] = frozenset()
 
     __array_ufunc__ = None  # so that `array * spectrum` is ours to do
 

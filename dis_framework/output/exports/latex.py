@@ -3,24 +3,23 @@
 A table is cut into floats that each fit a page. Unlike `longtable`, those work in one column and in two.
 """
 
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
 from ...measure.spectra.spectrum import Spectrum
 from ...results.result import Result
-from ...results.summary import with_predictions
 from ...support.files import PathLike, atomic, safe_name
-from ..digits import significant
 from ..number_tables import (
     Column,
     NumberTable,
     Sides,
-    plain_title,
     predictions_table,
     sources_table,
     values_table,
 )
+from ..report.predictions import named_predictions
 from .entries import accepted_remark, entries_of, preface
 from .latex_text import latex_label, latex_text
 
@@ -29,6 +28,7 @@ PAGE_WIDTH = 116  # in characters, which makes about 15 cm
 HEADING_WIDTH, HEADING_LINES = 9, 4  # a longer heading gets wider
 LONGEST_WORD = 16  # that a heading does not break
 WAITING_FLOATS = 16  # LaTeX holds only so many that have no page yet
+NEGATIVE_NUMBER = re.compile(r"(?<= )-(?=\d)")
 OPENING = r"% For \input in a document that has \usepackage{graphicx}."
 FLOAT = r"""\begin{table*}[!tp]
 %(caption)s
@@ -75,12 +75,9 @@ def _tables(
 ) -> Iterator[tuple[NumberTable, str, str]]:
     """Each with its label and its caption, in LaTeX."""
     entries = entries_of(result, method)
-    besides = with_predictions(result) if isinstance(result, Result) and method is None else {}
+    besides = named_predictions(result) if isinstance(result, Result) and method is None else {}
     for name, spectrum, description, _ in entries:
-        if isinstance(result, Result):
-            opening = f"{description} {_origin(result)}"
-        else:
-            opening = " ".join([f"{spectrum.name or name}: {plain_title(spectrum)}.", *spectrum.notes])
+        opening = NEGATIVE_NUMBER.sub("−", description)
         label, accepted = f"tab:{safe_name(name)}", accepted_remark(spectrum)
         table = values_table(spectrum)
         yield table, label, latex_text(f"{opening} {table.caption}{accepted}")
@@ -91,16 +88,6 @@ def _tables(
             if each is not None:
                 caption = latex_text(each.caption + accepted)
                 yield each, f"{label}:{kind}", f"For Table~\\ref{{{label}}}. {caption}"
-
-
-def _origin(result: Result) -> str:
-    """The beams, the luminosity, and what the numbers are if they are no measurement."""
-    sentences = [f"Beams: {result.beams}."]
-    if result.analysis.methods and result.luminosity is not None:
-        sentences.append(f"Luminosity: {significant(result.luminosity, 5)} pb⁻¹.")
-    if result.data_label != "data":
-        sentences.append(f"{result.data_label.capitalize()}, not a measurement.")
-    return " ".join(sentences)
 
 
 def _heading_lines(column: Column) -> list[str]:

@@ -13,7 +13,7 @@ import numpy as np
 from ...config.modulations import file_name
 from ...inputs.published.hepdata_errors import PARTLY, UNCORRELATED
 from ...inputs.published.hepdata_places import interval
-from ...inputs.published.yoda import ACCEPTED, AXES, LABELS, OWN_IN_EACH_BIN, QUANTITY, UNIT
+from ...inputs.published.yoda import ACCEPTED, AXES, LABELS, OWN_IN_EACH_BIN, QUANTITY, SIMULATED, UNIT
 from ...inputs.published.yoda_objects import ABSENT, OF_SUMS
 from ...measure.spectra.rows import named_row
 from ...measure.spectra.spectrum import Spectrum, by_name
@@ -157,8 +157,9 @@ def _estimate(path: str, spectrum: Spectrum) -> str:
         QUANTITY: spectrum.quantity,
         UNIT: spectrum.unit,
     }
-    if spectrum.accepted:
-        described[ACCEPTED] = sorted(spectrum.accepted)
+    for key, names in ((ACCEPTED, spectrum.accepted), (SIMULATED, spectrum.simulated)):
+        if names:
+            described[key] = sorted(names)
     lists: dict[str, object] = {f"Edges(A{place})": axis.edges for place, axis in enumerate(axes, 1)}
     lists |= {key: own for key, own in (("MaskedBins", gaps), ("ErrorLabels", list(errors))) if own}
     heading = ["# value", *(f"err{side}({n + 1})" for n in range(len(errors)) for side in ("Dn", "Up"))]

@@ -45,7 +45,8 @@ def value_texts(binning: Binning, axis: int) -> list[str]:
         return ["+−"[value] for value in values]
     if binning.names[axis] == SPECIES and NAMES.keys() >= set(values.tolist()):
         return [SYMBOLS[NAMES[value]] for value in values.tolist()]
-    return [f"{value:+d}" if value and values[0] < 0 else str(value) for value in values.tolist()]
+    texts = [f"{value:+d}" if value and values[0] < 0 else str(value) for value in values.tolist()]
+    return [text.replace("-", "−") for text in texts]
 
 
 def bin_text(binning: Binning, name: str, row: int) -> str:

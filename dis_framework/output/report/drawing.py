@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
+from ...measure.spectra.spectrum import Spectrum
 from ...model.arrays import Floats
 from ..style import house_style, plain
 from ..ticks import frame
@@ -29,6 +30,7 @@ class ReportFigure:
     columns: int = 3
     height: float = 3.5  # of a row, in inches
     names: Sequence[str] = ()  # of the panels' files, where each gets its own
+    published: Sequence[Spectrum] = ()  # the tables of other measurements that it shows
 
     def apart(self) -> dict[str, "ReportFigure"]:
         """Each panel as a figure of its own, by the name of its file."""

@@ -25,7 +25,7 @@ from .calibration_figures import calibration_figures
 from .drawing import ReportFigure
 from .event_figures import every_control_figure, method_figures
 from .figures import Shown
-from .predictions import beside_figures
+from .predictions import beside_figures, named_predictions
 
 LONG_CELL = 40  # characters
 
@@ -139,7 +139,7 @@ def _settings(analysis: Analysis) -> dict[str, Any]:
 
 
 def _results(result: Result, shown: Mapping[str, Shown], colours: Mapping[str, str], folder: Path) -> Results:
-    analysis, besides, sections = result.analysis, summary.with_predictions(result), []
+    analysis, besides, sections = result.analysis, named_predictions(result), []
     for name in analysis.measurements:
         section = _section(shown[name], folder) if name in shown else _bare_section(result, name)
         sections.append(_with_predictions(section, besides[name], folder) if name in besides else section)

@@ -1,21 +1,19 @@
 """Which of the report's figures a paper shows. There the points are black, whichever method serves them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ...model.errors import InputError, require
 from ...plugin.theories import theory as named_theory
 from ...results.result import Result
-from ...results.summary import with_predictions
 from ...support.files import safe_name
 from ..plots.spectra import plot_spectra
 from .asymmetries import asymmetry_figures
 from .drawing import ReportFigure
 from .event_figures import control_figures
 from .figures import Published
-from .predictions import beside_figures
+from .predictions import beside_figures, named_predictions, renamed
 
 
 def published_figures(
@@ -39,13 +37,9 @@ def published_figures(
     for each in shown:
         yield from asymmetry_figures(each)
         yield from each.results()
-    for name, beside in with_predictions(result).items():
+    for name, beside in named_predictions(result).items():
         if name in wanted and method in (None, result.leading(name)):
-            spectra = {
-                result.data_label if label == result.leading(name) else label: spectrum
-                for label, spectrum in beside.spectra.items()
-            }
-            yield from beside_figures(name, replace(beside, spectra=spectra))
+            yield from beside_figures(name, renamed(beside, result.leading(name), result.data_label))
     for name in (name for name in result.chosen_unbinned(method) if name in wanted):
         for key, spectrum in result.unbinned[name].spectra.items():
             plot = partial(plot_spectra, spectra={result.data_label: spectrum}, colours=colours)

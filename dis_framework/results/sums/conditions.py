@@ -31,6 +31,7 @@ class Conditions:
         is_recorded: Whether they are real, as they have no truth.
         data_set: The same for every spectrum that is measured from these data.
         accepted: The names of the findings that the user has overruled.
+        simulated: What stands in for real data, as in `Spectrum.simulated`.
     """
 
     beams: Beams
@@ -42,6 +43,7 @@ class Conditions:
     is_recorded: bool = False
     data_set: str = ""
     accepted: frozenset[str] = frozenset()
+    simulated: frozenset[str] = frozenset()
 
     def attached_to(self, spectrum: Spectrum, further_limits: Region | None = None) -> Spectrum:
         """The spectrum, saying that it was measured under these conditions."""
@@ -58,6 +60,7 @@ class Conditions:
             data_set=self.data_set,
             luminosities=luminosities,
             accepted=self.accepted,
+            simulated=self.simulated,
         )
 
 
@@ -80,6 +83,7 @@ def conditions_of(weighting: Weighting, name: str) -> Conditions:
         is_recorded=run.has_real_data,
         data_set=data_set(run),
         accepted=frozenset(finding.name for finding in run.accepted),
+        simulated=frozenset({run.data_label} - {"data"}),
     )
 
 

@@ -241,6 +241,21 @@ class RunRecord:
         return not all(record.has_truth for record in self.with_role("data"))
 
     @property
+    def is_pseudo_data(self) -> bool:
+        """Whether the simulation stands in for data, by a part of it or as a projection."""
+        return not self.analysis.named("data")
+
+    @property
+    def data_label(self) -> str:
+        """What the points are: "data", "pseudo-data", "projection" or, with no methods, "simulation"."""
+        if not self.analysis.methods:
+            return "simulation"
+        if self.analysis.projection is not None:
+            return "projection"
+        is_simulated = self.is_pseudo_data or any(record.has_truth for record in self.with_role("data"))
+        return "pseudo-data" if is_simulated else "data"
+
+    @property
     def q2_ranges(self) -> dict[str, tuple[float, float]]:
         """The generator's cut of each slice."""
         return {one.name: one.q2_range for one in self.slices}
