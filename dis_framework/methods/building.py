@@ -169,10 +169,18 @@ def describe_quantities(
     described = {n: q for n, q in of_entries.items() if _bare(n) not in analysis.quantities}
     for name in [*KINEMATIC, *named_quantities(analysis), *analysis.quantities]:
         label, _, bare = name.rpartition(".")
-        described[name] = known.get(name) or Quantity(name)
+        described[name] = known.get(name) or _of_formula(name, known)
         if name not in known and label in others and (own := known.get(bare)):
             described[name] = replace(own, label=f"{own.label} ({label})", tex=None)
     return described
+
+
+def _of_formula(name: str, known: Mapping[str, Quantity]) -> Quantity:
+    """A formula of pure numbers, such as 1 - thrust, is one too. Any other unit is not known."""
+    with suppress(InputError):  # a column may have any name
+        if is_formula(name) and all(each in known and known[each].unit == "" for each in Formula(name).names):
+            return Quantity(name, unit="")
+    return Quantity(name)
 
 
 def as_columns(analysis: Analysis, quantities: Mapping[str, Quantity]) -> dict[str, Quantity]:

@@ -145,7 +145,7 @@ def test_a_plot_says_what_its_values_are_and_shows_them_all(spectra, name, label
 
 def test_categories_are_drawn_side_by_side(spectra):
     ax = spectra["sides"].plot(Figure().add_subplot())
-    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["-3", "+3"]
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["−3", "+3"]
     assert ax.lines[0].get_xdata().tolist() == ax.get_xticks().tolist() == [0, 1]
     legend = spectra["split"].plot(Figure().add_subplot()).get_legend()
     assert {"side = -3", "side = 3"} <= {text.get_text() for text in legend.get_texts()}

@@ -271,6 +271,17 @@ def test_every_method_has_its_own_control_plots(result):
         )
 
 
+def test_a_formula_of_pure_numbers_is_one_on_its_axis(result):
+    bins = {"pure": {"truth": {"1 - y": [0, 0.5, 1]}}, "other": {"truth": {"q2 / 2": [50, 500]}}}
+    samples = {"mc": result.analysis.samples["mc"]}
+    predicted = disfw.run(disfw.Analysis(methods=[], samples=samples, measurements=bins))
+    labels = [value_label(predicted[name, "truth"].spectrum) for name in bins]
+    assert labels == [r"d$\sigma$/d(1 - y) [pb]", r"d$\sigma$/d(q2 / 2) [pb/[q2 / 2]]"]
+    (figure,) = published_figures(predicted, ["pure"], None, None)
+    figure.panels[0][1](ax := Figure().add_subplot())
+    assert ax.get_legend_handles_labels()[1] == ["mc"]
+
+
 @pytest.mark.parametrize(
     ("densities", "label"),
     [({"z": True}, "1/$N$ d$n$/dz"), ({"z": True, "x": True}, "1/$N$ d$^2$$n$/dz d$x$"), ({}, "1/$N$ $n$")],

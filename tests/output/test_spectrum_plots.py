@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from matplotlib.figure import Figure
 from spectrum_cases import measured
 
 import dis_framework as disfw
+from dis_framework.output.plots.spectra import plot_breakdown
 
 FACTS = {"quantity": "reduced", "beams": "27.5x920", "current": "neutral"}
 
@@ -36,6 +38,29 @@ def test_the_classic_figure_raises_each_x_with_its_theory():
     assert [text.get_text() for text in ax.texts] == ["x = 0.1, i = 0", "x = 0.01, i = 1"]
     with pytest.raises(disfw.InputError, match="not product"):
         disfw.plot_scaling(data * data)
+
+
+def test_a_point_at_another_x_has_no_share_in_the_curve_of_its_row():
+    theory, bins = disfw.theory("allm97"), disfw.Binning.grid(x=[0.1, 0.4], q2=[100, 300, 1000, 3000])
+    points = np.array([[0.13, 200], [0.2, 500], [0.2, 2000]])
+    values = theory.reduced(*points.T, FACTS["beams"])
+    data = replace(
+        disfw.Spectrum.at_points({"x": points[:, 0], "q2": points[:, 1]}, values, 0.01, **FACTS), binning=bins
+    )
+    ax = disfw.plot_scaling(data, theory, ax=Figure().add_subplot())
+    curves = [line.get_xydata().T for line in ax.lines if len(line.get_xdata()) > 3]
+    for x, (q2, heights) in zip((0.2, 0.13), curves, strict=True):
+        np.testing.assert_allclose(heights, theory.reduced(np.full(len(q2), x), q2, FACTS["beams"]))
+    assert [line.get_xdata().tolist() for line in ax.lines if line.get_mfc() == "white"] == [[200]]
+    assert [text.get_text() for text in ax.texts] == ["x = 0.2, i = 0"]
+
+
+def test_errors_in_several_axes_get_panels_and_name_no_source_that_vanishes():
+    spectrum = measured(1, disfw.Binning.grid(x=[0.1, 0.2, 0.3], q2=[1, 10, 100]))
+    plot_breakdown(ax := Figure().add_subplot(), spectrum.with_systematic("cancelled", 1e-16))
+    assert [text.get_text() for text in ax.texts] == ["1 ≤ Q² < 10 GeV²", "10 ≤ Q² < 100 GeV²"]
+    assert "cancelled" not in ax.get_legend_handles_labels()[1]
+    assert "data stat." in ax.get_legend_handles_labels()[1]
 
 
 def test_a_second_spectrum_on_the_same_axes_widens_the_scale():

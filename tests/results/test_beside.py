@@ -62,7 +62,7 @@ def test_a_table_gives_the_bins_and_a_chi2_and_is_stored(events, table, tmp_path
     values, variances = in_picobarn(events)
     expected = chi2(data - values, np.diag(variances + (0.03 * data) ** 2) + 0.05**2 * np.outer(data, data))
     assert beside.comparisons["truth"].chi2 == pytest.approx(expected)
-    assert f"truth χ²/ndf = {expected:.1f}/3" in (tmp_path / "out/report.html").read_text()
+    assert f"mc χ²/ndf = {expected:.1f}/3" in (tmp_path / "out/report.html").read_text()
 
     disfw.export_yoda(result, tmp_path / "ours.yoda")
     np.testing.assert_allclose(disfw.read_yoda(tmp_path / "ours.yoda", PATH[4:]).values, values / 1000)

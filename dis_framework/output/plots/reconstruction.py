@@ -12,7 +12,8 @@ from matplotlib.colors import LogNorm
 from ...measure.resolution import Resolution
 from ...model.arrays import Floats
 from ...model.binning import Binning
-from ...results.sums.controls import Control
+from ...model.quantity import STANDARD, Quantity
+from ...results.sums.controls import OTHER_STANDARD, Control
 from ..style import FURTHER_COLOURS, REFERENCE_COLOUR, axis_label, palette, plain, scaled, symbol
 from . import bins
 from .bins import hide_x_labels, legend_above, points, relative, split_for_ratio
@@ -115,6 +116,7 @@ def plot_control(
     label: str = "data",
     cuts: Sequence[float] = (),
     chi2: bool = True,
+    quantities: Mapping[str, Quantity] = STANDARD,
 ) -> None:
     """Data against the stacked prediction, with a ratio panel in the place of `ax`.
 
@@ -127,6 +129,7 @@ def plot_control(
         label: What to call the data.
         cuts: Values to mark.
         chi2: Whether to write `Control.chi2` above the plot.
+        quantities: By name, for the symbol on the axis.
     """
     upper, lower = split_for_ratio(ax)
     layers = [
@@ -155,6 +158,7 @@ def plot_control(
         bins.band(lower, edges, 1 - share, 1 + share, **style)
     share = relative(np.sqrt(variances + (0 if band is None else band[shown] ** 2)), abs(predicted))
     bins.band(lower, edges, 1 - share, 1 + share, color="0.88", zorder=0)
+    upper.fill_between([], [], color="0.88", lw=0, label="stat. error" if band is None else "total error")
     values, errors = data.values()[shown], np.sqrt(np.asarray(data.variances()))[shown]
     points(upper, centres, np.where(values == 0, np.nan, values), errors, label=label, ms=2.5)
     points(lower, centres, relative(values, predicted), relative(errors, abs(predicted)), ms=2.5)
@@ -171,5 +175,6 @@ def plot_control(
     hide_x_labels(upper)
     legend_above(upper)
     lower.axhline(1, color=REFERENCE_COLOUR, lw=1)
-    title = axis_label(axis.name) if axis.label == axis.name else plain(axis.label)
-    lower.set(ylim=RATIO_RANGE, xlabel=title, ylabel="ratio")
+    known = filter(None, [quantities.get(axis.name), OTHER_STANDARD.get(axis.name), STANDARD.get(axis.name)])
+    quantity = next((each for each in known if axis.label in (each.titled, axis.name)), Quantity(axis.label))
+    lower.set(ylim=RATIO_RANGE, xlabel=axis_label(quantity), ylabel="ratio")

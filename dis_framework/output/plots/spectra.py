@@ -30,7 +30,7 @@ from .bins import (
     steps,
 )
 from .cells import colour_key, plot_plane
-from .compared import Compared, Series, side_by_side
+from .compared import Compared, Series, on_scale, side_by_side
 from .grid import PanelGrid
 from .spectrum import bins_of, plot_scaling, value_label
 
@@ -183,45 +183,71 @@ def plot_served(ax: Axes, binning: Binning, methods: Sequence[str], colours: Col
     ax.legend(loc="upper left", frameon=True, edgecolor="none", ncols=-(-len(used) // 6), handletextpad=0.2)
 
 
+def error_grid(binning: Binning) -> PanelGrid | None:
+    """The panels in which errors are drawn bin by bin, if there are several axes and few bins."""
+    return PanelGrid(binning) if binning.ndim > 1 and len(binning) <= MAX_STEPS else None
+
+
 class _ErrorAxis:
     """Draws relative errors: of each bin or, if those would crowd the panel, medians along the last axis."""
 
     def __init__(self, ax: Axes, spectra: Mapping[str, Spectrum]) -> None:
-        union = _common_bins(spectra)[0]
-        self.ax, self.medians = ax, union.ndim > 1 and len(union) > MAX_STEPS
-        self.unrolled = union if union.ndim > 1 and not self.medians else None
-        self.union, self.along = union, (union.continuous or [-1])[-1]
-        own_axis(ax, union, self.along) if self.unrolled is None else bin_axis(ax, union)
+        self.ax, self.union = ax, _common_bins(spectra)[0]
+        self.grid, self.along = error_grid(self.union), (self.union.continuous or [-1])[-1]
+        self.medians = self.union.ndim > 1 and self.grid is None
+        self.curves: list[tuple[Binning, Floats, dict[str, Any]]] = []
 
-    def draw(self, spectrum: Spectrum, errors: Floats, **style: Any) -> Floats:
+    def add(self, spectrum: Spectrum, errors: Floats, **style: Any) -> Floats:
+        """Note a curve for `finish`, and return its heights in per cent."""
         binning, sizes = bins_of(spectrum), np.nan_to_num(100 * relative(errors, abs(spectrum.values)))
-        if self.unrolled is None:
-            ends, row = np.unique(
-                np.transpose(drawn_ends(binning, self.along, self.union)), axis=0, return_inverse=True
-            )
-            low, high = ends.T
-            sizes = (
-                np.array([np.median(sizes[row == n]) for n in range(len(ends))]) if self.medians else sizes
-            )
-        else:
-            high = (low := self.unrolled.index(*binning.centres.T) - 0.5) + 1
-        steps(self.ax, low, high, sizes, **style)
+        if self.grid is None:
+            ends = np.transpose(drawn_ends(binning, self.along, self.union))
+            _, firsts, row = np.unique(ends, axis=0, return_index=True, return_inverse=True)
+            binning = binning.select(firsts)
+            sizes = np.array([np.median(sizes[row == n]) for n in range(len(firsts))])
+        self.curves.append((binning, sizes, style))
         return sizes
 
     def finish(self, label: str, sizes: Sequence[Floats] = (), floor: float = 1.5) -> None:
-        """With sizes, the scale is logarithmic and reaches `floor` times below the least."""
-        if len(shown := [size for each in sizes for size in each if size > 0]):
-            self.ax.set(yscale="log", ylim=(min(shown) / floor, 1.5 * max(shown)))
-            self.ax.yaxis.set_major_formatter("{x:g}")
-            self.ax.yaxis.set_minor_formatter("")
+        """With sizes, the scale is logarithmic, and a curve below the least over `floor` is left out."""
+        shown = [size for each in sizes for size in each if size > 0]
+        if shown:
+            limits = min(shown) / floor, 1.5 * max(shown)
+            self.curves = [curve for curve in self.curves if curve[1].max() > limits[0]]
+        else:
+            every = np.concatenate([[0], *(sizes for _, sizes, _ in self.curves)])
+            margin = 0.05 * np.ptp(every) or 1
+            limits = every.min() - margin, every.max() + margin
+        if self.grid is None:
+            self._on_axis(limits, log=bool(shown))
+        else:
+            self._on_grid(self.grid, np.tile(limits, (self.grid.shape[1], 1)), log=bool(shown))
         self.ax.set_ylabel(f"{'median ' * self.medians}{label} [%]")
         legend_above(self.ax)
+
+    def _on_axis(self, limits: tuple[float, float], log: bool) -> None:
+        own_axis(self.ax, self.union, self.along)
+        for binning, sizes, style in self.curves:
+            steps(self.ax, *drawn_ends(binning, self.along, self.union), sizes, **style)
+        self.ax.set(yscale="log" if log else "linear", ylim=limits)
+        if log:
+            self.ax.yaxis.set_major_formatter("{x:g}")
+            self.ax.yaxis.set_minor_formatter("")
+
+    def _on_grid(self, grid: PanelGrid, limits: Floats, log: bool) -> None:
+        grid.draw(self.ax, limits, log)
+        low, high = grid.ends
+        for binning, sizes, style in self.curves:
+            bins = self.union.index(*binning.centres.T) - 1
+            heights = grid.heights(bins, on_scale(sizes, limits[:1]), limits, log)
+            order = np.lexsort((low[bins], grid.rows[bins]))
+            steps(self.ax, low[bins][order], high[bins][order], heights[order], **style)
 
 
 def plot_total_errors(ax: Axes, spectra: Mapping[str, Spectrum], colours: Colours = None) -> None:
     """Each method's total relative uncertainty."""
     axis, colours = _ErrorAxis(ax, spectra), colours or palette(spectra)
-    drawn = [axis.draw(s, s.errors, color=colours[name], label=plain(name)) for name, s in spectra.items()]
+    drawn = [axis.add(s, s.errors, color=colours[name], label=plain(name)) for name, s in spectra.items()]
     axis.finish("total uncertainty", drawn)
 
 
@@ -244,14 +270,14 @@ def plot_breakdown(ax: Axes, spectrum: Spectrum) -> None:
         _ErrorAxis(ax, {"": spectrum}),
         [source for source in _sources(spectrum) if source[1].any()],
     )
-    highest = [axis.draw(spectrum, spectrum.errors, color="black", lw=1.8, label="total")]
+    highest = [axis.add(spectrum, spectrum.errors, color="black", lw=1.8, label="total")]
     for name, size, shade in sources[:MAX_SOURCES]:
-        axis.draw(spectrum, size, color=shade, lw=1.1, label=plain(name))
+        axis.add(spectrum, size, color=shade, lw=1.1, label=plain(name))
     if rest := [size for _, size, _ in sources[MAX_SOURCES:]]:
-        axis.draw(spectrum, np.linalg.norm(rest, axis=0), color="0.7", lw=1.1, label="others")
+        axis.add(spectrum, np.linalg.norm(rest, axis=0), color="0.7", lw=1.1, label="others")
     if spectrum.apart:
         apart = errors_apart(spectrum)
-        highest.append(axis.draw(spectrum, apart, color="black", ls=":", label="simulation, apart"))
+        highest.append(axis.add(spectrum, apart, color="black", ls=":", label="simulation, apart"))
     axis.finish("uncertainty", highest, floor=20)
 
 
@@ -265,9 +291,9 @@ def plot_sides(ax: Axes, spectrum: Spectrum, names: Collection[str] | None = Non
     axis, names = _ErrorAxis(ax, {"": spectrum}), spectrum.sides if names is None else names
     for name, _, shade in [source for source in _sources(spectrum) if source[0] in names][:MAX_SOURCES]:
         up, down = spectrum.sides[name]
-        axis.draw(spectrum, up, color=shade, lw=1.2, label=plain(name))
-        axis.draw(spectrum, down, color=shade, lw=1.2, ls="--")
-    ax.axhline(0, color="0.4", lw=0.8)
+        axis.add(spectrum, up, color=shade, lw=1.2, label=plain(name))
+        axis.add(spectrum, down, color=shade, lw=1.2, ls="--")
+    axis.add(spectrum, 0 * spectrum.values, color="0.4", lw=0.8)
     axis.finish("change")
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -33,6 +34,7 @@ WEIGHTED = ("events", "multiplicity", *DENSITIES)  # the quantities that are sum
 RATIOS = ("ratio", "nuclear ratio")
 MAX_LEGEND = 10
 MAX_LINES = 30
+ELSEWHERE = "at another $x$ of its bin"
 SAME_X = 0.02  # in ln x: published tables round it
 
 
@@ -45,6 +47,12 @@ def _amplitude_symbol(name: str) -> str | None:
     return f"$A_{{{term}}}$" if angles == "1" else f"$A_{{{term}}}^{{{angles}}}$"
 
 
+def _as_factor(quantity: Quantity) -> str:
+    """Its symbol, in brackets if that is a formula, as in d(1 - thrust)."""
+    is_compound = not quantity.tex and re.search(r"[-+*/]", quantity.label)
+    return f"({symbol(quantity)})" if is_compound else symbol(quantity)
+
+
 def value_label(spectrum: Spectrum) -> str:
     """What a spectrum's values are, with their unit, for an axis."""
     if spectrum.quantity == "asymmetry" and (amplitude := _amplitude_symbol(spectrum.name)):
@@ -53,7 +61,7 @@ def value_label(spectrum: Spectrum) -> str:
     if spectrum.quantity not in (*DENSITIES, "multiplicity"):
         heading = Quantity(spectrum.quantity, spectrum.quantity)  # a table's may be in TeX
         return with_unit(weighted + (SYMBOLS.get(spectrum.quantity) or symbol(heading)), spectrum.unit)
-    axes = [symbol(spectrum.binning.quantity(name)) for name in divided_by(spectrum)]
+    axes = [_as_factor(spectrum.binning.quantity(name)) for name in divided_by(spectrum)]
     text = DIFFERENTIATED.get(spectrum.quantity, r"$\sigma$")
     if axes:
         order = f"$^{len(axes)}$" * (len(axes) > 1)
@@ -197,6 +205,8 @@ def plot_scaling(
             or more points, thinned to 30.
         ax: Where to draw; by default a new figure.
 
+    A point whose x is not its row's is open, and has a piece of the theory at its own x.
+
     Example:
         >>> from matplotlib.figure import Figure
         >>> data = disfw.Spectrum.at_points({"x": 0.01, "q2": [10, 100]}, [0.6, 0.8], 0.02, quantity="f2")
@@ -219,12 +229,18 @@ def _is_at_x_and_q2(spectrum: Spectrum) -> bool:
     return set(spectrum.binning.names) == {"x", "q2"} and not spectrum.extent.sizes.any()
 
 
+def _usual_x(x: Floats) -> float:
+    """The value that most of these share, or of several such the middle one."""
+    neighbours = (abs(np.log(x[:, None] / x)) <= SAME_X).sum(axis=1)
+    return float(np.quantile(x[neighbours == neighbours.max()], 0.5, method="lower"))
+
+
 def _columns_of_x(spectrum: Spectrum) -> Floats:
-    """Where bins of Q² share a bin of x, its points differ in x a little. They belong on one line."""
+    """The x of each point's row. A bin of x makes one row, though a limit in y moves some of its points."""
     at, binning = spectrum.at("x"), bins_of(spectrum).projected(["x"])
     edges = np.c_[binning.lower, binning.upper]
     column = np.unique(edges, axis=0, return_inverse=True)[1]
-    return np.array([np.median(at[column == number]) for number in range(column.max() + 1)])[column]
+    return np.array([_usual_x(at[column == number]) for number in range(column.max() + 1)])[column]
 
 
 def _scaling(
@@ -238,19 +254,27 @@ def _scaling(
             groups = [group for group in groups if len(group) >= 3] or groups
         x = [float(np.median(group)) for group in groups[:: -(-len(groups) // MAX_LINES)]]
     shown = np.sort(np.asarray(x, dtype=np.float64))[::-1]
-    ends = np.zeros((len(shown), 2))
+    ends, has_moved = np.zeros((len(shown), 2)), False
     styles = zip(cycle(("black", *FURTHER_COLOURS[::2], *FURTHER_COLOURS[1::2])), cycle("os^Dv"))
     for (name, spectrum), column, (shade, marker) in zip(named, columns, styles, strict=False):
         distances = abs(np.log(column[:, None] / shown))
         step, near, q2 = distances.argmin(axis=1), distances.min(axis=1) <= SAME_X, spectrum.at("q2")
-        _marks(ax, spectrum, near, q2[near], 2.0 ** step[near], color=shade, fmt=marker, label=plain(name))
+        moved = near & (abs(np.log(spectrum.at("x") / column)) > SAME_X)
+        marks = partial(_marks, ax, spectrum, color=shade, fmt=marker)
+        in_row = near & ~moved
+        marks(in_row, q2[in_row], 2.0 ** step[in_row], label=plain(name))
+        if moved.any():
+            marks(moved, q2[moved], 2.0 ** step[moved], mfc="white", label=None if has_moved else ELSEWHERE)
+            has_moved = True
         for index in np.unique(step[near]):
             rows = np.flatnonzero(near & (step == index))
             rows = rows[np.argsort(q2[rows])]
             # The label goes beside the last points, of which one may be far off.
             ends[index] = max(tuple(ends[index]), (q2[rows[-1]], np.median(spectrum.values[rows[-3:]])))
             if theory is not None:
-                _theory_line(ax, _along_q2(spectrum.select(rows)), theory, 2.0**index, shade)
+                # A curve through points of different x would show their dependence on x as one on Q².
+                for own in filter(len, [rows[in_row[rows]], *rows[moved[rows], None]]):
+                    _theory_line(ax, _along_q2(spectrum.select(own)), theory, 2.0**index, shade)
     if not ends.any():
         raise InputError(f"no point has x near {', '.join(f'{value:g}' for value in shown)}")
     if theory is not None:

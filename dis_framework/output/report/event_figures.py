@@ -79,7 +79,9 @@ def _control_figure(
     }
     limits = [end for key, cut in analysis.cuts(method) if key == without for end in cut if np.isfinite(end)]
     chi2 = chi2 and analysis.projection is None
-    plot = partial(reconstruction.plot_control, label=result.data_label, chi2=chi2)
+    plot = partial(
+        reconstruction.plot_control, label=result.data_label, chi2=chi2, quantities=result.quantities
+    )
     panels: list[Panel] = [
         ("", partial(plot, **control._asdict(), cuts=limits if key == without else ()))
         for key, control in controls.items()

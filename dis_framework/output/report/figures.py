@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from ...fill.slices import generators
 from ...measure.spectra.comparison import Comparison, predicted
@@ -20,6 +21,7 @@ from ...results.studies import MAX_COVERAGE_BINS, studies_of
 from ...results.summary import agreement_text
 from ...results.sums.signs import NEGATIVE
 from ...support.files import safe_name
+from ..number_tables import NAMES
 from ..plots import spectra, unfolding, unfolding_studies
 from ..plots.grid import PanelGrid
 from ..plots.matrix import matrices_of
@@ -81,6 +83,12 @@ class Shown:
     def title(self) -> str:
         """Above each panel."""
         return self.label + ", projection" * (self.result.analysis.projection is not None)
+
+    @property
+    def errors_height(self) -> float:
+        """That of a panel of uncertainties, in inches."""
+        grid = spectra.error_grid(self.spectrum.binning)
+        return 4.8 if grid is None else max(4.8, grid.figure_size[1])
 
     @property
     def points_label(self) -> str:
@@ -161,12 +169,22 @@ class Shown:
         else:
             yield self._in_grid("unfolded", MARKS, (title, plot))
         if SPECIES in spectrum.binning.categories:
-            yield matrix_figure(
-                f"{safe_name(self.name)}-ratio", title, MARKS, spectrum, self.points_label, ratio=True
-            )
+            name = f"{safe_name(self.name)}-ratio"
+            ratios = matrix_figure(name, title, MARKS, spectrum, self.points_label, ratio=True)
         else:
-            yield self._in_grid("ratio", caption, (title, partial(plot, ratio=True)))
+            ratios = self._in_grid("ratio", caption, (title, partial(plot, ratio=True)))
+        yield replace(ratios, panels=list(map(self._of_the_spectrum, ratios.panels)))
         yield errors
+
+    def _of_the_spectrum(self, panel: Panel) -> Panel:
+        """Beside asymmetries, the axis of a ratio or an uncertainty says that it is not theirs."""
+        (title, plot), quantity = panel, self.spectrum.quantity
+
+        def named(ax: Axes) -> None:
+            plot(ax)
+            ax.set_ylabel(f"{NAMES.get(quantity, quantity)}, {ax.get_ylabel()}")
+
+        return (title, named) if self.outcome.spin_spectra else panel
 
     def _uncertainties(self) -> ReportFigure:
         spectrum, binning = self.spectrum, self.spectrum.binning
@@ -176,15 +194,16 @@ class Shown:
             served = partial(spectra.plot_served, binning=binning, methods=self.served, colours=self.colours)
             panels["served"] = "the method of each bin", served
             caption += "Each bin comes from a method within 5% of the least expected error. "
-        panels["uncertainties"] = self.title, partial(spectra.plot_breakdown, spectrum=spectrum)
+        breakdown = partial(spectra.plot_breakdown, spectrum=spectrum)
+        panels["uncertainties"] = self._of_the_spectrum((self.title, breakdown))
         caption += "The uncertainty by source."
         if spectrum.apart:
             caption += " The dotted line is the simulation's statistics, which the total leaves out."
         if self.unequal:
             sides = partial(spectra.plot_sides, spectrum=spectrum, names=self.unequal)
-            panels["sides"] = "up (solid) and down (dashed)", sides
+            panels["sides"] = self._of_the_spectrum(("up (solid) and down (dashed)", sides))
             caption += " Some systematics differ up and down; the total takes half a span, or a lone side."
-        figure = self._figure("uncertainties", caption, list(panels.values()), 2, 4.8)
+        figure = self._figure("uncertainties", caption, list(panels.values()), 2, self.errors_height)
         return replace(figure, names=[f"{safe_name(self.name)}-{key}" for key in panels])
 
     def comparisons(self) -> Iterator[ReportFigure]:
@@ -199,7 +218,7 @@ class Shown:
             yield self._figure("methods", caption, [("", plot), errors], 2, 4.8)
         else:
             yield self._in_grid("methods", caption, ("", partial(plot, ratio=True)))
-            yield self._figure("method-errors", "Each method's uncertainty.", [errors], 2, 4.2)
+            yield self._figure("method-errors", "Each method's uncertainty.", [errors], 2, self.errors_height)
 
     def checks(self) -> Iterator[ReportFigure]:
         """Of the unfolding, by the best single method."""

@@ -21,8 +21,8 @@ from .weighting import Weighting
 # What every run with data fills, though it is no column.
 OTHER_STANDARD = MappingProxyType(
     {
-        "delta": Quantity("E − pz", unit="GeV"),
-        "pt_balance": Quantity("hadronic pT / lepton pT"),
+        "delta": Quantity("E − pz", "$E - p_z$", "GeV"),
+        "pt_balance": Quantity("hadronic pT / lepton pT", "hadronic $p_T$ / lepton $p_T$"),
         "energy_balance": Quantity("lepton energy / that from the two angles"),
         "kinematic_peak": Quantity("lepton energy at the kinematic peak", unit="GeV"),
     }
