@@ -12,6 +12,7 @@ import dis_framework as disfw
 HOLE = (0.3, 1.8)
 STATES = {"up": (0.8, 36_000), "down": (-0.7, 24_000)}  # the polarisation, and the events
 Z = [0.1, 0.25, 0.8]
+VERTICAL = {"hadron": 0.7, "direction": "vertical"}
 
 
 def modulation(spin):
@@ -302,3 +303,14 @@ def test_a_jet_of_one_hadron_has_its_asymmetries(perfect, frame):
         np.testing.assert_allclose(
             result["jet", "el"].asymmetries[name].values, of_hadrons.values, atol=0.005
         )
+
+
+def test_a_bin_that_is_fed_from_outside_the_phase_space_is_not_reported(samples):
+    """The selection starts at Q² = 12 GeV², so that about half of its events lie below 24."""
+    tighter = CUTS | {"q2": {"min": 24}}
+    leaking = analysis_of(
+        {"mc": samples["mc"]}, of_hadrons(SIVERS), phase_space=tighter, polarisation=VERTICAL
+    )
+    with pytest.raises(disfw.InputError, match=r"Repeat the cuts of \[phase_space\] in \[selection\]"):
+        disfw.run(leaking)["a", "el"]
+    assert disfw.run(leaking.replace(selection=tighter))["a", "el"].reported.all()

@@ -10,6 +10,12 @@ from .extraction import Extraction
 
 ENTRIES_PER_MODULATION = 4  # in a bin, and as many again for its count, or its errors are not Gaussian
 LEAST_EIGENVALUE = 1e-3  # of the correlations between modulations, below which they cannot be told apart
+MOST_FROM_OUTSIDE = 0.25  # of a bin's selected entries, since the fit gives those the bin's own amplitudes
+FED_FROM_OUTSIDE = (
+    f"over {MOST_FROM_OUTSIDE:.0%} of their selected entries come from outside the phase space or the bins, "
+    "and would bring their own asymmetry. Repeat the cuts of [phase_space] in [selection], or widen the "
+    "phase space and the bins"
+)
 
 
 def amplitude_tests(extraction: Extraction) -> dict[str, Mask]:
@@ -18,6 +24,7 @@ def amplitude_tests(extraction: Extraction) -> dict[str, Mask]:
     least = ENTRIES_PER_MODULATION * (1 + len(extraction.sums.requested))
     has_entries = setup.scale * setup.simulated.selected[0, 1:-1] >= least
     tests, fits = {f"they expect under {least} selected entries": has_entries}, []
+    tests[FED_FROM_OUTSIDE] = extraction.simulated.share_of_fakes[1:-1] <= MOST_FROM_OUTSIDE
     if count := sum(extraction.are_requested(unpolarised)):  # one that was not requested comes last
         unpolarised = ModulationSet(unpolarised.numbers[:count], unpolarised.modulations[:count])
         rows, measured = extraction.simulated.of_rows, unpolarised.columns("measured")

@@ -108,6 +108,12 @@ class ModulatedResponse:
     def by_column(self, values: Floats) -> Floats:
         return sums_by(self.column, values, len(self.ratios))
 
+    @property
+    def share_of_fakes(self) -> Floats:
+        """Of each column's selected entries, the share that was not generated in it."""
+        entries, is_own = self.of_cells(), self._selected[2]
+        return ratio(self.by_column(entries * ~is_own), self.by_column(entries))
+
     def mean_in_rows(self, values: Floats) -> Floats:
         """The mean in each row of a vector that each cell has."""
         return ratio(self.by_row(self.of_cells()[:, None] * values), self.by_row(self.of_cells()))
