@@ -22,7 +22,7 @@ from .calibration_summary import calibration_statements
 from .evaluated import EvaluatedRun
 from .outcome import BEST, MAX_MATRIX_BINS, Best, Outcome
 from .scale_summary import scale_statements
-from .shift_summary import shift_notes
+from .shift_summary import noise_notes, shift_notes
 from .spin_summary import HEADER, asymmetry_rows, spin_statements
 from .sums.distributions import data_over_simulation
 from .unbinned_summary import unbinned_cautions, unbinned_table
@@ -172,7 +172,9 @@ def notes(result: EvaluatedRun, name: str) -> list[str]:
     if result.outcomes(name):
         leading = result.leading(name)
         spectra = {method: outcome.spectrum for method, outcome in result.outcomes(name).items()}
-        methods |= {note: [leading] for note in shift_notes(result[name, leading].spectrum, spectra)}
+        spectrum, amplitudes = result[name, leading].spectrum, result[name, leading].asymmetries.values()
+        of_shifts = *shift_notes(spectrum, spectra), *noise_notes(spectrum, amplitudes)
+        methods |= {note: [leading] for note in of_shifts}
     return [f"{', '.join(labels)}: {note}" for note, labels in methods.items()]
 
 

@@ -8,6 +8,7 @@ from iminuit import Minuit
 from spin_cases import CAHN, COLLINS, CUTS, SIVERS, analysis_of, data, p_value, toy
 
 import dis_framework as disfw
+from dis_framework.results.summary import notes
 
 HOLE = (0.3, 1.8)
 STATES = {"up": (0.8, 36_000), "down": (-0.7, 24_000)}  # the polarisation, and the events
@@ -311,6 +312,20 @@ def test_a_bin_that_is_fed_from_outside_the_phase_space_is_not_reported(samples)
     leaking = analysis_of(
         {"mc": samples["mc"]}, of_hadrons(SIVERS), phase_space=tighter, polarisation=VERTICAL
     )
-    with pytest.raises(disfw.InputError, match=r"Repeat the cuts of \[phase_space\] in \[selection\]"):
+    with pytest.raises(disfw.InputError, match=r"repeat the cuts of \[phase_space\] in \[selection\]"):
         disfw.run(leaking)["a", "el"]
     assert disfw.run(leaking.replace(selection=tighter))["a", "el"].reported.all()
+
+
+def test_the_noise_of_a_projection_is_kept_for_the_counts_and_noted_for_the_amplitudes(samples):
+    """Only the fitted cos φ stands between the unfolded counts and those that are published."""
+    analysis = analysis_of(
+        {"mc": samples["mc"]},
+        of_hadrons(SIVERS, inject={SIVERS: 0.3}),
+        polarisation=VERTICAL,
+        projection={"luminosity": 1e8},
+        systematics={"smearing": {"kind": "lepton_resolution", "size": 0.002}},
+    )
+    result = disfw.run(analysis)
+    assert (result["a", "el"].spectrum.shift_errors["smearing"] > 0).all()
+    assert any("smearing may be mostly noise" in note and SIVERS in note for note in notes(result, "a"))

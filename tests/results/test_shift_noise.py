@@ -9,7 +9,7 @@ from data_cases import SCALES, analysis, recorded, simulated
 
 import dis_framework as disfw
 from dis_framework.measure.spectra.shift_noise import ShiftNoise
-from dis_framework.results.shift_summary import shift_notes
+from dis_framework.results.shift_summary import noise_notes, shift_notes, shift_sizes
 from dis_framework.results.summary import notes
 
 BINS = {"m": {"truth": {"x": [0.014, 0.02, 0.032, 0.056, 0.1], "q2": [280, 400, 600, 1000]}}}
@@ -179,3 +179,23 @@ def test_a_shift_whose_noise_could_hide_a_whole_error_is_kept():
     result = disfw.run(analysis(None, samples=samples, systematics=GENERATOR, measurements=bins))
     spectrum, raw = (each["m", "isigma"].events for each in (result, result.redo(smooth_shifts=False)))
     np.testing.assert_allclose(spectrum.shifts["g"], raw.shifts["g"])
+
+
+def with_noise(shift, noise, removed):
+    """Four values of 1 ± 0.01."""
+    spectrum = disfw.Spectrum.at_points({"x": [0.1, 0.2, 0.3, 0.4]}, np.ones(4), 0.01, {"s": shift})
+    return replace(spectrum, shift_noise={"s": ShiftNoise(np.diag(noise), np.outer(removed, [1, 1, -1]))})
+
+
+def test_notes_on_shifts_that_are_noise_or_were_lost_in_it():
+    def said(*columns):
+        return "".join(noise_notes(with_noise(*columns), []))
+
+    assert "mostly noise in 2 of 4 bins" in said([0.03, -0.03, 0.1, 0.001], [0.02] * 4, [0] * 4)
+    assert "zero in 2 of 4 bins" in said([0.01, 0.01, 0, 0], [0.02] * 4, [0.01] * 4)
+    assert not said([0.1, 0.1, 0, 0], [0.02] * 4, [0.01] * 4)
+
+
+def test_a_systematic_that_moves_few_bins_is_listed_with_its_noise():
+    size = shift_sizes(with_noise([0, 0, 0, 0.05], [0, 0, 0, 0.02], [0] * 4))["s"]
+    assert (size.shift, size.noise) == pytest.approx((0.05, 0.02))

@@ -7,8 +7,15 @@ import numpy as np
 
 from ...fill.slices import NOISE_GROUPS
 from ...measure.binned.smoothing import smallest_common_shift, smoothed
+from ...measure.spectra.covariances import Covariances
 from ...measure.spectra.entry_covariance import EntrySource
-from ...measure.spectra.shift_noise import ShiftNoise, smoothed_names, unsmoothed
+from ...measure.spectra.shift_noise import (
+    ShiftNoise,
+    shift_with_sides,
+    smoothed_names,
+    unsmoothed,
+    with_removed,
+)
 from ...measure.spectra.spectrum import Spectrum
 from ...measure.spectra.variations import ROUNDING, normalised_as, side_weights
 from ...model.arrays import Floats, effective_events, quotient
@@ -114,3 +121,24 @@ def with_noisy_shifts_kept(spectrum: Spectrum) -> Spectrum:
         if smallest_common_shift(samples) > spectrum.median_relative_error:
             hidden.append(name)
     return unsmoothed(spectrum, hidden)
+
+
+def smoothed_again(spectrum: Spectrum) -> Spectrum:
+    """A function of smoothed spectra, smoothed as a whole. Noise of its parts may have cancelled or added."""
+    removed = {name: _noise_in(spectrum, name) for name in smoothed_names(spectrum)}
+    return with_noisy_shifts_kept(with_removed(spectrum, removed))
+
+
+def _noise_in(spectrum: Spectrum, name: str) -> Floats:
+    """What smoothing takes out of a shift and its sides."""
+    noise, of_simulation = spectrum.shift_noise[name], spectrum.apart or spectrum.covariances
+    precisions = np.sqrt(Covariances.of(of_simulation).variances("response"))
+    rows = np.flatnonzero(np.isfinite(precisions * spectrum.simulation) & (precisions > 0))
+    raw, removed = (shift_with_sides(spectrum, name) + noise.removed)[rows], np.zeros_like(noise.removed)
+    if raw[:, 0].any():
+        shift, sizes = raw[:, 0], spectrum.simulation[rows]
+        smooth = smoothed(spectrum.binning.select(rows), shift, noise.samples[rows], sizes, precisions[rows])
+        pulls = raw / precisions[rows, None]
+        shares = pulls[:, 0] @ pulls / (pulls[:, 0] @ pulls[:, 0])  # each side's size, in units of the shift
+        removed[rows] = np.outer(shift - smooth, shares)
+    return removed

@@ -13,8 +13,7 @@ LEAST_EIGENVALUE = 1e-3  # of the correlations between modulations, below which 
 MOST_FROM_OUTSIDE = 0.25  # of a bin's selected entries, since the fit gives those the bin's own amplitudes
 FED_FROM_OUTSIDE = (
     f"over {MOST_FROM_OUTSIDE:.0%} of their selected entries come from outside the phase space or the bins, "
-    "and would bring their own asymmetry. Repeat the cuts of [phase_space] in [selection], or widen the "
-    "phase space and the bins"
+    "with their own asymmetry; repeat the cuts of [phase_space] in [selection], or unfold a wider range"
 )
 
 

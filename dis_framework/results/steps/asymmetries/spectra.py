@@ -10,6 +10,7 @@ from ....config.modulations import MEANS
 from ....measure.binned.amplitudes import ratio
 from ....measure.spectra.covariances import Covariances, diagonal, picking
 from ....measure.spectra.derivation import derived
+from ....measure.spectra.shift_noise import ShiftNoise
 from ....measure.spectra.spectrum import Spectrum
 from ....measure.spectra.variations import shifts_and_sides
 from ....model.arrays import Floats, Mask
@@ -17,6 +18,7 @@ from ....model.matrices import dense
 from ....plugin.systematic import side_labels
 from ...sums.conditions import Conditions
 from ..inputs import Setup
+from ..shifts import smoothed_again
 from ..uncertainties import included_and_apart
 from ..unfolding import Estimate
 from .choice import amplitude_tests
@@ -109,8 +111,12 @@ def _corrected_counts(extraction: Extraction, counts: Spectrum, excesses: Sequen
         slopes.append(np.diag(counts.values * unseen[:, k]) - migrated)
     change = sum(own @ excess.values for own, excess in zip(slopes, excesses, strict=True))
     by_counts = diagonal(1 + (unseen * extraction.excess[1:-1]).sum(axis=1))
-    return derived(
+    # The run has no samples of the noise in the excess's shifts, so the counts' own noise stands for both.
+    noise = {name: ShiftNoise.mapped([(own, by_counts)]) for name, own in counts.shift_noise.items()}
+    corrected = derived(
         [(counts, by_counts), *zip(excesses, slopes, strict=True)],
         lambda values, *_: values + change,
         **{key: getattr(counts, key) for key in ("simulation", "truth", "means")},
+        shift_noise=noise,
     )
+    return smoothed_again(corrected)
