@@ -1,5 +1,6 @@
 """`disfw init`"""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -38,9 +39,12 @@ def init(
     generator_cut: GeneratorCutOption = None,
     truth_definition: TruthDefinitionOption = None,
 ) -> None:
-    """Write DIR/analysis.toml for these files, or the quickstart if there are none."""
+    """Write an analysis.toml for these files, or the quickstart if there are none. -o names its folder."""
     from importlib.resources import files as resources
 
+    for word in files or ():
+        if Path(word).is_dir() or (re.fullmatch(r"[\w/-]+", word) and not Path(word).exists()):
+            raise InputError(f"{word}: is no event file; to write analysis.toml there, use -o {word}")
     path = output / "analysis.toml"
     if path.exists():
         raise InputError(f"{path}: exists already; remove it, or choose another folder with -o")

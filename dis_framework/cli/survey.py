@@ -1,18 +1,20 @@
 """A first look at event files: what they are, and which belong together."""
 
 import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ..inputs.plausibility import check_truth
-from ..inputs.sources import Paths, expand, installed_readers, open_file, with_detector
+from ..inputs.sources import FileSource, Paths, expand, installed_readers, open_file, with_detector
 from ..model.beams import as_beams
 from ..model.errors import InputError, about
 from ..model.event_file import ReadOptions
 from ..model.events import Events
-from ..plugin.protocols import Source
+from ..plugin.protocols import Reader, Source
 from ..results.sums.run import CROSS_SECTION_SPREAD
 
 PREVIEW_EVENTS = 100_000
@@ -81,8 +83,7 @@ def survey(paths: Paths, beams: str | None, detector: str | None = None, **optio
     """The files, grouped into samples. The detector acts on those at the generator level."""
     readers, groups = installed_readers(), list[Group]()
     described = ReadOptions(as_beams(beams), detector_follows=detector is not None, **options)
-    for path in expand(paths):
-        file = open_file(path, described, readers)
+    for path, file, keys in _opened(expand(paths), described, readers):
         with about(path):
             acting = detector if file.origin.generator_level else None
             source = with_detector(file, acting, 0, described.lepton_finder)
@@ -94,10 +95,38 @@ def survey(paths: Paths, beams: str | None, detector: str | None = None, **optio
                 preview = (events, complete) if complete else _first(source, PREVIEW_EVENTS)
                 groups.append(group := Group(file.format, *preview))
         group.paths.append(path)
+        group.keys |= keys
         group.keys |= {"detector": acting} if acting else {}
         # A small file may not show its cut, and all files of a sample must agree.
         group.keys |= {"generator_cut": "lepton"} if file.origin.generator_cut == "lepton" else {}
     return groups
+
+
+def _opened(
+    paths: Sequence[str], options: ReadOptions, readers: Mapping[str, Reader]
+) -> Iterator[tuple[str, FileSource, dict[str, Any]]]:
+    """Each file with its sample's own keys. One that has none of the mapped truth columns is data."""
+    truth = [theirs for ours, theirs in options.columns.items() if ours.startswith("true_")]
+    measured = {ours: theirs for ours, theirs in options.columns.items() if not ours.startswith("true_")}
+
+    def has(path: str, column: str) -> bool:
+        with suppress(InputError):
+            open_file(path, replace(options, columns=measured | {"some_truth": column}), readers)
+            return True
+        return False
+
+    lacking = []
+    for path in paths:
+        try:
+            file, keys = open_file(path, options, readers), {}
+        except InputError as error:
+            if not truth or any(has(path, column) for column in truth):
+                raise
+            lacking.append(error)
+            if len(lacking) == len(paths):  # so the names are wrong
+                raise lacking[0] from None
+            file, keys = open_file(path, replace(options, columns=measured), readers), {"columns": measured}
+        yield path, file, keys
 
 
 def _first(source: Source, count: int) -> tuple[Events, bool]:

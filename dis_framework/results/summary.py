@@ -11,6 +11,7 @@ from ..config.analysis import OF_THE_DETECTOR
 from ..config.predictions import TRUTH_LABEL
 from ..measure.spectra.fitting import Agreement
 from ..measure.spectra.spectrum import Spectrum
+from ..model.arrays import quotient
 from ..model.cut import Cut
 from ..model.errors import InputError
 from ..model.quantity import Quantity, standard_quantity
@@ -231,19 +232,24 @@ def unfolding_table(result: EvaluatedRun) -> Table:
         for method, outcome in outcomes.items():
             events, fit = outcome.events, outcome.unfolded.refolded
             tested = fit.p_value is not None and result.analysis.projection is None
-            numbers = [str(len(events.values)), percent(events.median_relative_error)]
+            numbers = _bins_and_errors(events)
             is_large = len(outcome.response.truth) > MAX_MATRIX_BINS
             numbers += ["–" if is_large else f"{outcome.unfolded.rho_avg:.2f}"]
             numbers += [f"{fit.chi2:.1f}/{fit.ndf:.0f}" if tested else "–"]
             numbers += [_merged(outcome), prior_width(outcome)]
             rows.append([name, method, name_of(outcome.unfolding.method), *numbers])
         if result.leading(name) == BEST and BEST not in outcomes:
-            events = result[name, BEST].events
-            rows.append(
-                [name, BEST, "", str(len(events.values)), percent(events.median_relative_error), *[""] * 4]
-            )
-    header = ["measurement", "method", "unfolder", "bins", "median error", "mean global ρ", "refolded χ²/ndf"]
-    return Table("Unfolding", [*header, "merged bins", "prior"], rows)
+            rows.append([name, BEST, "", *_bins_and_errors(result[name, BEST].events), *[""] * 4])
+    header = ["measurement", "method", "unfolder", "bins", "median error", "stat.", "mean ρ"]
+    title = "Unfolding (ρ: correlation between bins; prior: its width, for the regularisation error)"
+    return Table(title, [*header, "refolded χ²/ndf", "merged bins", "prior"], rows)
+
+
+def _bins_and_errors(events: Spectrum) -> list[str]:
+    """The number of bins, their median total error, and that from the data's statistics."""
+    sizes = abs(events.values) if events.weight else events.values.clip(0)
+    statistical = float(np.median(quotient(events.statistical_errors, sizes, np.inf)))
+    return [str(len(sizes)), percent(events.median_relative_error), percent(statistical)]
 
 
 def asymmetry_table(result: EvaluatedRun) -> Table:
@@ -267,22 +273,25 @@ def with_predictions(result: EvaluatedRun) -> dict[str, Beside]:
 def predictions_table(besides: Mapping[str, Beside]) -> Table:
     """A row for each measurement, with the χ² of each prediction."""
     labels = list(dict.fromkeys(label for own in besides.values() for label in own.comparisons))
-    rows = []
+    # Where a published table is the reference, the generator's own error would not show.
+    has_table, rows = any(own.reference in own.tables for own in besides.values()), []
     for name, own in besides.items():
         spectrum, fits = own.spectra[own.reference], map(own.comparisons.get, labels)
         numbers = [str(len(spectrum.values)), percent(spectrum.median_relative_error)]
+        if has_table:
+            generated = next(each for label, each in own.spectra.items() if label not in own.tables)
+            numbers.append(percent(generated.median_relative_error))
         numbers += ["–" if fit is None else f"{fit.chi2:.1f}/{fit.ndf}" for fit in fits]
         rows.append([name, own.reference, *numbers])
     title = "Predictions" + ", with the χ²/ndf of each against the reference" * bool(labels)
-    return Table(title, ["measurement", "reference", "bins", "median error", *labels], rows)
+    errors = ["its median error", *["the generator's"] * has_table]
+    return Table(title, ["measurement", "reference", "bins", *errors, *labels], rows)
 
 
 def _merged(outcome: Outcome) -> str:
     """How many bins have joined others, at the detector level and at the particle level."""
-    merged = outcome.merged
-    return (
-        f"{len(merged.reco_into)}, {len(merged.truth_into)}" if merged.reco_into or merged.truth_into else "–"
-    )
+    levels = {"measured": outcome.merged.reco_into, "true": outcome.merged.truth_into}
+    return ", ".join(f"{len(bins)} {level}" for level, bins in levels.items() if bins) or "–"
 
 
 def prior_width(outcome: Outcome) -> str:

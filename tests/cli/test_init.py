@@ -3,6 +3,8 @@
 import tomllib
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from ntuple_cases import BEAMS, branches, drawn, lund_text, mixed, reconstructed, write_hipo, write_table
 from particle_files import fortran_text, lund_event, write_hepmc
@@ -142,3 +144,34 @@ def test_data_of_which_few_have_a_lepton_are_asked_for_their_exposure(tmp_path):
     assert "{ charge = mC, thickness = g/cm² }" in said
     assert written["methods"] == ["el"]
     assert written["selection"].keys() == {"q2", "y", "w"}
+
+
+def test_data_need_none_of_the_truth_columns_that_are_mapped(tmp_path):
+    def table(name, seed, *truth):
+        events = disfw.simulate(200, "27.6x920", q2_min=200, seed=seed)
+        columns = {"E": events.measured["lepton_energy"], "lepton_theta": events.measured["lepton_theta"]}
+        pq.write_table(pa.table(columns | {f"gen_{n}": events.truth[n] for n in truth}), tmp_path / name)
+        return tmp_path / name
+
+    files = table("data.parquet", 1), table("mc.parquet", 2, "x", "y", "q2")
+    words = [
+        "--beams",
+        "27.6x920",
+        "--column=lepton_energy=E",
+        "--column=true_y=gen_y",
+        "--column=true_q2=gen_q2",
+    ]
+    with pytest.raises(disfw.InputError, match=r"mc\.parquet: unknown column 'gen_X'"):
+        init(tmp_path, *files, *words, "--column=true_x=gen_X")
+    words.append("--column=true_x=gen_x")
+    with pytest.raises(disfw.InputError, match="unknown column 'gen_y'"):
+        init(tmp_path, files[0], *words)
+    with pytest.raises(disfw.InputError, match=r"part\.parquet: unknown column 'gen_y'"):
+        init(tmp_path, *files, table("part.parquet", 3, "x", "q2"), *words)
+    simulation, data = init(tmp_path, *files, *words)[1]["samples"].values()
+    assert (simulation["columns"]["true_x"], data["columns"]) == ("gen_x", {"lepton_energy": "E"})
+
+
+def test_a_folder_among_the_files_is_pointed_to_its_option(tmp_path):
+    with pytest.raises(disfw.InputError, match="use -o j1"):
+        init(tmp_path, "j1", "events.root")

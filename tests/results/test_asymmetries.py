@@ -77,6 +77,12 @@ def test_the_polarisation_scales_what_is_polarised(result):
     np.testing.assert_allclose(cahn.shifts["spin"], 0, atol=1e-9)
 
 
+def test_the_summary_has_each_methods_statistical_error(result):
+    events = result["a", "el"].events
+    row = next(row.split() for row in repr(result).splitlines() if row.split()[:2] == ["a", "el"])
+    assert row[5] == f"{np.median(events.statistical_errors / events.values):.1%}"
+
+
 def test_methods_share_their_statistics(result):
     el, da = (result["a", method].asymmetries[SIVERS] for method in ("el", "da"))
     assert ((el - da).statistical_errors < 0.6 * el.statistical_errors).all()

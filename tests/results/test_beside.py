@@ -66,6 +66,8 @@ def test_a_table_gives_the_bins_and_a_chi2_and_is_stored(events, table, tmp_path
 
     disfw.export_yoda(result, tmp_path / "ours.yoda")
     np.testing.assert_allclose(disfw.read_yoda(tmp_path / "ours.yoda", PATH[4:]).values, values / 1000)
+    row = next(row.split() for row in repr(result).splitlines() if row.startswith("m "))
+    assert row[:5] == ["m", "EXP", "3", "5.8%", f"{np.median(np.sqrt(variances) / values):.1%}"]
 
 
 def test_a_shape_in_the_bins_that_both_have(events, table):

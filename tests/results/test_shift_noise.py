@@ -183,7 +183,8 @@ def test_a_shift_whose_noise_could_hide_a_whole_error_is_kept():
 
 def with_noise(shift, noise, removed):
     """Four values of 1 ± 0.01."""
-    spectrum = disfw.Spectrum.at_points({"x": [0.1, 0.2, 0.3, 0.4]}, np.ones(4), 0.01, {"s": shift})
+    spectrum = disfw.Spectrum.at_points({"x": [0.1, 0.2, 0.3, 0.4]}, np.ones(4), 0.01)
+    spectrum = replace(spectrum, shifts={"s": np.array(shift, dtype=float)})
     return replace(spectrum, shift_noise={"s": ShiftNoise(np.diag(noise), np.outer(removed, [1, 1, -1]))})
 
 

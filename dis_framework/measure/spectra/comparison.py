@@ -34,6 +34,7 @@ from .rows import checked_column, named_row
 from .spectrum import Spectrum
 
 UNITS = {"q2": "GeV^2", "w": "GeV"}
+EXAMPLES = {"beams": "27.5x920,e+", "current": "neutral"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +50,12 @@ class Comparison(Agreement):
     """
 
     predictions: Sequence[Floats]
+
+    def _why_unused(self) -> str:
+        is_beyond = ~np.isfinite(np.concatenate(self.predictions))
+        has_no_error = np.isnan(np.concatenate(self.pulls)) & ~is_beyond
+        reasons = {"lie beyond the prediction's range": is_beyond, "have no error": has_no_error}
+        return " or ".join(reason for reason, rows in reasons.items() if rows.any())
 
 
 def compare(spectra: Spectrum | Sequence[Spectrum], prediction: Any) -> Comparison:
@@ -109,9 +116,11 @@ def predicted(spectrum: Spectrum, prediction: Prediction | ArrayLike) -> Floats:
             ) from None
     beams, current, extent = spectrum.beams, spectrum.current, spectrum.extent
     if beams is None or current is None:
+        lacking = {key: text for key, text in EXAMPLES.items() if getattr(spectrum, key) is None}
+        options = " and ".join(f'{key}="{text}"' for key, text in lacking.items())
         raise InputError(
-            f"a theory needs the beams and the current, and {spectrum.title} has none; "
-            "for a table, give beams= and current= to its reader"
+            f"a theory needs the {' and the '.join(lacking)}, which this spectrum does not state; "
+            f"for a table, tell its reader, as in {options}"
         )
     if not extent.sizes.any() and set(extent.names) == {"x", "q2"}:
         point = spectrum.at("x"), spectrum.at("q2"), beams, current

@@ -63,10 +63,13 @@ class Agreement:
         """The chance of a χ² this large; None with no degree of freedom."""
         return float(special.chdtrc(self.ndf, self.chi2)) if self.ndf else None
 
+    def _why_unused(self) -> str:
+        return "no other beam energy shares"
+
     def _summary(self) -> tuple[str, list[list[str]]]:
         text = f"χ²/ndf = {self.chi2:.1f}/{self.ndf}" + (f", p = {self.p_value:.2g}" if self.ndf else "")
         if unused := sum(np.isnan(pulls).sum() for pulls in self.pulls):
-            text += f"; rows not used: {unused}"
+            text += f"; rows not used: {unused}, which {self._why_unused()}"
         largest = sorted(self.shifts.items(), key=lambda item: -abs(item[1].value))[:PRINTED_SHIFTS]
         rows = [[name, f"{shift.value:+.2f}", f"{shift.error:.2f}"] for name, shift in largest]
         return text, [["most shifted", "σ", "±"], *rows]

@@ -127,7 +127,7 @@ def test_chi2_is_that_of_the_joint_covariance(seed):
         residuals @ np.linalg.solve(joint_covariance(parts)[used][:, used], residuals)
     )
     assert found.ndf == 7
-    assert "rows not used: 1" in repr(found)
+    assert "rows not used: 1, which lie beyond the prediction's range" in repr(found)
 
 
 def test_joined_parts_keep_their_correlations():
@@ -269,3 +269,10 @@ TWO = [counts([4, 4]), counts([5, 5])]
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(disfw.InputError, match=message):
         mistake()
+
+
+def test_a_comparison_says_what_it_lacks():
+    points = {"x": [0.01, 0.01], "q2": [1, 100]}
+    table = disfw.Spectrum.at_points(points, [1, 1], 0.1, quantity="reduced", current="neutral")
+    with pytest.raises(disfw.InputError, match=r'needs the beams, which .* as in beams="27.5x920,e\+"$'):
+        disfw.compare(table, "allm97")
