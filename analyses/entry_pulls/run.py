@@ -59,7 +59,7 @@ class Recorder:
                 entries = entries_at(batch, name, label)
                 columns = {
                     "key": key[entries.event],
-                    "place": entries.places(len(bins.truth if label == TRUTH else bins.reco)),
+                    "place": entries.places(bins.truth if label == TRUTH else bins.reco),
                     "size": np.ones(len(entries.event)) if entries.weight is None else abs(entries.weight),
                 }
                 sums.keep(("bins", name, label), Rows({n: c[entries.counted] for n, c in columns.items()}))
