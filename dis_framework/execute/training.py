@@ -169,12 +169,10 @@ def _trained(
             model = train(events, learner, seed=seed, progress=progress)
         return method.name, replace(model, name=name_of(method.method))
 
-    are_safe = len(learners) > 1 and all(
-        isinstance(learner, ThreadSafe) and learner.thread_safe for _, learner in learners
-    )
+    are_safe = (isinstance(learner, ThreadSafe) and learner.thread_safe for _, learner in learners)
     with Progress(disable=not show, transient=True) as bar, ThreadPoolExecutor(AT_ONCE) as pool:
         try:
-            mapped: Any = pool.map if are_safe else map
+            mapped: Any = pool.map if len(learners) > 1 and all(are_safe) else map
             yield from mapped(trained, *zip(*learners, strict=True))
         finally:
             is_over.set()

@@ -98,8 +98,8 @@ def _narrowing(extraction: Extraction) -> Floats:
     fourth = in_true_bins(sharing, table.matrices(kind.columns("square"), kind.columns("square")))
     squared = extraction.nominal.polarised**2 * extraction.sums.spin.strengths(kind.modulations)
     is_observed = not extraction.conditions.is_projection
-    noise = np.sqrt(ratio(np.ones_like(second), second.clip(0))) * is_observed
-    certain = np.maximum(np.sqrt(squared) - CERTAIN * noise, 0) ** 2
+    variances = ratio(np.ones_like(second), second.clip(0)) * is_observed
+    certain = np.maximum(squared - CERTAIN**2 * variances, 0)
     wanted = ratio(np.einsum("bjk,bk->bj", fourth, certain), second)
     given = squared * ratio(second, sharing @ table()) * is_observed
     return np.sqrt(np.clip(1 - wanted, 0.1, 1) / np.clip(1 - given, 0.1, 1))
