@@ -1,8 +1,6 @@
 """Training an analysis's methods on a share of its simulation, which then fills nothing."""
 
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -23,7 +21,7 @@ from ..model.arrays import Keys
 from ..model.errors import InputError, about
 from ..model.events import Events
 from ..model.kinematics import Kinematics
-from ..plugin.protocols import Learner, ThreadSafe
+from ..plugin.protocols import Learner
 from ..plugin.registry import name_of
 from ..support.files import safe_name
 from .fingerprint import digest, fingerprint
@@ -32,7 +30,6 @@ from .samples import Catalogue, may_skip
 
 SPAN = 50_000  # events read at a time, whatever the chunk size
 TRIAL_EVENTS = 100
-AT_ONCE = 2  # learners, each of which holds its own arrays of the events
 
 
 def with_trained_methods(
@@ -66,20 +63,19 @@ def with_trained_methods(
 
     # With these two kept, a rerun finds its models without reading an event.
     trained_on, of_events = kept.or_made("training share", key_of_draw, summary_of_draw)
-    methods, files, untrained = dict(first.methods), {}, []
+    methods = dict(first.methods)
     for method in learners:
-        key = kept.models and fingerprint(methods[method.name], analysis.seed, of_events)
-        files[method.name] = kept.models and kept.models / f"{safe_name(method.name)}-{key}.safetensors"
-        if (model := _loaded(files[method.name], methods[method.name])) is not None:
+        learner, stem = methods[method.name], safe_name(method.name)
+        key = kept.models and fingerprint(learner, analysis.seed, of_events)
+        file = kept.models and kept.models / f"{stem}-{key}.safetensors"
+        if (model := _loaded(file, learner)) is not None:
             kept.reused.append(f"model {method.name}")
-            methods[method.name] = model
         else:
-            untrained.append((method, methods[method.name]))
-    for name, model in _trained(untrained, draw()[1], analysis.seed, show) if untrained else ():
-        if file := files[name]:
-            _save(model, file, analysis)
-        # Taken as the next run will take it, so that both give their sums the same fingerprint.
-        methods[name] = _loaded(file, methods[name]) or model
+            model = _trained(method, learner, draw()[1], analysis.seed, show)
+            if file:  # take it as the next run will, so that both give their sums the same fingerprint
+                _save(model, file, analysis)
+                model = _loaded(file, learner) or model
+        methods[method.name] = model
 
     def ready(name: str, plan: Plan) -> Plan:
         # Lost events cannot be drawn, so they would be over-represented unless the whole share stays out.
@@ -151,31 +147,13 @@ def _try_out(filling: Filling, events: Events) -> None:
         Filling(trial, built_in).sums([events], "")
 
 
-def _trained(
-    learners: Sequence[tuple[Method, Any]], events: Events, seed: int, show: bool
-) -> Iterator[tuple[str, Trained]]:
-    """Each one's label and model. If all allow it they train side by side, as much of that is compiling."""
-    is_over = threading.Event()
-
-    def trained(method: Method, learner: Any) -> tuple[str, Trained]:
+def _trained(method: Method, learner: Any, events: Events, seed: int, show: bool) -> Trained:
+    with about(f"method {method.name}"), Progress(disable=not show, transient=True) as bar:
         task = bar.add_task(f"Training {safe_name(method.name)}", total=None)
-
-        def progress(done: int, total: int) -> None:
-            if is_over.is_set():  # another has failed, or the user has stopped the run
-                raise KeyboardInterrupt
-            bar.update(task, completed=done, total=total)
-
-        with about(f"method {method.name}"):
-            model = train(events, learner, seed=seed, progress=progress)
-        return method.name, replace(model, name=name_of(method.method))
-
-    are_safe = (isinstance(learner, ThreadSafe) and learner.thread_safe for _, learner in learners)
-    with Progress(disable=not show, transient=True) as bar, ThreadPoolExecutor(AT_ONCE) as pool:
-        try:
-            mapped: Any = pool.map if len(learners) > 1 and all(are_safe) else map
-            yield from mapped(trained, *zip(*learners, strict=True))
-        finally:
-            is_over.set()
+        model = train(
+            events, learner, seed=seed, progress=lambda n, total: bar.update(task, completed=n, total=total)
+        )
+    return replace(model, name=name_of(method.method))
 
 
 def _loaded(file: Path | None, learner: Any) -> Trained | None:

@@ -38,14 +38,6 @@ class Learner(Protocol):
 
 
 @runtime_checkable
-class ThreadSafe(Protocol):
-    """A learner that may train beside others, as it has no global state such as a library's seed."""
-
-    @property
-    def thread_safe(self) -> bool: ...
-
-
-@runtime_checkable
 class Remembering(Protocol):
     """A trained method that knows its training events."""
 

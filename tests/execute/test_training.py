@@ -1,7 +1,4 @@
 import pickle
-import subprocess
-import sys
-import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -132,32 +129,3 @@ def test_what_cannot_be_trained_is_refused():
             disfw.train(sample, method, seed=seed)
     with pytest.raises(disfw.InputError, match="has no model"):
         disfw.reconstruct(events, "dnn")
-
-
-@dataclass
-class Meeting(Rescaling):
-    """It learns only if another does so at the same time."""
-
-    thread_safe: bool
-    barrier = threading.Barrier(2)
-
-    def learn(self, simulation, seed, progress):
-        self.barrier.wait(timeout=30 if self.thread_safe else 0.01)
-        return super().learn(simulation, seed, progress)
-
-
-def test_only_learners_that_allow_it_train_side_by_side(describe, events):
-    def run(**learners):
-        methods = [{"method": learner, "label": label} for label, learner in learners.items()]
-        return disfw.DISProcessor(describe({"events": events}, methods=methods)).plans["mc"].methods
-
-    together, alone = run(one=Meeting(True), two=Meeting(True)), run(one=Rescaling())
-    assert together["two"].learned.parameters == alone["one"].learned.parameters
-    with pytest.raises(threading.BrokenBarrierError):
-        run(one=Meeting(False), two=Meeting(True))
-
-
-def test_the_network_has_loaded_jax_before_it_trains_beside_another():
-    code = "import sys, dis_framework.plugin.registry as r; dnn = r.create('reconstruction', 'dnn'); "
-    code += "assert 'jax' not in sys.modules; assert dnn.thread_safe; sys.modules['jax'].Array"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -86,7 +86,6 @@ class FitLearner:
 
     name = "kf"
     quantities = TRAINED_EXTRAS
-    thread_safe = True
     without_training = "name the detector to assume (detector=, --assume-detector)"
 
     def learn(self, simulation: Events, seed: int, progress: Progress) -> Learned:

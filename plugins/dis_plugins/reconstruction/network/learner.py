@@ -1,7 +1,6 @@
 """The `dnn` method: its options, and what it takes from simulated events."""
 
 from dataclasses import dataclass, replace
-from importlib import import_module
 from typing import Literal
 
 import numpy as np
@@ -114,12 +113,6 @@ class NetworkLearner:
             if (maximum := self.quantities[name].maximum) is not None:
                 targets[name] = np.minimum(targets[name], maximum)
         return targets
-
-    @property
-    def thread_safe(self) -> bool:
-        """Once JAX is loaded. SciPy looks into it from other threads, and would find it half imported."""
-        import_module(f"{__package__}.regression")
-        return True
 
     def learn(self, simulation: Events, seed: int, progress: Progress) -> Learned:
         simulation.beams.require_collider(NEEDS_ALL_HADRONS)
