@@ -159,7 +159,7 @@ def test_the_report_explains_them(result, spectra, tmp_path):
     page = re.sub(r"base64,[^\"]*", "", (tmp_path / "report.html").read_text(encoding="utf-8"))
     for words in (
         "<th>side</th>",
-        "<td>-3</td>",
+        "<td>−3</td>",
         "weighted by excess",
         "negative weight",
         "band = 0 or 2",
